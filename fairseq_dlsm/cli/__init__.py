@@ -1,0 +1,1 @@
+"""The dlsm command: one thin file a subcommand."""

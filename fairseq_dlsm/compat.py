@@ -1,0 +1,5 @@
+"""Every fix to fairseq, each with its cause."""
+
+
+def apply() -> None:
+    """Mend fairseq in this process."""

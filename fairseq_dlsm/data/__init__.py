@@ -1,0 +1,1 @@
+"""Datasets and dictionaries as fairseq sees them."""

@@ -1,0 +1,1 @@
+"""Decoding: search, guidance by the priors, and reranking."""

@@ -1,0 +1,1 @@
+"""The mathematics of the latent sequence model, on tensors alone."""

@@ -1,0 +1,12 @@
+"""Importing this module mends fairseq and registers every task, model and criterion."""
+
+import importlib
+import pkgutil
+
+from fairseq_dlsm import compat
+
+compat.apply()
+for _kind in ("models", "criterions", "tasks"):
+    _package = importlib.import_module(f"fairseq_dlsm.{_kind}")
+    for _module in pkgutil.iter_modules(_package.__path__):
+        importlib.import_module(f"{_package.__name__}.{_module.name}")

@@ -1,0 +1,72 @@
+"""The flags that name a corpus and say how to prepare it, shared by the commands that read one."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.corpus import Corpus
+
+_PREPARE_FLAGS: dict[str, dict[str, Any]] = {
+    "tokenize": {
+        "choices": ("auto", "raw", "none"),
+        "help": "raw: ordinary prose; none: already tokenised, left as it is (default: auto, which detects it)",
+    },
+    "subwords": {"choices": ("none", "sentencepiece", "fastbpe"), "help": "split words (default: none, whole words)"},
+    "subword_model": {
+        "type": Path,
+        "metavar": "FILE",
+        "help": "apply this SentencePiece model or these fastBPE codes (default: learn them)",
+    },
+    "vocab_size": {"type": int, "metavar": "N", "help": "the most words or subwords to keep (default: 16000)"},
+    "min_count": {"type": int, "metavar": "N", "help": "keep whole words seen at least N times (default: 2)"},
+    "dictionary": {"type": Path, "metavar": "FILE", "help": "use this fairseq dictionary, as from dlsm convert"},
+    "max_tokens": {"type": int, "metavar": "N", "help": "cut longer sentences into chunks (default: 100)"},
+}
+
+
+def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add CORPUS and the flags that `open_corpus` reads."""
+    parser.add_argument(
+        "corpus", nargs="?", metavar="CORPUS", help="a folder of train.<domain> files, or a CSV, TSV or JSON Lines file"
+    )
+    group = parser.add_argument_group("corpus")
+    group.add_argument(
+        "--domain", action="append", metavar="NAME=FILE", help="instead of CORPUS: the text of one domain; repeat it"
+    )
+    group.add_argument("--text-column", metavar="NAME", help="a table's column of text, by name or number from 1")
+    group.add_argument("--label-column", metavar="NAME", help="a table's column of domains, by name or number from 1")
+    group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: by byte order mark, or UTF-8)")
+
+
+def open_corpus(args: argparse.Namespace) -> Corpus:
+    """The corpus that the command line names."""
+    if bool(args.corpus) == bool(args.domain):
+        raise UserError("give either CORPUS or --domain NAME=FILE for each domain")
+    if args.corpus:
+        return Corpus.open(
+            args.corpus, text_column=args.text_column, label_column=args.label_column, encoding=args.encoding
+        )
+    if args.text_column or args.label_column:
+        raise UserError("--text-column and --label-column are for a table given as CORPUS; drop them with --domain")
+    files: dict[str, Path] = {}
+    for item in args.domain:
+        name, _, path = item.partition("=")
+        if not name or not path:
+            raise UserError(f"--domain {item} is not NAME=FILE; write it like --domain formal=letters.txt")
+        if name in files:
+            raise UserError(f"--domain {name} is given twice; join its files into one")
+        files[name] = Path(path).expanduser()  # Shells leave a ~ after = as it is.
+    return Corpus.from_files(files, encoding=args.encoding)
+
+
+def add_prepare_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add a flag for each field of `PrepareOptions` but the seed, which a command shares with its other stages."""
+    group = parser.add_argument_group("tokenising")
+    for field, settings in _PREPARE_FLAGS.items():
+        group.add_argument(f"--{field.replace('_', '-')}", **settings)
+
+
+def prepare_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The fields of `PrepareOptions` that the user set, with `--seed` if the command has that flag."""
+    return {field: value for field in (*_PREPARE_FLAGS, "seed") if (value := getattr(args, field, None)) is not None}

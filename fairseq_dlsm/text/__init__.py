@@ -1,0 +1,1 @@
+"""Reading, tokenising and restoring text. Nothing here imports torch or fairseq."""

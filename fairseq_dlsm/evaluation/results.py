@@ -1,0 +1,105 @@
+"""What an evaluation returns, and how it prints."""
+
+import json
+from dataclasses import dataclass, field
+
+import sacrebleu
+
+from fairseq_dlsm.evaluation.inputs import Direction, Problem
+
+COPY = "copy the input"
+REAL = "real target text"
+
+_HEADINGS = {"bleu": "BLEU", "bleu1": "BLEU-1", "self_bleu": "self-BLEU"}
+
+
+def heading(metric: str) -> str:
+    """A metric's title in a table."""
+    return _HEADINGS.get(metric, metric.replace("perplexity_", "PPL "))
+
+
+@dataclass(frozen=True)
+class Row:
+    """The scores of one system. `row["bleu"]` is short for `row.scores["bleu"]`."""
+
+    scores: dict[str, float]
+    """By metric; perplexity is split into `perplexity_<target domain>`."""
+    intervals: dict[str, tuple[float, float]]
+    """95% bootstrap intervals, if they were asked for."""
+    outputs: dict[Direction, list[str]] = field(repr=False)
+
+    def __getitem__(self, metric: str) -> float:
+        return self.scores[metric]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A table of systems by metrics. `str` gives it as text, and `evaluation[name]` gives a row."""
+
+    rows: dict[str, Row]
+    """Copying first, then the systems, then real text of the target domains as a yardstick for the judges."""
+    systems: list[str]
+    """The names of the rows that were given."""
+    split: str
+    problems: dict[Direction, Problem] = field(repr=False)
+    """What was rewritten, less the blank lines."""
+
+    def __getitem__(self, name: str) -> Row:
+        return self.rows[name]
+
+    @property
+    def metrics(self) -> list[str]:
+        """The columns."""
+        return list(dict.fromkeys(metric for row in self.rows.values() for metric in row.scores))
+
+    @property
+    def signature(self) -> str:
+        """What must be equal for two tables to be comparable."""
+        problems = self.problems.values()
+        fields = {
+            "split": [self.split],
+            "directions": map("-".join, self.problems),
+            "lines": [sum(len(problem.sources) for problem in problems)],
+            "references": sorted({len(problem.references) for problem in problems}),
+            "tokenize": sorted({problem.tokenizer for problem in problems}),
+            "sacrebleu": [sacrebleu.__version__],
+        }
+        return "|".join(f"{name}:{','.join(map(str, values))}" for name, values in fields.items())
+
+    def label(self, name: str) -> str:
+        """A row's name, with the directions of a system that lacks some."""
+        directions = self.rows[name].outputs
+        if name in self.systems and len(directions) < len(self.problems):
+            return f"{name} {only(list(directions))}"
+        return name
+
+    def to_json(self) -> str:
+        """The scores, intervals and directions of each row."""
+        rows = {
+            name: {
+                **row.scores,
+                "directions": ["-".join(direction) for direction in row.outputs],
+                **({"intervals": row.intervals} if row.intervals else {}),
+            }
+            for name, row in self.rows.items()
+        }
+        return json.dumps({"version": 1, "signature": self.signature, "systems": rows}, indent=2, ensure_ascii=False)
+
+    def __str__(self) -> str:
+        table = [["system", *map(heading, self.metrics)]]
+        table += [[self.label(name), *(_cell(row, m) for m in self.metrics)] for name, row in self.rows.items()]
+        first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+        lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table]
+        return "\n".join([*lines, "", self.signature])
+
+
+def only(directions: list[Direction]) -> str:
+    """The mark of a row that covers just these directions."""
+    return f"({', '.join(map('-'.join, directions))} only)"
+
+
+def _cell(row: Row, metric: str) -> str:
+    if metric not in row.scores:
+        return "-"
+    interval = " [{:.1f}, {:.1f}]".format(*row.intervals[metric]) if row.intervals else ""
+    return f"{row[metric]:.2f}{interval}"

@@ -1,0 +1,292 @@
+"""Tokenise a corpus and write it as fairseq's datasets.
+
+    prepared.json                       the domains, the codec and the sizes
+    dict.txt                            the joint dictionary
+    <domain>/{train,valid,test}         .bin and .idx, with dict.txt: also a language model's data folder
+    <domain>/train.tok                  the training tokens as text
+    all.domains/{train,valid}           every domain together, for a shared prior
+    <from>-<to>/{valid,test}            the first reference, row for row with <from>
+
+Beside each valid and test dataset, `<split>.rare` lists the words that became `<unk>`, in order.
+"""
+
+import contextlib
+import fcntl
+import itertools
+import json
+import logging
+import os
+import random
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.codec import RESERVED, Codec
+from fairseq_dlsm.text.corpus import SPLITS, Corpus
+from fairseq_dlsm.text.learning import learn_codec
+from fairseq_dlsm.text.subwords import SUBWORDS
+
+if TYPE_CHECKING:
+    from fairseq.data import Dictionary
+
+logger = logging.getLogger(__name__)
+
+FORMAT = 1
+ALL_DOMAINS = "all.domains"
+MAX_HELD_OUT = 500
+_OUR_FILE = re.compile(r"prepared\.json|([^/]+/)?dict\.txt|[^/]+/(train|valid|test)\.(bin|idx|rare|tok)")
+
+
+@dataclass(frozen=True)
+class PrepareOptions:
+    """How to turn text into ids.
+
+    Attributes:
+        tokenize: `raw` for prose, `none` for tokenised text, `auto` to detect which.
+        subwords: `none` for whole words, `sentencepiece` or `fastbpe`.
+        subword_model: a SentencePiece model or fastBPE codes to apply; without one they are learned.
+        vocab_size: the most whole words to keep, or subwords to learn.
+        min_count: a whole word seen less often is a rare word.
+        dictionary: a fairseq dictionary to use instead of building one.
+        max_tokens: longer sentences are cut into chunks.
+        seed: chooses the held-out sentences of a domain without valid text.
+    """
+
+    tokenize: str = "auto"
+    subwords: str = "none"
+    subword_model: str | Path | None = None
+    vocab_size: int = 16000
+    min_count: int = 2
+    dictionary: str | Path | None = None
+    max_tokens: int = 100
+    seed: int = 1
+
+    def __post_init__(self) -> None:
+        for name, choices in (("tokenize", ("auto", "raw", "none")), ("subwords", ("none", *SUBWORDS))):
+            if getattr(self, name) not in choices:
+                raise UserError(f"--{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
+        for name in ("vocab_size", "min_count", "max_tokens"):
+            if getattr(self, name) < 1:
+                raise UserError(f"--{name.replace('_', '-')} must be at least 1, not {getattr(self, name)}")
+        if self.subword_model and self.subwords == "none":
+            raise UserError("--subword-model needs its kind; add --subwords sentencepiece or --subwords fastbpe")
+
+
+def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
+    """Write the folder `out`, whole or not at all. An earlier result there is replaced; anything else is refused."""
+    _check_inputs(corpus, options)
+    with _building(Path(out)) as folder:
+        given = _load_dictionary(Path(options.dictionary)) if options.dictionary else None
+        codec = learn_codec(
+            corpus,
+            tokenize=options.tokenize,
+            subwords=options.subwords,
+            subword_model=Path(options.subword_model) if options.subword_model else None,
+            vocab_size=options.vocab_size,
+            max_tokens=options.max_tokens,
+        )
+        logger.info("reading the text as %s", "raw prose" if codec.mode == "raw" else "already tokenised")
+        for domain in corpus.domains:
+            _tokenize_domain(corpus, domain, codec, folder, options.seed)
+        dictionary = given or _build_dictionary(corpus, codec, folder, options)
+        dictionary.save(str(folder / "dict.txt"))
+        sizes = _binarize_all(corpus, dictionary, folder)
+        summary = {
+            "format": FORMAT,
+            "domains": list(corpus.domains),
+            "sentences": {domain: {split: n for split, (n, _) in sizes[domain].items()} for domain in sizes},
+            "tokens": {domain: {split: n for split, (_, n) in sizes[domain].items()} for domain in sizes},
+            "vocabulary": len(dictionary),
+            "codec": codec.to_state(),
+        }
+        (folder / "prepared.json").write_text(json.dumps(summary, indent=1) + "\n", encoding="utf-8")
+
+
+def _check_inputs(corpus: Corpus, options: PrepareOptions) -> None:
+    if len(corpus.domains) < 2:
+        raise UserError(f"{corpus.origin} has only the domain {corpus.domains[0]}; give text of at least two")
+    for domain in corpus.domains:
+        if not _has_text(corpus, "train", domain):
+            raise UserError(f"{corpus.origin} has no training text for the domain {domain}; its file is empty")
+    for flag, path in (("--subword-model", options.subword_model), ("--dictionary", options.dictionary)):
+        if path and not Path(path).is_file():
+            raise UserError(f"{flag} {path} is not a file; check the path")
+
+
+def _has_text(corpus: Corpus, split: str, domain: str) -> bool:
+    return corpus.has(split, domain) and any(line.strip() for line in corpus.lines(split, domain))
+
+
+@contextlib.contextmanager
+def _building(out: Path) -> Iterator[Path]:
+    """An empty folder that becomes `out` on success. A locked folder beside `out` holds it meanwhile."""
+    target = out.resolve()
+    _check_replaceable(out)
+    work = target.with_name(f".{target.name}.preparing")
+    work.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        lock = os.open(work, os.O_RDONLY)
+        stack.callback(os.close, lock)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"another process is preparing {out}; wait for it, or choose another --out") from None
+        stack.callback(shutil.rmtree, work, ignore_errors=True)
+        for leftover in work.iterdir():  # of a run that was killed
+            shutil.rmtree(leftover)
+        (work / "new").mkdir()
+        yield work / "new"
+        _check_replaceable(out)
+        if target.exists():
+            target.rename(work / "old")
+        (work / "new").rename(target)
+
+
+def _check_replaceable(out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise UserError(f"{out} is a file; choose a new or empty folder for --out")
+    ours = (out / "prepared.json").is_file()
+    for path in out.rglob("*"):
+        name = path.relative_to(out).as_posix()
+        if not ours or not (path.is_dir() or _OUR_FILE.fullmatch(name)):
+            raise UserError(f"{out} holds {name}, which dlsm prepare did not write; choose a new or empty folder")
+
+
+def _write_rows(path: Path, rows: Iterable[list[str]]) -> int:
+    path.parent.mkdir(exist_ok=True)
+    count = 0
+    with path.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
+        for tokens in rows:
+            file.write(" ".join(tokens) + "\n")
+            count += 1
+    return count
+
+
+def _read_rows(path: Path) -> Iterator[list[str]]:
+    with path.open(encoding="utf-8", newline="\n") as file:
+        yield from map(str.split, file)
+
+
+def _sentences(corpus: Corpus, split: str, domain: str, codec: Codec) -> Iterator[list[str]]:
+    long_lines = []
+    for number, line in enumerate(corpus.lines(split, domain), 1):
+        sentences = codec.split(line)
+        if any(sentence.cut for sentence in sentences):
+            long_lines.append(number)
+        yield from (sentence.tokens for sentence in sentences)
+    if long_lines:
+        logger.warning(
+            "%s.%s: cut sentences of over %d tokens into chunks, on line %d and %d more",
+            *(split, domain, codec.max_tokens, long_lines[0], len(long_lines) - 1),
+        )
+
+
+def _tokenize_domain(corpus: Corpus, domain: str, codec: Codec, folder: Path, seed: int) -> None:
+    """Write `<split>.tok` for the domain and its references."""
+    verbatim = replace(codec, mode="none") if codec.mode == "tokenized" else codec
+    count = _write_rows(folder / domain / "train.tok", _sentences(corpus, "train", domain, verbatim))
+    for split in ("valid", "test"):
+        if not _has_text(corpus, split, domain):
+            continue
+        aligned = split == "test"
+        for target in corpus.domains:
+            if references := corpus.references(split, domain, target):
+                _write_rows(folder / f"{domain}-{target}" / f"{split}.tok", map(codec.encode, references[0]))
+                aligned = True
+        rows = map(codec.encode, corpus.lines(split, domain)) if aligned else _sentences(corpus, split, domain, codec)
+        _write_rows(folder / domain / f"{split}.tok", rows)
+    if not (folder / domain / "valid.tok").exists():
+        _hold_out(folder / domain, count, random.Random(f"{seed} {domain}"))
+
+
+def _hold_out(folder: Path, count: int, generator: random.Random) -> None:
+    """Move a part of the `count` training sentences to valid."""
+    held = set(generator.sample(range(count), min(MAX_HELD_OUT, count // 10)))
+    if not held:
+        logger.warning("%s has only %d sentences, so it is validated on its training text", folder.name, count)
+        shutil.copyfile(folder / "train.tok", folder / "valid.tok")
+        return
+    everything = (folder / "train.tok").rename(folder / "all.tok")
+    _write_rows(folder / "valid.tok", (row for index, row in enumerate(_read_rows(everything)) if index in held))
+    _write_rows(folder / "train.tok", (row for index, row in enumerate(_read_rows(everything)) if index not in held))
+    everything.unlink()
+
+
+def _load_dictionary(path: Path) -> "Dictionary":
+    from fairseq.data import Dictionary
+
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            dictionary = Dictionary.load(file)
+    except (ValueError, RuntimeError):
+        dictionary = Dictionary()
+    if len(dictionary) == dictionary.nspecial or len(dictionary.indices) < len(dictionary):
+        raise UserError(
+            f"--dictionary {path} is not a fairseq dictionary; it needs `symbol count` once for each symbol"
+        )
+    return dictionary
+
+
+def _build_dictionary(corpus: Corpus, codec: Codec, folder: Path, options: PrepareOptions) -> "Dictionary":
+    counts: Counter[str] = Counter()
+    for domain in corpus.domains:
+        counts.update(itertools.chain.from_iterable(_read_rows(folder / domain / "train.tok")))
+    ranked = sorted((item for item in counts.items() if not codec.is_copied(item[0])), key=lambda i: (-i[1], i[0]))
+    if codec.subwords is None:
+        ranked = [item for item in ranked[: options.vocab_size] if item[1] >= options.min_count]
+    if not ranked:
+        raise UserError(f"no word of {corpus.origin} occurs {options.min_count} times; add text, or lower --min-count")
+
+    from fairseq.data import Dictionary
+
+    dictionary = Dictionary()
+    for symbol, count in ranked:
+        dictionary.add_symbol(symbol, count)
+    return dictionary
+
+
+def _binarize_all(corpus: Corpus, dictionary: "Dictionary", folder: Path) -> dict[str, dict[str, tuple[int, int]]]:
+    """Turn each `.tok` file into a dataset. Returns the sentences and tokens of each domain and split."""
+    ids = {symbol: index for symbol, index in dictionary.indices.items() if symbol not in RESERVED}
+    (folder / ALL_DOMAINS).mkdir()
+    for split in ("train", "valid"):
+        files = [folder / domain / f"{split}.tok" for domain in corpus.domains]
+        _binarize(itertools.chain.from_iterable(map(_read_rows, files)), ids, dictionary, folder / ALL_DOMAINS / split)
+    sizes: dict[str, dict[str, tuple[int, int]]] = {domain: {} for domain in corpus.domains}
+    for split in SPLITS:
+        for file in sorted(folder.glob(f"*/{split}.tok")):
+            rows, tokens, rare = _binarize(_read_rows(file), ids, dictionary, file.with_suffix(""))
+            if file.parent.name in sizes:
+                sizes[file.parent.name][split] = rows, tokens
+                share = 100 * rare / tokens
+                logger.info("%s.%s: %d sentences, %d tokens, %.1f%% rare", split, file.parent.name, rows, tokens, share)
+            if split != "train":
+                file.unlink()
+    for name in (*corpus.domains, ALL_DOMAINS):
+        shutil.copyfile(folder / "dict.txt", folder / name / "dict.txt")
+    return sizes
+
+
+def _binarize(
+    rows: Iterable[list[str]], ids: Mapping[str, int], dictionary: "Dictionary", prefix: Path
+) -> tuple[int, int, int]:
+    """Write one dataset. Returns how many rows, tokens (without EOS) and rare tokens it has."""
+    import torch
+    from fairseq.data import indexed_dataset
+
+    builder = indexed_dataset.make_builder(f"{prefix}.bin", "mmap", len(dictionary))
+    unk, eos = dictionary.unk(), dictionary.eos()
+    count = tokens = rare = 0
+    with open(os.devnull if prefix.name == "train" else f"{prefix}.rare", "w", encoding="utf-8") as rare_file:
+        for row in rows:
+            numbers = [ids.get(token, unk) for token in row]
+            builder.add_item(torch.IntTensor([*numbers, eos]))
+            rare_file.writelines(f"{token}\n" for token in row if token not in ids)
+            count, tokens, rare = count + 1, tokens + len(row), rare + numbers.count(unk)
+    builder.finalize(f"{prefix}.idx")
+    return count, tokens, rare

@@ -1,0 +1,189 @@
+"""From a user's line to a model's tokens, and back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.casing import Casing
+from fairseq_dlsm.text.restoring import Rewrite, detokenize
+from fairseq_dlsm.text.sentences import cut, split_sentences
+from fairseq_dlsm.text.spacing import natural_gap
+from fairseq_dlsm.text.subwords import CONTINUES, MAX_WORD_LENGTH, SUBWORDS, WORD_START, Subwords
+from fairseq_dlsm.text.words import Word, count_punctuation, is_literal, split_at_spaces, split_prose
+
+FORMAT = 1
+MODES = ("none", "tokenized", "raw")
+RESERVED = frozenset(("<s>", "<pad>", "</s>", "<unk>"))
+"""The spellings of fairseq's special symbols. In a user's text they are rare words."""
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """What a model rewrites at one time.
+
+    Attributes:
+        tokens: the model's input, words or subwords.
+        cut: this is a chunk of a sentence that had more than `max_tokens` tokens.
+        words: where its words stand in the line.
+        continues: a chunk other than the first.
+        prose: the line was read as raw text.
+    """
+
+    tokens: list[str]
+    cut: bool = False
+    words: Sequence[Word] = field(default=(), repr=False)
+    continues: bool = False
+    prose: bool = False
+
+
+@dataclass(frozen=True)
+class Codec:
+    """Tokenises and restores text. `Codec()` leaves tokenised text as it is; `learn_codec` fits one to a corpus.
+
+    Attributes:
+        mode: `raw` reads each line as prose, and `none` splits it at spaces. `tokenized` splits at spaces too,
+            unless the line is plainly prose, unlike the training text.
+        max_tokens: the most tokens in a `Sentence`.
+        casing: which capitals to take away and to put back.
+        clitics: the endings, such as `'s`, that are words of their own.
+        abbreviations: tokens of tokenised training text that end in a full stop, and so are no sign of prose.
+        subwords: the subword model, if any.
+    """
+
+    mode: str = "none"
+    max_tokens: int = 100
+    casing: Casing = field(default_factory=Casing, repr=False)
+    clitics: tuple[str, ...] = ()
+    abbreviations: frozenset[str] = field(default=frozenset(), repr=False)
+    subwords: Subwords | None = None
+
+    def split(self, line: str) -> list[Sentence]:
+        """The sentences of a line, none longer than `max_tokens`; [] if it is blank."""
+        prose = self._is_prose(line)
+        sentences = []
+        for words in self._sentences(line, prose):
+            pieces = [self._pieces(word.token, prose) for word in words]
+            if self.subwords:  # A model that the user gave may normalise characters.
+                words = [w._replace(token=self.subwords.join(p)[0]) for w, p in zip(words, pieces, strict=True)]
+            chunks = list(cut(words, list(map(len, pieces)), self.max_tokens))
+            for chunk in chunks:
+                tokens = [piece for word in pieces[chunk] for piece in word]
+                sentences.append(Sentence(tokens, len(chunks) > 1, words[chunk], chunk.start > 0, prose))
+        return sentences
+
+    def restore(self, line: str, sentences: Sequence[Sentence], outputs: Sequence[Sequence[str]], domain: str) -> str:
+        """`line` with each of its `sentences` replaced by an output in `domain`; `line` itself if none changed."""
+        if all(sentence.tokens == list(output) for sentence, output in zip(sentences, outputs, strict=True)):
+            return line
+        parts: list[str] = []
+        last = ""
+        for index, (sentence, output) in enumerate(zip(sentences, outputs, strict=True)):
+            if not (words := self._join(output)):
+                continue
+            if parts:
+                before, after = sentences[index - 1].words[-1], sentence.words[0]
+                gap = line[before.end : after.start]
+                unchanged = (before.token, after.token) == (last, words[0])
+                parts.append(gap if gap or unchanged else natural_gap(last, words[0]))
+            rewrite = Rewrite(line, sentence.words, words)
+            if sentence.prose:
+                parts.append(rewrite.as_prose(self.casing, domain, not sentence.continues))
+            else:
+                parts.append(rewrite.as_tokens())
+            last = words[-1]
+        return line[: sentences[0].words[0].start] + "".join(parts) + line[sentences[-1].words[-1].end :]
+
+    def encode(self, line: str) -> list[str]:
+        """All the tokens of a line, in one list of any length."""
+        return [token for sentence in self.split(line) for token in sentence.tokens]
+
+    def decode(self, tokens: Sequence[str], domain: str = "") -> str:
+        """Text from tokens without their source. Raw text is spaced as usual, and capitalised as `domain` does."""
+        words = self._join(tokens)
+        if self.mode != "raw":
+            return " ".join(words)
+        return detokenize(words, self.casing.habits.get(domain, self.casing.capitalizes))
+
+    def is_copied(self, token: str) -> bool:
+        """Whether the token stays out of the vocabulary, so that it can only be copied from the source."""
+        if token in RESERVED:
+            return True
+        mark = self.subwords.whole("") if self.subwords else ""
+        return self.mode == "raw" and token.startswith(mark) and is_literal(token.removeprefix(mark))
+
+    def word_starts(self, symbols: Sequence[str]) -> list[bool]:
+        """Whether each symbol can start a word. Text that came already split is recognised by its marks."""
+        marked = self.subwords.name == "sentencepiece" if self.subwords else self._came_split(symbols)
+        return [not marked or symbol.startswith(WORD_START) or symbol in RESERVED for symbol in symbols]
+
+    def word_ends(self, symbols: Sequence[str]) -> list[bool]:
+        """Whether each symbol can end a word."""
+        marked = self.subwords.name == "fastbpe" if self.subwords else self.mode != "raw"
+        return [not (marked and symbol.endswith(CONTINUES)) for symbol in symbols]
+
+    def to_state(self) -> dict[str, Any]:
+        """Everything, subword model included, as JSON's types."""
+        return {
+            "format": FORMAT,
+            "mode": self.mode,
+            "max_tokens": self.max_tokens,
+            "clitics": list(self.clitics),
+            "abbreviations": " ".join(sorted(self.abbreviations)),
+            "common_words": " ".join(sorted(self.casing.common)),
+            "capitalizes": self.casing.capitalizes,
+            "habits": dict(self.casing.habits),
+            "lowercase": self.casing.lowercase,
+            "subwords": self.subwords and {"name": self.subwords.name, "model": self.subwords.model},
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Codec":
+        """The codec that `to_state` described."""
+        try:
+            if state["format"] > FORMAT:
+                raise UserError(
+                    f"the tokeniser has format {state['format']}, newer than {FORMAT}; upgrade fairseq_dlsm"
+                )
+            if state["mode"] not in MODES or state["max_tokens"] < 1:
+                raise ValueError
+            common = frozenset(state["common_words"].split())
+            return cls(
+                state["mode"],
+                state["max_tokens"],
+                Casing(common, state["capitalizes"], dict(state["habits"]), state["lowercase"]),
+                tuple(state["clitics"]),
+                frozenset(state["abbreviations"].split()),
+                SUBWORDS[state["subwords"]["name"]](state["subwords"]["model"]) if state["subwords"] else None,
+            )
+        except (KeyError, TypeError, ValueError, AttributeError, RuntimeError):
+            raise UserError("the tokeniser's saved settings are damaged; copy the model or data folder again") from None
+
+    def _came_split(self, symbols: Sequence[str]) -> bool:
+        return self.mode != "raw" and 10 * sum(symbol.startswith(WORD_START) for symbol in symbols) > len(symbols)
+
+    def _is_prose(self, line: str) -> bool:
+        if self.mode != "tokenized":
+            return self.mode == "raw"
+        if self.casing.lowercase and line != line.lower():
+            return True
+        attached, detached = count_punctuation([" ".join(t for t in line.split() if t not in self.abbreviations)])
+        return attached > 0 and detached == 0
+
+    def _sentences(self, line: str, prose: bool) -> list[list[Word]]:
+        if not prose:
+            return [split_at_spaces(line)]
+        words = split_prose(line, self.clitics, by_character=self.subwords is None)
+        return [self.casing.normalize(sentence) for sentence in split_sentences(words)]
+
+    def _pieces(self, word: str, prose: bool) -> Sequence[str]:
+        if self.subwords is None:
+            return (word,)
+        if len(word) <= MAX_WORD_LENGTH and not (prose and is_literal(word)):
+            pieces = self.subwords.split(word)
+            if len(pieces) <= self.max_tokens:
+                return pieces
+        return (self.subwords.whole(word),)
+
+    def _join(self, tokens: Sequence[str]) -> list[str]:
+        return self.subwords.join(tokens) if self.subwords else [token for token in tokens if token]

@@ -1,0 +1,91 @@
+"""Fit a `Codec` to a corpus's training text."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.casing import MAX_COMMON_WORDS, Casing, is_capitalized, learn_casing
+from fairseq_dlsm.text.codec import Codec
+from fairseq_dlsm.text.corpus import Corpus
+from fairseq_dlsm.text.sentences import split_sentences
+from fairseq_dlsm.text.subwords import MAX_WORD_LENGTH, SUBWORDS
+from fairseq_dlsm.text.words import CLITICS, count_punctuation, is_literal, split_prose
+
+_SAMPLE_LINES = 5000
+_RAW_CLITICS = ("'s",)  # Other contractions stay whole, so that a model cannot write half of one.
+
+
+def learn_codec(
+    corpus: Corpus,
+    *,
+    tokenize: str = "auto",
+    subwords: str = "none",
+    subword_model: Path | None = None,
+    vocab_size: int = 16000,
+    max_tokens: int = 100,
+) -> Codec:
+    """A codec for the corpus. The arguments are those of `PrepareOptions`."""
+    given = SUBWORDS[subwords].load(Path(subword_model)) if subword_model else None
+    if tokenize == "none":
+        codec = Codec("none", max_tokens)
+    elif tokenize == "raw" or any(_is_raw(corpus, domain) for domain in corpus.domains):
+        codec = Codec("raw", max_tokens, learn_casing(_raw_sentences(corpus)), _RAW_CLITICS)
+    else:
+        codec = _describe_tokenized(corpus, max_tokens)
+    if subwords == "none":
+        return codec
+    return replace(codec, subwords=given or SUBWORDS[subwords].learn(_words_to_split(corpus, codec), vocab_size))
+
+
+def _training_lines(corpus: Corpus) -> Iterator[str]:
+    return itertools.chain.from_iterable(corpus.lines("train", domain) for domain in corpus.domains)
+
+
+def _is_raw(corpus: Corpus, domain: str) -> bool:
+    """Punctuation decides. Text without any is raw if its lines start with capitals."""
+    sample = [line[:2000] for line in itertools.islice(filter(str.strip, corpus.lines("train", domain)), _SAMPLE_LINES)]
+    attached, detached = count_punctuation(sample)
+    if 50 * (attached + detached) > len(sample):
+        return 2 * attached > detached
+    firsts = [line.split()[0] for line in sample if line.strip()]
+    return 2 * sum(word.isalpha() and len(word) > 1 and is_capitalized(word) for word in firsts) > len(sample)
+
+
+def _raw_sentences(corpus: Corpus) -> Iterator[tuple[str, list[str]]]:
+    for domain in corpus.domains:
+        for line in corpus.lines("train", domain):
+            for sentence in split_sentences(split_prose(line, _RAW_CLITICS)):
+                yield domain, [word.token for word in sentence]
+
+
+def _describe_tokenized(corpus: Corpus, max_tokens: int) -> Codec:
+    """Note the conventions of tokenised text, so that a raw line can later be brought into them."""
+    counts = Counter(token for line in _training_lines(corpus) for token in line.split())
+    frequent = [token for token, count in counts.most_common(MAX_COMMON_WORDS) if count > 1]
+    # Placeholders such as NUM or -LRB- do not make lower-case text cased.
+    lowercase = 1000 * sum(count for token, count in counts.items() if token != token.lower()) <= counts.total()
+    return Codec(
+        "tokenized",
+        max_tokens,
+        Casing(frozenset(filter(str.islower, frequent)) if lowercase else frozenset(), lowercase=lowercase),
+        tuple(c for c in CLITICS if 2 * counts[c] > sum(count for token, count in counts.items() if token.endswith(c))),
+        frozenset(t for t in frequent if t.endswith(".") and t[0].isalpha() and counts[t] > counts[t[:-1]]),
+    )
+
+
+def _words_to_split(corpus: Corpus, codec: Codec) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    raw = codec.mode == "raw"
+    for line in _training_lines(corpus):
+        if raw:
+            for sentence in split_sentences(split_prose(line, codec.clitics, by_character=False)):
+                counts.update(word.token for word in codec.casing.normalize(sentence))
+        else:
+            counts.update(line.split())
+    words = {w: n for w, n in counts.items() if len(w) <= MAX_WORD_LENGTH and not (raw and is_literal(w))}
+    if not words:
+        raise UserError(f"{corpus.origin} has no words to learn subwords from; use --subwords none")
+    return words

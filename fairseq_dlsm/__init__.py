@@ -1,8 +1,33 @@
-"""Text rewriting without parallel data, and word alignment, as a fairseq plugin."""
+"""Text rewriting without parallel data, and word alignment, as a fairseq plugin.
 
+The public names load on first use, so that the aligner and `dlsm --help` start without torch or fairseq.
+"""
+
+import importlib
 import sys
+from typing import TYPE_CHECKING, Any
+
+from fairseq_dlsm import compat
+from fairseq_dlsm.errors import UserError
+
+if TYPE_CHECKING:
+    from fairseq_dlsm.alignment import Aligner
+    from fairseq_dlsm.evaluation import evaluate
+    from fairseq_dlsm.hub import Model, Rewrite, fit, load
+    from fairseq_dlsm.text.corpus import Corpus
 
 __version__ = "0.1.0"
+__all__ = ["Aligner", "Corpus", "Model", "Rewrite", "UserError", "evaluate", "fit", "load"]
+_HOMES = {"Aligner": "alignment", "Corpus": "text.corpus", "evaluate": "evaluation"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'hub')}"), name)
+
 
 if "fairseq" in sys.modules:
-    from fairseq_dlsm import plugin  # noqa: F401
+    importlib.import_module("fairseq_dlsm.plugin")
+else:
+    sys.meta_path.insert(0, compat.AwaitFairseq())

@@ -1,5 +1,134 @@
-"""Every fix to fairseq, each with its cause."""
+"""Every fix to fairseq, each with its cause. Importing this module loads neither torch nor fairseq."""
+
+import argparse
+import collections
+import functools
+import importlib
+import importlib.abc
+import os
+import shutil
+import sys
+import types
+import typing
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from typing import Any
+from unittest import mock
+
+from fairseq_dlsm.errors import UserError
 
 
+def _around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """Replace `owner.name` by `wrapper`, which gets the original as its first argument."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def replacement(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    setattr(owner, name, replacement)
+
+
+def _import_user_module(original: Callable[..., None], args: Any) -> None:
+    """fairseq registers nothing, or cries "not globally unique", when the package was imported before --user-dir."""
+    if os.path.basename(os.path.abspath(getattr(args, "user_dir", None) or os.sep)) == "fairseq_dlsm":
+        importlib.import_module("fairseq_dlsm.plugin")
+    else:
+        original(args)
+
+
+def _allow_checkpoint_types() -> None:
+    """torch's safe loader refuses the settings in a checkpoint, and the checkpoint that rank 0 broadcasts."""
+    import torch
+    from fairseq.distributed.utils import _TensorPlaceholder
+    from omegaconf import AnyNode, DictConfig, ListConfig
+    from omegaconf.base import ContainerMetadata, Metadata
+
+    settings: list[Any] = [argparse.Namespace, DictConfig, ListConfig, AnyNode, ContainerMetadata, Metadata]
+    plain: list[Any] = [(typing.Any, "typing.Any"), dict, list, int, collections.defaultdict]
+    torch.serialization.add_safe_globals([_TensorPlaceholder, *settings, *plain])
+
+
+def _data_parallel(original: Callable[..., Any], module: Any, **options: Any) -> Any:
+    """fairseq names a CUDA device to c10d even for a model on the CPU."""
+    if not next(module.parameters()).is_cuda:
+        options.update(device_ids=None, output_device=None)
+    return original(module=module, **options)
+
+
+def _train_step(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs: Any) -> Any:
+    """The trainer's branch for an fp16 overflow calls `.cuda()` whatever the device."""
+    if trainer.cuda or not trainer.cfg.common.fp16:
+        return original(trainer, *args, **kwargs)
+    with mock.patch("torch.Tensor.cuda", lambda tensor: tensor):
+        return original(trainer, *args, **kwargs)
+
+
+def _copy_atomically(source: str, target: str, overwrite: bool = False) -> bool:
+    """fairseq copies over checkpoint_last.pt in place, so a kill or a full disk would destroy it."""
+    shutil.copyfile(source, f"{target}.tmp")
+    os.replace(f"{target}.tmp", target)
+    return True
+
+
+def _language_model_state(original: Callable[..., dict[str, Any]], task: Any) -> dict[str, Any]:
+    """A language model's checkpoint holds no dictionary, so one in another order would load silently."""
+    return {**original(task), "symbols": list(task.dictionary.symbols)}
+
+
+def _call_main(original: Callable[..., None], cfg: Any, main: Callable[..., None], **kwargs: Any) -> None:
+    """Some flags crash fairseq before a task exists. Let the task's class refuse them first."""
+    from fairseq.tasks import TASK_REGISTRY
+
+    task = TASK_REGISTRY.get(getattr(cfg.task, "_name", None))
+    if hasattr(task, "check_flags") and main.__module__.endswith("train"):
+        task.check_flags(cfg)
+    original(cfg, main, **kwargs)
+
+
+def _report_error(original: Callable[..., None], kind: type, error: BaseException, traceback: Any) -> None:
+    """fairseq's commands would bury a user's mistake under a traceback."""
+    if isinstance(error, UserError) and not hasattr(sys, "ps1"):
+        print(f"error: {error}", file=sys.stderr)
+    else:
+        original(kind, error, traceback)
+
+
+@functools.cache
+def _mend_user_dir() -> None:
+    _around(importlib.import_module("fairseq.utils"), "import_user_module", _import_user_module)
+
+
+@functools.cache
 def apply() -> None:
     """Mend fairseq in this process."""
+    import numpy
+    from fairseq import file_io, trainer
+    from fairseq.distributed import utils as distributed_utils
+    from fairseq.models import distributed_fairseq_model
+    from fairseq.tasks.language_modeling import LanguageModelingTask
+
+    if not hasattr(numpy, "compat"):  # The language modelling task uses np.compat.long, gone in numpy 2.
+        vars(numpy)["compat"] = types.SimpleNamespace(long=int)
+    _mend_user_dir()
+    _allow_checkpoint_types()
+    _around(distributed_fairseq_model, "DistributedDataParallel", _data_parallel)
+    _around(trainer.Trainer, "train_step", _train_step)
+    _around(LanguageModelingTask, "state_dict", _language_model_state)
+    _around(distributed_utils, "call_main", _call_main)
+    _around(sys, "excepthook", _report_error)
+    if file_io.IOPathManager is None:
+        file_io.PathManager.copy = staticmethod(_copy_atomically)
+
+
+class AwaitFairseq(importlib.abc.MetaPathFinder):
+    """Mends --user-dir as soon as fairseq is imported, without making this package import it."""
+
+    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if fullname != "fairseq":
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, (finder.find_spec(fullname, path, target) for finder in others)), None)
+        if spec is not None and spec.loader is not None:
+            _around(spec.loader, "exec_module", lambda original, module: (original(module), _mend_user_dir()))
+        return spec

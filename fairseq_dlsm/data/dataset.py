@@ -1,0 +1,86 @@
+"""The sentences of several domains as one fairseq dataset."""
+
+import bisect
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from fairseq.data import FairseqDataset
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from fairseq_dlsm.latent.sentences import PAD
+
+
+class Part(NamedTuple):
+    """The sentences of one domain."""
+
+    domain: int
+    sentences: Any
+    """A list of id tensors, or fairseq's indexed dataset."""
+    references: Sequence[Tensor] | None = None
+    """What each sentence should become in the domain that it is transferred to."""
+
+
+class DomainDataset(FairseqDataset):
+    """Every sentence once an epoch, in batches of like length and mixed domains."""
+
+    def __init__(self, parts: list[Part], shuffle: bool = False, constraints: Tensor | None = None) -> None:
+        self.parts, self.shuffle, self.constraints = parts, shuffle, constraints
+        sizes = [getattr(part.sentences, "sizes", None) for part in parts]
+        self.sizes = np.concatenate(
+            [
+                np.array([len(sentence) for sentence in part.sentences] if size is None else size, dtype=np.int32)
+                for part, size in zip(parts, sizes, strict=True)
+            ]
+        )
+        self.starts = np.cumsum([0] + [len(part.sentences) for part in parts]).tolist()
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, index: int) -> tuple[int, int, Tensor, Tensor | None]:
+        number = bisect.bisect_right(self.starts, index) - 1
+        part, place = self.parts[number], int(index) - self.starts[number]
+        return int(index), part.domain, part.sentences[place], part.references[place] if part.references else None
+
+    def collater(self, samples: list[tuple[int, int, Tensor, Tensor | None]]) -> dict[str, Any]:
+        if not samples:
+            return {}
+        ids, domains, sentences, references = zip(*samples, strict=True)
+        lengths = torch.tensor([len(sentence) for sentence in sentences])
+        batch = {
+            "id": torch.tensor(ids),
+            "first_id": ids[0],
+            "nsentences": len(ids),
+            "ntokens": int(lengths.sum()),
+            "domain": torch.tensor(domains),
+            "net_input": {"src_tokens": padded(sentences), "src_lengths": lengths},
+            "target": None if any(reference is None for reference in references) else padded(references),
+        }
+        if self.constraints is not None:
+            batch["constraints"] = self.constraints[batch["id"]]
+        return batch
+
+    def num_tokens(self, index: int) -> int:
+        return int(self.sizes[index])
+
+    def size(self, index: int) -> int:
+        return self.num_tokens(index)
+
+    def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
+        return self.sizes[indices].astype(np.int64)
+
+    def ordered_indices(self) -> np.ndarray:
+        indices = np.random.permutation(len(self)) if self.shuffle else np.arange(len(self))
+        return indices[np.argsort(self.sizes[indices], kind="stable")]
+
+    @property
+    def supports_fetch_outside_dataloader(self) -> bool:
+        return True
+
+
+def padded(sentences: Sequence[Tensor]) -> Tensor:
+    """(B, T) sentences, padded on the right."""
+    return pad_sequence(list(sentences), batch_first=True, padding_value=PAD)

@@ -1,0 +1,90 @@
+"""Finding things in a folder of binarised data.
+
+A domain's split is `<domain>/<split>.bin`, as `dlsm prepare` and `fairseq-preprocess --only-source` write it,
+or `<split>.<a>-<b>.<domain>.bin`, as `fairseq-preprocess -s a -t b --joined-dictionary` does.
+"""
+
+import glob
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from fairseq.data import data_utils
+from torch import Tensor
+
+from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols, read_symbols
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.latent.sentences import UNK
+
+PREPARED_FORMAT = 1
+SAMPLED_SENTENCES = 100_000
+"""Statistics of a domain come from at most so many sentences, so that memory does not follow the corpus."""
+
+
+class DataFolder:
+    def __init__(self, path: str) -> None:
+        self.path = Path(path)
+        self.prepared: dict[str, Any] = {}
+        if (description := self.path / "prepared.json").exists():
+            self.prepared = json.loads(description.read_text(encoding="utf-8"))
+            if self.prepared["format"] > PREPARED_FORMAT:
+                raise UserError(f"{description} has the newer format {self.prepared['format']}; upgrade fairseq_dlsm")
+
+    def domains(self) -> list[str]:
+        """The domains that have training data."""
+        if self.prepared:
+            return list(self.prepared["domains"])
+        nested = {path.parent.name for path in self.path.glob("*/train.idx")} - {"all.domains"}
+        return sorted(nested | {path.suffixes[-2][1:] for path in self.path.glob("train.*-*.*.idx")})
+
+    def dictionary(self) -> tuple[list[str], Path] | None:
+        """The symbols of the joint dictionary and its file, if the folder has one."""
+        paths = [
+            path for pattern in ("dict.txt", "dict.*.txt", "*/dict.txt") for path in sorted(self.path.glob(pattern))
+        ]
+        if not paths:
+            return None
+        symbols = read_symbols(paths[0])
+        for path in paths[1:]:
+            if path.read_bytes() != paths[0].read_bytes():
+                remedy = "binarise all domains with one dictionary (--joined-dictionary or --srcdict)"
+                check_same_symbols(symbols, str(paths[0]), read_symbols(path), str(path), remedy)
+        return symbols, paths[0]
+
+    def prefix(self, split: str, name: str) -> Path | None:
+        """Where a split of a domain, or of a direction's references, lies, without its file endings."""
+        flat = sorted(self.path.glob(f"{glob.escape(split)}.*-*.{glob.escape(name)}.idx"))
+        return next(
+            (path.with_suffix("") for path in [self.path / name / f"{split}.idx", *flat] if path.exists()), None
+        )
+
+    def sentences(self, split: str, name: str) -> Any:
+        """fairseq's indexed dataset of a split."""
+        prefix = self.prefix(split, name)
+        if prefix is None:
+            raise UserError(f"{self.path} has no {split} data for {name!r}; make it with dlsm prepare")
+        return data_utils.load_indexed_dataset(str(prefix))
+
+    def open_sentences(self, split: str, name: str, dictionary: OpenDictionary) -> list[Tensor]:
+        """A split in memory, with its rare words in place of UNK where `dlsm prepare` kept them."""
+        dataset = self.sentences(split, name)
+        sentences = [dataset[index].clone() for index in range(len(dataset))]
+        rare = Path(f"{self.prefix(split, name)}.rare")
+        if rare.exists():
+            words = iter(rare.read_bytes().decode("utf-8").split("\n"))
+            for sentence in sentences:
+                for position in (sentence == UNK).nonzero().flatten().tolist():
+                    sentence[position] = dictionary.open_index(next(words))
+        return sentences
+
+    def token_stream(self, domain: str) -> Tensor:
+        """The training sentences of a domain end to end, or an even sample of them."""
+        dataset = self.sentences("train", domain)
+        return torch.from_numpy(np.concatenate([dataset[i].numpy() for i in evenly(len(dataset), SAMPLED_SENTENCES)]))
+
+
+def evenly(size: int, most: int) -> list[int]:
+    """At most `most` of the indices below `size`, evenly spread."""
+    return [index * size // min(size, most) for index in range(min(size, most))]

@@ -1,0 +1,100 @@
+"""Let the priors steer the search until they judge the sentence transferred, and no further.
+
+The evidence that y is in the target domain is R(y) = log prior_to(y) - log prior_from(y). A bonus linear in R
+rewards "love love love". Ours is a penalty for falling short of a margin, so edits stop paying once it is reached.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fairseq_dlsm.latent.interfaces import Distribution, Prior, Stepper
+from fairseq_dlsm.latent.sentences import EOS, Sentences
+
+MOST_EVIDENCE = 4.0
+"""No one word counts for more nats: where the priors differ that much, one of them has hardly seen the word."""
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """The weights of search and reranking, in nats."""
+
+    margin: float
+    """The evidence R that an output should reach."""
+    style: float
+    """The cost of each nat that it falls short."""
+    fluency: float = 0.3
+    """The weight of log prior_to(y)."""
+    channel: float = 0.5
+    """The weight of log p(x | y), in reranking."""
+    edit: float = 1.0
+    """The cost of each word and word pair of the source that is lost, or of the output that is new, in reranking."""
+    ladder: tuple[float, ...] = (0.0, 0.4, 1.0)
+    """One search runs at each of these shares of `style`, so that mild edits are among the candidates too."""
+
+    @classmethod
+    def at(cls, strength: float) -> "Guidance":
+        """The weights at a `--strength` from 0 to 1."""
+        return cls(margin=8 * strength, style=6 * strength)
+
+    def shortfall(self, evidence: Tensor) -> Tensor:
+        """How far `evidence` is below the margin, smoothed."""
+        return torch.nn.functional.softplus(self.margin - evidence)
+
+
+class Reading(NamedTuple):
+    """What the priors make of sentences, word by word: (B, T) each, zero at padding."""
+
+    own: Tensor
+    """The log-probability under the prior of the sentence's domain."""
+    evidence: Tensor
+    """The log-ratio of that to the other prior, clamped."""
+
+
+def read(prior: Prior, sentences: Sentences, other: Tensor) -> Reading:
+    """Compare the prior of each sentence's domain with that of `other` (B,)."""
+    own = sentences.pick(prior.predict(sentences))
+    foreign = sentences.pick(prior.predict(Sentences(sentences.tokens, other, sentences.where)))
+    return Reading(sentences.unpack(own), sentences.unpack((own - foreign).clamp(-MOST_EVIDENCE, MOST_EVIDENCE)))
+
+
+class Guided:
+    """A stepper whose scores add fluency and the change in the shortfall to log q.
+
+    To judge a prefix, the rest of the source is assumed to be copied: `ahead` (B, S) holds the evidence of the
+    source's words from each position on. `word_bonus` (B,) offsets the prior's taste for short sentences.
+    """
+
+    def __init__(
+        self, model: Stepper, priors: tuple[Stepper, Stepper], guidance: Guidance, rows: dict[str, Tensor]
+    ) -> None:
+        """`rows` holds `ahead`, `word_bonus` and `style` (B,). `priors` are those of the target and the source."""
+        self.model, self.priors, self.guidance = model, priors, guidance
+        self.rows = {**rows, "evidence": torch.zeros_like(rows["style"])}
+        self.last: tuple[Tensor, Tensor] | None = None
+
+    def step(self, word: Tensor | None, soft: Tensor | None = None) -> Distribution:
+        rows = self.rows
+        if word is not None and self.last is not None:
+            gained = self.last[0][rows["origin"], word] - self.last[1][rows["origin"], word]
+            rows["evidence"] = rows["evidence"] + gained.clamp(-MOST_EVIDENCE, MOST_EVIDENCE)
+        q = self.model.step(word)
+        self.last = (self.priors[0].step(word).log_probs, self.priors[1].step(word).log_probs)
+        rows["origin"] = torch.arange(len(q.log_probs), device=q.log_probs.device)
+
+        before = rows["evidence"] + rows["ahead"][:, 0]
+        rows["ahead"] = torch.nn.functional.pad(rows["ahead"][:, 1:], (0, 1))
+        fluent = q.columns_of(self.last[0])
+        after = (fluent - q.columns_of(self.last[1])).clamp_(-MOST_EVIDENCE, MOST_EVIDENCE)
+        after += (rows["evidence"] + rows["ahead"][:, 0])[:, None]
+        after[:, EOS] -= rows["ahead"][:, 0]
+        progress = self.guidance.shortfall(before)[:, None] - self.guidance.shortfall(after)
+        scores = q.log_probs + self.guidance.fluency * (fluent + rows["word_bonus"][:, None])
+        return Distribution(scores.addcmul_(progress, rows["style"][:, None]), q.extra)
+
+    def select(self, rows: Tensor) -> None:
+        for stepper in (self.model, *self.priors):
+            stepper.select(rows)
+        self.rows = {name: tensor[rows] for name, tensor in self.rows.items()}

@@ -1,0 +1,126 @@
+"""Guided search at several strengths, then a choice among the candidates by the model's own posterior."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fairseq_dlsm.generation.guidance import Guidance, Guided, read
+from fairseq_dlsm.generation.search import Candidates, Constrained, beam_search
+from fairseq_dlsm.latent.interfaces import Memory, Prior, Transducer, select_rows
+from fairseq_dlsm.latent.sentences import IMPOSSIBLE, PAD, UNK, Sentences
+
+LOST_WORD = 6.0
+"""The cost in nats of losing a rare word, such as a name."""
+REPETITION = 6.0
+"""The cost of saying a word or a pair of words twice where the source did not."""
+
+
+class Request(NamedTuple):
+    """A batch to transfer."""
+
+    source: Sentences
+    memory: Memory
+    target: Tensor
+    """(B,) the domain to write in."""
+    copies: Tensor
+    """(B, S) the source, copied word for word into the target domain."""
+    limits: Tensor
+    """(B,) the longest output, with EOS."""
+    min_length: int
+
+
+class Features(NamedTuple):
+    """What reranking knows about each candidate y for x."""
+
+    posterior: Tensor
+    """log q(y | x)."""
+    channel: Tensor
+    """log p(x | y)."""
+    fluency: Tensor
+    """log prior_to(y), plus for each word what a word of the source costs on average."""
+    evidence: Tensor
+    """R(y), as in `guidance.py`."""
+    edits: Tensor
+    lost: Tensor
+    repeats: Tensor
+
+    def score(self, guidance: Guidance) -> Tensor:
+        """The log-linear score."""
+        model = self.posterior + guidance.channel * self.channel + guidance.fluency * self.fluency
+        content = guidance.edit * self.edits + LOST_WORD * self.lost + REPETITION * self.repeats
+        return model - guidance.style * guidance.shortfall(self.evidence) - content
+
+
+def guided_search(model: Transducer, prior: Prior, request: Request, guidance: Guidance, beam: int) -> Candidates:
+    """Distinct candidates. The word scores are log q, shifted evenly so that they sum to the reranker's score."""
+    tokens, word_bonus = propose(model, prior, request, guidance, beam)
+    features, log_q, places = describe(model, prior, request, tokens, word_bonus)
+    real = tokens.flatten(0, 1)[places] != PAD
+    log_q = log_q + real * ((features.score(guidance) - features.posterior) / real.sum(1))[:, None]
+    scores = torch.full_like(tokens, IMPOSSIBLE, dtype=torch.float32).flatten(0, 1).index_copy(0, places, log_q)
+    return Candidates(tokens, scores.view_as(tokens))
+
+
+def propose(model: Transducer, prior: Prior, request: Request, guidance: Guidance, beam: int) -> tuple[Tensor, Tensor]:
+    """Candidates (B, K, T), all PAD where one is missing, and the mean cost of a source word (B,).
+
+    The first is the source itself, so that a sentence that no edit improves is kept.
+    """
+    source, rungs = request.source, len(guidance.ladder)
+    word_bonus = -source.unpack(source.pick(prior.predict(source))).sum(1) / source.lengths
+    evidence = read(prior, Sentences.of(request.copies, request.target), source.domain).evidence
+    rows = torch.arange(len(request.target), device=evidence.device).repeat_interleave(rungs)
+    stepper = model.start(request.memory, request.target, shortlist=True)
+    stepper = Constrained(stepper, (request.copies == UNK).sum(1), request.min_length)
+    stepper.select(rows)
+    settings = {
+        "ahead": evidence.flip(1).cumsum(1).flip(1)[rows],
+        "word_bonus": word_bonus[rows],
+        "style": guidance.style * evidence.new_tensor(guidance.ladder).repeat(len(request.target)),
+    }
+    priors = prior.start(request.target[rows]), prior.start(source.domain[rows])
+    found = beam_search(Guided(stepper, priors, guidance, settings), request.limits[rows], beam)
+    tokens = found.tokens.masked_fill(found.scores.sum(2, keepdim=True) < IMPOSSIBLE / 2, PAD)
+    allowed = (source.lengths <= request.limits) & (source.lengths > request.min_length)
+    parts = [request.copies.masked_fill(~allowed[:, None], PAD)[:, None], tokens.view(len(allowed), rungs * beam, -1)]
+    width = max(part.size(2) for part in parts)
+    return torch.cat([torch.nn.functional.pad(x, (0, width - x.size(2)), value=PAD) for x in parts], 1), word_bonus
+
+
+def describe(
+    model: Transducer, prior: Prior, request: Request, tokens: Tensor, word_bonus: Tensor
+) -> tuple[Features, Tensor, Tensor]:
+    """The features (M,) and log q (M, T) of the M distinct candidates, and their places in `tokens.flatten(0, 1)`."""
+    places, counts = [], []
+    for row, (copy, candidates) in enumerate(zip(request.copies.tolist(), tokens.tolist(), strict=True)):
+        firsts = {tuple(words): place for place, words in reversed(list(enumerate(candidates))) if words[0] != PAD}
+        for words, place in firsts.items():
+            places.append(row * len(candidates) + place)
+            counts.append(_compare([word for word in copy if word != PAD], [word for word in words if word != PAD]))
+    chosen = tokens.new_tensor(places)
+    rows = chosen // tokens.size(1)
+    y = Sentences.of(tokens.flatten(0, 1)[chosen], request.target[rows])
+    x = Sentences.of(request.source.tokens[rows], request.source.domain[rows])
+    log_q = y.unpack(model.log_likelihood(select_rows(request.memory, rows), y))
+    channel = x.unpack(model.log_likelihood(model.encode(y), x)).sum(1)
+    reading = read(prior, y, x.domain)
+    fluency = reading.own.sum(1) + word_bonus[rows] * y.lengths
+    return (
+        Features(log_q.sum(1), channel, fluency, reading.evidence.sum(1), *log_q.new_tensor(counts).t()),
+        log_q,
+        chosen,
+    )
+
+
+def _compare(source: list[int], output: list[int]) -> tuple[float, int, int]:
+    """The edits between two sentences (a replaced word makes 1), the rare words lost, and the new repetitions."""
+    before, after = (Counter([*zip(words), *zip([PAD, *words], words, strict=False)]) for words in (source, output))
+    added = after - before
+    repeats = sum(
+        count if gram[0] == gram[-1] else after[gram] - max(1, before[gram])
+        for gram, count in added.items()
+        if gram[1:]
+    )
+    return ((before - after).total() + added.total()) / 6, source.count(UNK) - output.count(UNK), repeats

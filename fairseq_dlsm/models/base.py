@@ -1,0 +1,67 @@
+"""What all transfer architectures share: the fairseq model around a `Transducer`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import torch
+from fairseq.dataclass import FairseqDataclass
+from fairseq.models import BaseFairseqModel
+from torch import Tensor, nn
+
+from fairseq_dlsm.latent.interfaces import Transducer
+from fairseq_dlsm.latent.sentences import IMPOSSIBLE
+from fairseq_dlsm.models.untied import Untied
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class TransferModelConfig(FairseqDataclass):
+    untie_directions: bool = field(
+        default=False, metadata={"help": "a separate encoder-decoder for each target domain (section 5.3)"}
+    )
+
+
+class TransferModel(BaseFairseqModel):
+    """A subclass supplies `build_network`."""
+
+    def __init__(self, network: Transducer) -> None:
+        super().__init__()
+        self.network = network
+
+    @classmethod
+    def build_network(cls, cfg: Any, task: Any) -> Transducer:
+        """A new encoder-decoder for the task's vocabulary and domains."""
+        raise NotImplementedError
+
+    @classmethod
+    def build_model(cls, cfg: Any, task: Any) -> "TransferModel":
+        if cfg.untie_directions:
+            return cls(Untied([cls.build_network(cfg, task) for _ in task.domains]))
+        return cls(cls.build_network(cfg, task))
+
+    def forward(self, compute: Callable[[Transducer], Result]) -> Result:
+        """Run `compute` on the network.
+
+        A loss takes several passes through it. They must all lie within one call of the model:
+        c10d does not see any others, and the ranks would diverge in silence.
+        """
+        return compute(self.network)
+
+
+class WordMask(nn.Module):
+    """Turns logits into fp32 log-probabilities in which the `banned` (V,) words are impossible."""
+
+    banned: Tensor
+
+    def __init__(self, banned: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("banned", banned.nonzero().squeeze(1), persistent=False)
+
+    def forward(self, logits: Tensor) -> Tensor:
+        """`logits` (N, V) must be a fresh tensor: it is edited in place."""
+        logits = logits.float()
+        with torch.no_grad():  # A word without probability gets no gradient, so autograd need not see the edit.
+            logits.index_fill_(1, self.banned, IMPOSSIBLE)
+        return logits.log_softmax(1)

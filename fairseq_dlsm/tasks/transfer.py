@@ -1,0 +1,264 @@
+"""The task `latent_style_transfer`."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import torch
+from fairseq.tasks import FairseqTask, register_task
+from torch import Tensor
+
+from fairseq_dlsm.data.dataset import DomainDataset, Part
+from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols, hide_rare
+from fairseq_dlsm.data.folder import DataFolder, evenly
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.generation.generator import Decoding, Generator
+from fairseq_dlsm.generation.hook import Hook, decoding_from_flags, needs_stock_search
+from fairseq_dlsm.generation.stock import as_fairseq_model
+from fairseq_dlsm.latent.sentences import PAD, Sentences
+from fairseq_dlsm.models.priors import Priors
+from fairseq_dlsm.tasks.transfer_config import TransferConfig, check_strength, check_training_flags, prior_paths
+from fairseq_dlsm.tasks.transfer_state import TransferState
+from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def seeded(device: torch.device, *numbers: int) -> Iterator[None]:
+    """Random numbers that depend on `numbers` alone: not on the worker, nor on what ran before."""
+    seed = hash(numbers) % 2**63
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        yield
+
+
+@register_task("latent_style_transfer", dataclass=TransferConfig)
+class TransferTask(FairseqTask):
+    """Rewrite text from one domain into another, learning from text that is not parallel."""
+
+    check_flags = staticmethod(check_training_flags)
+
+    def __init__(self, cfg: TransferConfig) -> None:
+        super().__init__(cfg)
+        if not cfg.data or not os.path.isdir(cfg.data):
+            raise UserError(f"the data folder {cfg.data} does not exist; make one with dlsm prepare")
+        self.folder = DataFolder(cfg.data)
+        found = self.folder.dictionary()
+        if found is None:
+            raise UserError(f"{cfg.data} holds no dict.txt; name a folder from dlsm prepare or fairseq-preprocess")
+        self.dictionary, self.dictionary_name = OpenDictionary(found[0]), str(found[1])
+        self.samples_to_log = cfg.valid_samples
+        self.max_length: int | None = None
+
+    @cached_property
+    def stored(self) -> TransferState:
+        """From the flags, unless a checkpoint's state has been loaded."""
+        state = TransferState.from_flags(self.cfg, self.folder, self.dictionary.symbols[: self.dictionary.size])
+        if len(set(state.domains)) < 2 or len(set(state.domains)) < len(state.domains):
+            raise UserError(f"transfer needs two or more distinct domains, not {state.domains}; check --domains")
+        return state
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.stored.to_checkpoint()
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        state = TransferState.from_checkpoint(state_dict)
+        remedy = "binarise the data with the model's dictionary"
+        check_same_symbols(state.symbols, "the checkpoint", self.dictionary.symbols, self.dictionary_name, remedy)
+        if self.cfg.priors:
+            state.priors = list(prior_paths(self.cfg.priors, state.domains))
+        self.stored = state
+
+    @property
+    def domains(self) -> list[str]:
+        return self.stored.domains
+
+    @property
+    def source_dictionary(self) -> OpenDictionary:
+        return self.dictionary
+
+    @property
+    def target_dictionary(self) -> OpenDictionary:
+        return self.dictionary
+
+    def copy_table(self) -> Tensor | None:
+        """(D, D, V) what the lexicon makes of each word, if there is one."""
+        return self.stored.copy_table
+
+    @cached_property
+    def priors(self) -> Priors | None:
+        return self.stored.load_priors(self.dictionary_name)
+
+    @cached_property
+    def judge(self) -> WordJudge | None:
+        """None where the training data is not at hand."""
+        if not all(self.folder.prefix("train", domain) for domain in self.domains):
+            return None
+        return WordJudge([self.folder.token_stream(domain) for domain in self.domains], self.dictionary.size)
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        model = super().build_model(cfg, from_checkpoint)
+        if not hasattr(model, "network"):
+            raise UserError("this --arch has no domain token; use dlsm_light, dlsm_lstm or dlsm_transformer")
+        self.max_length = model.max_positions()
+        return model
+
+    def load_dataset(self, split: str, epoch: int | None = None, **kwargs: Any) -> None:
+        """fairseq gives an `epoch` when it trains or validates, and none when it generates."""
+        if epoch is None:
+            source, target = self._named_direction()
+            if source is None:
+                raise UserError(f"say which domain to read with --source-domain: {', '.join(self.domains)}")
+            parts = [self._held_out(split, source, target)]
+        elif "data_selector" in kwargs:  # Only the trainer passes it, for the training split.
+            parts = [Part(index, self.folder.sentences(split, name)) for index, name in enumerate(self.domains)]
+            self.datasets[split] = DomainDataset(parts, shuffle=True)
+            return
+        else:
+            count = len(self.domains)
+            parts = [self._held_out(split, d, (d + 1) % count, self.cfg.valid_sentences) for d in range(count)]
+        self.datasets[split] = DomainDataset(parts)
+
+    def _held_out(self, split: str, source: int, target: int, most: int = 1 << 60) -> Part:
+        sentences = self.folder.open_sentences(split, self.domains[source], self.dictionary)
+        kept, direction = evenly(len(sentences), most), f"{self.domains[source]}-{self.domains[target]}"
+        references = []
+        if self.folder.prefix(split, direction):
+            references = self.folder.open_sentences(split, direction, self.dictionary)
+            if len(references) != len(sentences):
+                raise UserError(
+                    f"{self.folder.prefix(split, direction)} has {len(references)} references for "
+                    f"{len(sentences)} sentences; give one for each"
+                )
+        return Part(source, [sentences[i] for i in kept], [references[i] for i in kept] if references else None)
+
+    def train_step(
+        self, sample: Any, model: Any, criterion: Any, optimizer: Any, update_num: int, ignore_grad: bool = False
+    ) -> Any:
+        criterion.update = update_num
+        with seeded(sample["domain"].device, self.cfg.seed, update_num, sample["first_id"]):
+            return super().train_step(sample, model, criterion, optimizer, update_num, ignore_grad)
+
+    def begin_valid_epoch(self, epoch: int, model: Any) -> None:
+        self.samples_to_log = self.cfg.valid_samples
+
+    def valid_step(self, sample: Any, model: Any, criterion: Any) -> Any:
+        with seeded(sample["domain"].device, sample["first_id"]):
+            loss, size, log = super().valid_step(sample, model, criterion)
+        tokens, source = sample["net_input"]["src_tokens"], sample["domain"]
+        target = (source + 1) % len(self.domains)
+        results = self.generator(model, Decoding(beam=1)).generate(tokens, source, target)
+        outputs = [hypotheses[0]["tokens"] for hypotheses in results]
+        before, after = self._strings(tokens), self._strings(outputs)
+        log.update(bleu_counts("self_bleu", after, before), transferred=size)
+        log.update(unchanged=sum(old == new for old, new in zip(before, after, strict=True)))
+        referenced = sample["target"] is not None
+        counts = bleu_counts("bleu", after, self._strings(sample["target"]) if referenced else before)
+        log.update(counts if referenced else dict.fromkeys(counts, 0))  # Workers must all log the same keys.
+        if self.judge is not None:
+            verdicts = [self.judge.domain_of(hide_rare(output)) for output in outputs]
+            log.update(judged=size, accurate=int((torch.tensor(verdicts) == target.cpu()).sum()))
+        if self.samples_to_log > 0:
+            self.samples_to_log -= 1
+            logger.info("%s: %s => %s: %s", self.domains[source[-1]], before[-1], self.domains[target[-1]], after[-1])
+        return loss, size, log
+
+    def _strings(self, sentences: Any) -> list[str]:
+        words = ([self.dictionary[word] for word in tokens.tolist() if word != PAD][:-1] for tokens in sentences)
+        return [self.stored.codec.decode(sentence) for sentence in words]
+
+    def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
+        super().reduce_metrics(logging_outputs, criterion)
+        log_transfer_metrics(logging_outputs)
+
+    def generator(self, model: Any, decoding: Decoding) -> Generator:
+        """A generator for `model`, with this task's priors and lexicon."""
+        generator = Generator(model.network, self.dictionary, decoding, copy_table=self.copy_table())
+        if check_strength(decoding.strength):
+            if self.priors is None:
+                raise UserError("--strength above 0 needs priors, and the model has none; give --priors, or use 0")
+            generator.prior = self.priors.follow(next(model.parameters()))
+        if (lexicon := self.stored.lexicon) is not None:
+            generator.translate = lambda word, old, new: lexicon.translate(word, self.domains[old], self.domains[new])
+        generator.max_length = self.max_length or generator.max_length
+        return generator
+
+    def build_generator(self, models: list[Any], args: Any, **options: Any) -> Hook:
+        source, target = self._named_direction()
+        scoring, stock = getattr(args, "score_reference", False), None
+        plain = len(models) > 1 or needs_stock_search(args) or scoring or getattr(args, "sampling", False)
+        if plain and self.cfg.strength:
+            raise UserError("--strength guides only greedy and beam search of one model; leave it out, or use 0")
+        strength = 0.0 if plain else self.stored.strength if self.cfg.strength is None else self.cfg.strength
+        if not scoring and (len(models) > 1 or needs_stock_search(args)):
+            adapted = [as_fairseq_model(model.network, self.dictionary) for model in models]
+            stock = super().build_generator(adapted, args, **options)
+
+        def directions(sample: dict[str, Any]) -> tuple[Tensor, Tensor]:
+            return self.directions(sample["net_input"]["src_tokens"], source, target, models[0])
+
+        return Hook(self.generator(models[0], decoding_from_flags(args, strength)), directions, stock, scoring)
+
+    def _named_direction(self) -> tuple[int | None, int]:
+        """The domains that the flags name. Of two, each implies the other."""
+        names = {"--source-domain": self.cfg.source_domain, "--target-domain": self.cfg.target_domain}
+        source, target = (None if name is None else self.stored.index(name, flag) for flag, name in names.items())
+        if len(self.domains) == 2 and source is not None and target is None:
+            target = 1 - source
+        if target is None:
+            raise UserError(f"say which domain to write with --target-domain: {', '.join(self.domains)}")
+        return 1 - target if len(self.domains) == 2 and source is None else source, target
+
+    @torch.no_grad()
+    def directions(self, tokens: Tensor, source: int | None, target: int, model: Any) -> tuple[Tensor, Tensor]:
+        """The source and target domain (B,) of a batch. An unnamed source is the likeliest other under the priors."""
+        targets = tokens.new_full((len(tokens),), target)
+        others = [domain for domain in range(len(self.domains)) if domain != target] if source is None else [source]
+        if len(others) == 1:
+            return torch.full_like(targets, others[0]), targets
+        if self.priors is None:
+            raise UserError(f"say which domain the text is in (--from, or --source-domain): {', '.join(self.domains)}")
+        priors = self.priors.follow(next(model.parameters()))
+        readings = [Sentences.of(hide_rare(tokens), torch.full_like(targets, domain)) for domain in others]
+        scores = torch.stack([x.unpack(x.pick(priors.predict(x))).sum(1) for x in readings])
+        return targets.new_tensor(others)[scores.argmax(0)], targets
+
+    def build_tokenizer(self, args: Any) -> Any:
+        """The tokenising and subwords that `dlsm prepare` learned, unless --tokenizer or --bpe name others."""
+        return super().build_tokenizer(args) or _CodecTokenizer(self.stored)
+
+    def build_bpe(self, args: Any) -> Any:
+        bpe = super().build_bpe(args)
+        if bpe is not None:
+            self.stored.codec_state = None
+        return bpe
+
+    def get_interactive_tokens_and_lengths(
+        self, lines: list[str], encode_fn: Callable[[str], str]
+    ) -> tuple[list[Tensor], list[int]]:
+        tokens = [self.dictionary.open_ids(filter(None, encode_fn(line).split(" "))) for line in lines]
+        return tokens, [len(sentence) for sentence in tokens]
+
+    def build_dataset_for_inference(
+        self, src_tokens: list[Tensor], src_lengths: list[int], constraints: Tensor | None = None
+    ) -> DomainDataset:
+        return DomainDataset([Part(0, src_tokens)], constraints=constraints)
+
+
+class _CodecTokenizer:
+    """The codec as a fairseq tokenizer."""
+
+    def __init__(self, state: TransferState) -> None:
+        self.state = state
+
+    def encode(self, line: str) -> str:
+        return " ".join(self.state.codec.encode(line))
+
+    def decode(self, line: str) -> str:
+        return self.state.codec.decode([token for token in line.split(" ") if token])

@@ -1,0 +1,79 @@
+"""The flags of the task, and the check of fairseq's flags against it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Optional
+
+import torch
+from fairseq.dataclass import FairseqDataclass
+from omegaconf import II
+
+from fairseq_dlsm.errors import UserError
+
+
+def flag(default: Any, text: str, **metadata: Any) -> Any:
+    """A dataclass field that fairseq turns into a flag."""
+    return field(default=default, metadata={"help": text, **metadata})
+
+
+# fairseq reads `Optional[...]` by its spelling, and fails on `... | None`.
+# ruff: noqa: UP045
+@dataclass
+class TransferConfig(FairseqDataclass):
+    data: Optional[str] = flag(None, "a folder of binarised data; for fairseq-interactive a model folder will do")
+    domains: Optional[str] = flag(None, "the domains, separated by commas (default: all in the data)")
+    priors: Optional[str] = flag(None, "language model checkpoints, as DOMAIN=FILE,DOMAIN=FILE or a path with {domain}")
+    lexicon: Optional[str] = flag(None, "a file from dlsm lexicon --out, for domains that share few words")
+    source_domain: Optional[str] = flag(None, "the domain to transfer from (default: the other of two)")
+    target_domain: Optional[str] = flag(None, "the domain to transfer to")
+    strength: Optional[float] = flag(
+        None, "from 0 (no guidance by the priors) to 1 (change the style at any cost); training stores it as default"
+    )
+    valid_sentences: int = flag(1000, "validate on at most so many sentences of each domain")
+    valid_samples: int = flag(3, "the number of sample transfers that validation logs")
+    seed: int = II("common.seed")
+    rebuild_batches: bool = flag(True, "make new batches each epoch")
+    reuse_dataloader: bool = flag(False, "keep the data loader from epoch to epoch")
+
+
+def check_training_flags(cfg: Any) -> None:
+    """Refuse the flags of fairseq-train that cannot work, with the reason."""
+    common, distributed = cfg.common, cfg.distributed_training
+    on_cpu = common.cpu or not torch.cuda.is_available()
+    flattens = common.fp16 and not (common.memory_efficient_fp16 or common.fp16_no_flatten_grads)
+    refusals = [
+        (common.bf16 or common.tpu, "--bf16 and --tpu switch fairseq to TPU mode, which is not supported; use --fp16"),
+        (common.amp and on_cpu, "--amp does nothing without a GPU; leave it out, or use --memory-efficient-fp16"),
+        (flattens and on_cpu, "--fp16 keeps its flat weights on a GPU; on a CPU add --fp16-no-flatten-grads"),
+        (
+            common.memory_efficient_fp16 and getattr(cfg.optimizer, "_name", None) == "dlsm_adam",
+            "--memory-efficient-fp16 needs an optimizer that updates half weights; use --optimizer adam",
+        ),
+        (
+            distributed.ddp_backend == "fully_sharded",
+            "--ddp-backend fully_sharded hides the weights that decoding reads; use c10d or legacy_ddp",
+        ),
+        (
+            getattr(cfg.criterion, "_name", None) != "elbo",
+            "--task latent_style_transfer has no parallel data for this criterion; use --criterion elbo",
+        ),
+    ]
+    for refused, reason in refusals:
+        if refused:
+            raise UserError(reason)
+
+
+def check_strength(strength: float) -> float:
+    """`strength`, if it is in range."""
+    if not 0 <= strength <= 1:
+        raise UserError(f"--strength must be from 0 to 1, not {strength}")
+    return strength
+
+
+def prior_paths(value: str, domains: list[str]) -> list[str]:
+    """The checkpoint of each domain, from the value of --priors."""
+    if "{domain}" in value:
+        return [value.replace("{domain}", domain) for domain in domains]
+    paths = dict(item.partition("=")[::2] for item in value.split(","))
+    if missing := [domain for domain in domains if not paths.get(domain)]:
+        raise UserError(f"--priors names no checkpoint for {missing[0]!r}; give DOMAIN=FILE for {', '.join(domains)}")
+    return [paths[domain] for domain in domains]

@@ -1,0 +1,95 @@
+"""What a checkpoint knows beside its weights, so that generating needs no flag from training."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from fairseq_dlsm import lexicon as lexicons
+from fairseq_dlsm.data.dictionary import OpenDictionary
+from fairseq_dlsm.data.folder import DataFolder
+from fairseq_dlsm.data.word_tables import copy_table
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.models.priors import LanguageModel, Priors, read_prior
+from fairseq_dlsm.tasks.transfer_config import TransferConfig, check_strength, prior_paths
+from fairseq_dlsm.text.codec import Codec
+
+CHECKPOINT_FORMAT = 1
+DEFAULT_STRENGTH = 0.5
+
+
+@dataclass
+class TransferState:
+    """Plain values only, so that torch's safe loader opens them."""
+
+    domains: list[str]
+    symbols: list[str]
+    codec_state: dict[str, Any] | None = None
+    lexicon_state: dict[str, Any] | None = None
+    priors: list[Any] | None = None
+    """For each domain, the path of its prior or, in an exported model, the prior itself."""
+    strength: float = 0.0
+
+    @classmethod
+    def from_flags(cls, cfg: TransferConfig, folder: DataFolder, symbols: list[str]) -> "TransferState":
+        """The state of a new training run."""
+        domains = cfg.domains.split(",") if cfg.domains else folder.domains()
+        state = cls(domains, symbols, folder.prepared.get("codec"))
+        if cfg.lexicon:
+            lexicon = lexicons.Lexicon.load(Path(cfg.lexicon))
+            if missing := set(domains) - set(lexicon.domains):
+                raise UserError(f"{cfg.lexicon} lacks the domain {min(missing)!r}; induce it from this corpus")
+            state.lexicon_state = lexicon.to_state()
+        if cfg.priors:
+            state.priors = [os.path.abspath(path) for path in prior_paths(cfg.priors, domains)]
+            state.strength = DEFAULT_STRENGTH
+        if cfg.strength is not None:
+            state.strength = check_strength(cfg.strength)
+        return state
+
+    @classmethod
+    def from_checkpoint(cls, stored: dict[str, Any]) -> "TransferState":
+        """The state that `to_checkpoint` stored."""
+        if "symbols" not in stored or "format" not in stored:
+            raise UserError("the checkpoint was not trained with --task latent_style_transfer; name one that was")
+        if stored["format"] > CHECKPOINT_FORMAT:
+            raise UserError(f"the checkpoint has the newer format {stored['format']}; upgrade fairseq_dlsm")
+        return cls(**{name: stored[name] for name in cls.__dataclass_fields__})
+
+    def to_checkpoint(self) -> dict[str, Any]:
+        """The checkpoint's `task_state`."""
+        return {"format": CHECKPOINT_FORMAT, **{name: getattr(self, name) for name in self.__dataclass_fields__}}
+
+    def index(self, domain: str, flag: str) -> int:
+        """The number of a domain that the user named with `flag`."""
+        if domain not in self.domains:
+            raise UserError(f"{flag}: there is no domain {domain!r}; choose from {', '.join(self.domains)}")
+        return self.domains.index(domain)
+
+    @cached_property
+    def codec(self) -> Codec:
+        return Codec() if self.codec_state is None else Codec.from_state(self.codec_state)
+
+    @cached_property
+    def lexicon(self) -> "lexicons.Lexicon | None":
+        return None if self.lexicon_state is None else lexicons.Lexicon.from_state(self.lexicon_state)
+
+    @cached_property
+    def copy_table(self) -> Tensor | None:
+        return None if self.lexicon is None else copy_table(self.lexicon, OpenDictionary(self.symbols), self.domains)
+
+    def read_priors(self, dictionary_name: str) -> list[dict[str, Any]]:
+        """The settings and weights of each prior."""
+        for prior in self.priors or []:
+            if isinstance(prior, str) and not os.path.exists(prior):
+                raise UserError(f"the prior {prior} does not exist; say where the priors are with --priors")
+        return [read_prior(p, self.symbols, dictionary_name) if isinstance(p, str) else p for p in self.priors or []]
+
+    def load_priors(self, dictionary_name: str) -> Priors | None:
+        """The priors, ready to run."""
+        dictionary = OpenDictionary(self.symbols)
+        models = [LanguageModel(prior, dictionary) for prior in self.read_priors(dictionary_name)]
+        return Priors(models) if models else None

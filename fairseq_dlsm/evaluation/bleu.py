@@ -3,27 +3,20 @@
 from collections.abc import Sequence
 
 import numpy as np
-import regex
 from sacrebleu.metrics import BLEU
 
-from fairseq_dlsm.evaluation.words import UNSPACED
+from fairseq_dlsm.text.words import count_punctuation, is_unspaced
 
 TOKENIZERS = ("none", "13a", "intl", "zh", "char")
 ORDER = 4
-COLUMNS = 2 + 2 * ORDER
-
-_ATTACHED = regex.compile(r"\w[,!?;](?:\s|$)|\w\.$")
-_DETACHED = regex.compile(r"\s[,!?;.]+(?:\s|$)")
 
 
 def choose_tokenizer(lines: Sequence[str]) -> str:
     """`char` for scripts without spaces, `13a` for raw prose, and `none` for text that is already tokenised."""
-    text = [line.strip() for line in lines]
-    unspaced = sum(len(regex.findall(UNSPACED, line)) for line in text)
-    if unspaced > 3 * sum(len(line.split()) for line in text):
+    if sum(is_unspaced(character) for line in lines for character in line) > 3 * len(" ".join(lines).split()):
         return "char"
-    attached, detached = (sum(bool(pattern.search(line)) for line in text) for pattern in (_ATTACHED, _DETACHED))
-    return "13a" if attached > detached else "none"
+    attached, detached = count_punctuation(lines)
+    return "13a" if 2 * attached > detached else "none"
 
 
 def tokenize(lines: Sequence[str], tokenizer: str) -> list[list[str]]:
@@ -33,7 +26,7 @@ def tokenize(lines: Sequence[str], tokenizer: str) -> list[list[str]]:
 
 
 def bleu_counts(lines: Sequence[str], references: Sequence[Sequence[str]], tokenizer: str) -> np.ndarray:
-    """(N, COLUMNS): the output's length, the closest reference's, then matched and total n-grams by order."""
+    """(N, 10): the output's length, the closest reference's, then matched and total n-grams by order."""
     metric = BLEU(tokenize=tokenizer, effective_order=True)
     scores = (metric.sentence_score(line, wanted) for line, *wanted in zip(lines, *references, strict=True))
     return np.array([[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores])

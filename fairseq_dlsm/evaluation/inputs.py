@@ -84,7 +84,7 @@ def read_problem(
     sources = read_split(corpus, split, source, encoding)
     if sources is None or not any(map(str.strip, sources)):
         raise UserError(
-            f"{corpus.origin} has no text in {split}.{source}; put the outputs' sources there, or choose another --split"
+            f"{corpus.origin} has no text in {split}.{source}; put the sources there, or choose another --split"
         )
     if references is None:
         wanted = corpus.references(split, source, target)
@@ -100,7 +100,8 @@ def read_problem(
                 f"--references {references} needs one line for each source line"
             )
     # The target's training text decides, so that neither the output nor the choice of reference changes the rules.
-    return Problem(sources, wanted, choose_tokenizer(list(itertools.islice(corpus.lines("train", target), 1000))))
+    sample = [line[:500] for line in itertools.islice(filter(str.strip, corpus.lines("train", target)), 1000)]
+    return Problem(sources, wanted, choose_tokenizer(sample))
 
 
 def _files_by_system(path: Path, domains: Sequence[str]) -> dict[str, dict[Direction, Path]]:
@@ -112,9 +113,10 @@ def _files_by_system(path: Path, domains: Sequence[str]) -> dict[str, dict[Direc
     for file in sorted(folder.iterdir()) if folder.is_dir() else [path]:
         stem, _, last = file.name.removesuffix(".gz").removesuffix(".txt").rpartition(".")
         is_hidden = file.name.startswith(".")
-        if last in directions and file.is_file() and not is_hidden and (not is_prefix or stem == path.name):
-            if (other := found.setdefault(stem, {}).setdefault(directions[last], file)) != file:
-                raise UserError(f"{folder} has both {other.name} and {file.name}; remove one")
+        if last not in directions or not file.is_file() or is_hidden or (is_prefix and stem != path.name):
+            continue
+        if (other := found.setdefault(stem, {}).setdefault(directions[last], file)) != file:
+            raise UserError(f"{folder} has both {other.name} and {file.name}; remove one")
     if not found:
         example = next(iter(directions))
         raise UserError(f"no outputs at {path}; name each file <from>-<to>, as in FOLDER/{example} or PREFIX.{example}")

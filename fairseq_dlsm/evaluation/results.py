@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import sacrebleu
 
 from fairseq_dlsm.evaluation.inputs import Direction, Problem
+from fairseq_dlsm.text.corpus import Corpus
 
 COPY = "copy the input"
 REAL = "real target text"
@@ -31,6 +32,13 @@ class Row:
     def __getitem__(self, metric: str) -> float:
         return self.scores[metric]
 
+    def cell(self, metric: str) -> str:
+        """A score as a table shows it."""
+        if metric not in self.scores:
+            return "-"
+        interval = " [{:.1f}, {:.1f}]".format(*self.intervals[metric]) if self.intervals else ""
+        return f"{self[metric]:.2f}{interval}"
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -41,6 +49,7 @@ class Evaluation:
     systems: list[str]
     """The names of the rows that were given."""
     split: str
+    corpus: Corpus = field(repr=False)
     problems: dict[Direction, Problem] = field(repr=False)
     """What was rewritten, less the blank lines."""
 
@@ -87,7 +96,7 @@ class Evaluation:
 
     def __str__(self) -> str:
         table = [["system", *map(heading, self.metrics)]]
-        table += [[self.label(name), *(_cell(row, m) for m in self.metrics)] for name, row in self.rows.items()]
+        table += [[self.label(name), *(row.cell(m) for m in self.metrics)] for name, row in self.rows.items()]
         first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
         lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table]
         return "\n".join([*lines, "", self.signature])
@@ -96,10 +105,3 @@ class Evaluation:
 def only(directions: list[Direction]) -> str:
     """The mark of a row that covers just these directions."""
     return f"({', '.join(map('-'.join, directions))} only)"
-
-
-def _cell(row: Row, metric: str) -> str:
-    if metric not in row.scores:
-        return "-"
-    interval = " [{:.1f}, {:.1f}]".format(*row.intervals[metric]) if row.intervals else ""
-    return f"{row[metric]:.2f}{interval}"

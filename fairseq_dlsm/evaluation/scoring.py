@@ -74,7 +74,7 @@ def evaluate(
         real = {d: list(filter(str.strip, read_split(corpus, split, d[1], encoding) or [])) for d in problems}
         if all(real.values()) and (yardstick := row(real, is_rewriting=False)).scores:
             rows[REAL] = yardstick
-    return Evaluation(rows, list(outputs), split, problems)
+    return Evaluation(rows, list(outputs), split, corpus, problems)
 
 
 def _match(problem: Problem, direction: Direction, outputs: Mapping[str, Lines]) -> Problem:
@@ -84,7 +84,7 @@ def _match(problem: Problem, direction: Direction, outputs: Mapping[str, Lines])
     def kept(lines: Sequence[str]) -> list[str]:
         return list(itertools.compress(lines, has_text))
 
-    needed = len("".join("x" if text else " " for text in has_text).rstrip())
+    needed = len(has_text) - has_text[::-1].index(True)  # Blank lines at the end of a file do not count.
     for name, lines in outputs.items():
         if direction not in lines:
             continue

@@ -1,14 +1,14 @@
-"""The judges' own view of text, independent of any model's tokeniser."""
+"""The judges' own view of text. It stands apart from the models' tokeniser, whose changes must not move scores."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import regex
 
-UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 """A character of a script that is written without spaces."""
 
-_LETTER = rf"[\w--{UNSPACED}]"
+_LETTER = rf"[\w--{_UNSPACED}]"
 _WORD = regex.compile(
     rf"{_LETTER}+(?:['’.,-]{_LETTER}+)*|(?<!\S)['’]{_LETTER}+|([^\w\s])\1+|(?=\S)\X", flags=regex.VERSION1
 )

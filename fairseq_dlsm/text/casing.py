@@ -35,12 +35,14 @@ class Casing:
         first = first_word([word.token for word in words])
         shouted = " ".join(word.token for word in words).isupper()
         if first is not None and not shouted:
-            words[first] = words[first]._replace(token=self.inside_sentence(words[first].token))
+            token = words[first].token
+            words[first] = words[first]._replace(token=self.inside_sentence(token, token))
         return words
 
-    def inside_sentence(self, word: str) -> str:
-        """How a sentence's first word would be written elsewhere in it."""
-        return self.new_word(word.lower()) if word.lower() in self.common and is_capitalized(word) else word
+    def inside_sentence(self, text: str, token: str) -> str:
+        """How a sentence's first word, spelt `text` and read as `token`, would be written elsewhere in it."""
+        common = token.lower() in self.common and self.new_word(token.lower()).islower()
+        return text.lower() if common and is_capitalized(text) else text
 
     def new_word(self, token: str) -> str:
         """A model's word as cased text spells it: a lower-case model of English cannot know about `I`."""

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import regex
+
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.casing import Casing
 from fairseq_dlsm.text.restoring import Rewrite, detokenize
@@ -16,6 +18,7 @@ FORMAT = 1
 MODES = ("none", "tokenized", "raw")
 RESERVED = frozenset(("<s>", "<pad>", "</s>", "<unk>"))
 """The spellings of fairseq's special symbols. In a user's text they are rare words."""
+_CAPITAL = regex.compile(r"\b\p{Lu}")
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Codec:
         max_tokens: the most tokens in a `Sentence`.
         casing: which capitals to take away and to put back.
         clitics: the endings, such as `'s`, that are words of their own.
-        abbreviations: tokens of tokenised training text that end in a full stop, and so are no sign of prose.
+        exceptions: tokens of tokenised training text, such as `mr.` or `NUM`, that would otherwise suggest prose.
         subwords: the subword model, if any.
     """
 
@@ -55,7 +58,7 @@ class Codec:
     max_tokens: int = 100
     casing: Casing = field(default_factory=Casing, repr=False)
     clitics: tuple[str, ...] = ()
-    abbreviations: frozenset[str] = field(default=frozenset(), repr=False)
+    exceptions: frozenset[str] = field(default=frozenset(), repr=False)
     subwords: Subwords | None = None
 
     def split(self, line: str) -> list[Sentence]:
@@ -129,7 +132,7 @@ class Codec:
             "mode": self.mode,
             "max_tokens": self.max_tokens,
             "clitics": list(self.clitics),
-            "abbreviations": " ".join(sorted(self.abbreviations)),
+            "exceptions": " ".join(sorted(self.exceptions)),
             "common_words": " ".join(sorted(self.casing.common)),
             "capitalizes": self.casing.capitalizes,
             "habits": dict(self.casing.habits),
@@ -153,7 +156,7 @@ class Codec:
                 state["max_tokens"],
                 Casing(common, state["capitalizes"], dict(state["habits"]), state["lowercase"]),
                 tuple(state["clitics"]),
-                frozenset(state["abbreviations"].split()),
+                frozenset(state["exceptions"].split()),
                 SUBWORDS[state["subwords"]["name"]](state["subwords"]["model"]) if state["subwords"] else None,
             )
         except (KeyError, TypeError, ValueError, AttributeError, RuntimeError):
@@ -165,10 +168,9 @@ class Codec:
     def _is_prose(self, line: str) -> bool:
         if self.mode != "tokenized":
             return self.mode == "raw"
-        if self.casing.lowercase and line != line.lower():
-            return True
-        attached, detached = count_punctuation([" ".join(t for t in line.split() if t not in self.abbreviations)])
-        return attached > 0 and detached == 0
+        rest = " ".join(token for token in line.split() if token not in self.exceptions)
+        attached, detached = count_punctuation([rest])
+        return (attached > 0 and detached == 0) or (self.casing.lowercase and _CAPITAL.search(rest) is not None)
 
     def _sentences(self, line: str, prose: bool) -> list[list[Word]]:
         if not prose:

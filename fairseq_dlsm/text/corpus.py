@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +12,8 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.domains import check_domains, is_domain_name
 from fairseq_dlsm.text.reading import read_lines
 from fairseq_dlsm.text.tables import read_table
+
+logger = logging.getLogger(__name__)
 
 SPLITS = ("train", "valid", "test")
 _FILE_NAME = re.compile(r"(train|valid|test)\.([^.]+(?:\.ref\d+)?)(?:\.txt)?(?:\.gz)?")
@@ -60,6 +63,7 @@ class Corpus:
             if not match or file.is_dir() or match[2] in _NOT_DOMAINS:
                 continue
             if match[1] == "train" and not is_domain_name(match[2]):
+                logger.warning("ignored %s: a domain's name is letters, digits, _ and -", file)
                 continue
             if (other := files.setdefault((match[1], match[2]), file)) != file:
                 raise UserError(f"{path} has both {other.name} and {file.name}; remove one")

@@ -20,7 +20,7 @@ def is_domain_name(name: str) -> bool:
 
 def name_for_label(label: str) -> str:
     """The domain name for a table's label: `very formal` is `very_formal`, `1.0` is `1` and `-1` is `minus1`."""
-    label = regex.sub(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", unicodedata.normalize("NFC", label.strip()))
+    label = regex.sub(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", unicodedata.normalize("NFKC", label.strip()))
     label = regex.sub(r"^-(?=\d)", "minus", label)
     return "_".join(regex.findall(r"\w[\w-]*", label))
 

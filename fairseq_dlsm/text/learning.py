@@ -65,15 +65,22 @@ def _describe_tokenized(corpus: Corpus, max_tokens: int) -> Codec:
     """Note the conventions of tokenised text, so that a raw line can later be brought into them."""
     counts = Counter(token for line in _training_lines(corpus) for token in line.split())
     frequent = [token for token, count in counts.most_common(MAX_COMMON_WORDS) if count > 1]
-    # Placeholders such as NUM or -LRB- do not make lower-case text cased.
-    lowercase = 1000 * sum(count for token, count in counts.items() if token != token.lower()) <= counts.total()
+    cased = sum(count for token, count in counts.items() if token != token.lower() and not _is_placeholder(token))
+    lowercase = 1000 * cased <= counts.total()
+    abbreviations = [t for t in frequent if t.endswith(".") and t[0].isalpha() and counts[t] > counts[t[:-1]]]
+    placeholders = [t for t in frequent if lowercase and t != t.lower() and counts[t] > counts[t.lower()]]
     return Codec(
         "tokenized",
         max_tokens,
         Casing(frozenset(filter(str.islower, frequent)) if lowercase else frozenset(), lowercase=lowercase),
         tuple(c for c in CLITICS if 2 * counts[c] > sum(count for token, count in counts.items() if token.endswith(c))),
-        frozenset(t for t in frequent if t.endswith(".") and t[0].isalpha() and counts[t] > counts[t[:-1]]),
+        frozenset(abbreviations + placeholders),
     )
+
+
+def _is_placeholder(token: str) -> bool:
+    """Tokens such as `-LRB-` or `<NUM>` do not make lower-case text cased."""
+    return token.isupper() and token[0] in "-<[_"
 
 
 def _words_to_split(corpus: Corpus, codec: Codec) -> dict[str, int]:

@@ -37,7 +37,7 @@ def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> Ite
     """Yield the lines of a file without their endings, each as soon as it has arrived.
 
     `-` is standard input. gzip is recognised by content. A byte order mark decides the encoding; without one it is
-    `encoding`, or UTF-8. Only LF or CRLF ends a line, except in a file that has CRs and no LF.
+    UTF-8, or `encoding` if the file is not. Only LF or CRLF ends a line, except in a file that has CRs and no LF.
 
     Raises:
         UserError: the file is missing, not text, in another encoding, or has a line over `MAX_LINE_LENGTH`.
@@ -121,7 +121,13 @@ def _decode(blocks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
     head, blocks = _peek(blocks)
     encoding = _choose_encoding(head, encoding)
     decoder = codecs.getincrementaldecoder(encoding)()
+    may_be_utf8 = not encoding.startswith("utf")
     for block in itertools.chain(blocks, [None]):
+        if may_be_utf8 and block and not block.isascii():
+            may_be_utf8 = False
+            block += b"" if block[-1:].isascii() else next(blocks, b"")
+            if _is_utf8(block):  # One --encoding covers every file of a corpus, and must not garble those in UTF-8.
+                encoding, decoder = "utf-8", codecs.getincrementaldecoder("utf-8")()
         fault = None
         try:
             text = decoder.decode(block or b"", final=block is None)
@@ -137,6 +143,13 @@ def _decode(blocks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
         yield text
         if fault:
             raise _Unreadable(fault)
+
+
+def _is_utf8(block: bytes) -> bool:
+    try:
+        return not codecs.getincrementaldecoder("utf-8")().decode(block).isascii()
+    except UnicodeDecodeError:
+        return False
 
 
 def _split_lines(texts: Iterator[str]) -> Iterator[str]:

@@ -54,7 +54,7 @@ class Rewrite:
             source = max(i for i, other in enumerate(self.tokens) if other == token)
         if source is not None:
             text = self.texts[source]
-            return casing.inside_sentence(text) if source == source_first and not self._shouted() else text
+            return casing.inside_sentence(text, token) if source == source_first and not self._shouted() else text
         if casing.lowercase:
             token = self._imitate_case(index, casing, source_first)
         if index in opens and any(mark in self.line for mark in "“”"):
@@ -67,8 +67,8 @@ class Rewrite:
     def _imitate_case(self, index: int, casing: Casing, source_first: int | None) -> str:
         """A lower-case model's new word, cased like the words that it replaces."""
         token = self.output[index]
-        old = [i for i in self.replaced[index] if self.texts[i][0].isalpha() and self.texts[i] != "I"]
-        if self._shouted() or (old and all(self.texts[i].isupper() and len(self.texts[i]) > 1 for i in old)):
+        old = [i for i in self.replaced[index] if self.texts[i].isalpha() and self.texts[i] != "I"]
+        if self._shouted() or (old and all(self.texts[i].isupper() and len(self.texts[i]) > 2 for i in old)):
             return token.upper()
         if old and all(i != source_first and is_capitalized(self.texts[i]) for i in old):
             return capitalize(token)
@@ -132,10 +132,10 @@ def _sentence_starts(tokens: Sequence[str]) -> list[int]:
     """The index of each sentence's first word, in tokens that have lost those capitals."""
     words, position = [], 0
     for token, gap in zip(tokens, [*_natural_gaps(tokens), ""], strict=False):
-        words.append(Word(token if words else token.lower(), position, position + len(token)))
+        words.append(Word(token, position, position + len(token)))
         position += len(token) + len(gap)
     starts, offset = [], 0
-    for sentence in split_sentences(words):
+    for sentence in split_sentences(words, cased=False):
         if (first := first_word(tokens[offset : offset + len(sentence)])) is not None:
             starts.append(offset + first)
         offset += len(sentence)

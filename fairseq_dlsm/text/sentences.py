@@ -12,13 +12,18 @@ _CLOSER = regex.compile(r"""["'*_\p{Pe}\p{Pf}\p{Pi}]+""")
 _EMOTION = regex.compile(r"[\p{Extended_Pictographic}\p{Regional_Indicator}]|[:;=].|<3")
 _CONTINUES = regex.compile(r"[,;:，、]|[とっ]")  # Japanese goes on after a quotation with と or って.
 _PAUSE = regex.compile(r"[,;:，、；：،—–]|--?$")
-_SHORT_FORMS = frozenset(
+_SHORT_FORMS = frozenset(["etc", "inc", "corp", "ltd", "co", "jr", "sr", "mr", "mrs", "ms", "dr", "st", "usw"])
+_BEFORE_ORDINALS = frozenset(["der", "die", "das", "dem", "den", "des", "am", "im", "vom", "zum", "zur", "bis"])
+_BEFORE_NUMBERS = frozenset(
     ["no", "nr", "vol", "p", "pp", "fig", "ch", "art", "jan", "feb", "aug", "sept", "oct", "nov", "dec"]
 )
 
 
-def split_sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
-    """The sentences of a paragraph. Closing quotes and emoji stay with the sentence before them."""
+def split_sentences(words: Sequence[Word], *, cased: bool = True) -> Iterator[Sequence[Word]]:
+    """The sentences of a paragraph. Closing quotes and emoji stay with the sentence before them.
+
+    Without `cased`, the words are a model's, and a sentence may start without a capital.
+    """
     start = end = 0
     while end < len(words):
         mark, end = end, end + 1
@@ -26,7 +31,7 @@ def split_sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
             continue
         while end < len(words) and _trails(words[end - 1], words[end]):
             end += 1
-        if end < len(words) and _ends_sentence(words, start, mark, end):
+        if end < len(words) and _ends_sentence(words, start, mark, end, cased):
             yield words[start:end]
             start = end
     if start < len(words):
@@ -38,7 +43,7 @@ def _trails(previous: Word, word: Word) -> bool:
     return bool(closes or word.token == "»" or _TERMINAL.fullmatch(word.token) or _EMOTION.match(word.token))
 
 
-def _ends_sentence(words: Sequence[Word], start: int, mark: int, end: int) -> bool:
+def _ends_sentence(words: Sequence[Word], start: int, mark: int, end: int, cased: bool) -> bool:
     """Whether `words[mark]`, trailed by those before `end`, ends the sentence that began at `start`."""
     token, following = words[mark].token, words[end].token
     quoted = bool(_CLOSER.fullmatch(words[end - 1].token))
@@ -51,11 +56,15 @@ def _ends_sentence(words: Sequence[Word], start: int, mark: int, end: int) -> bo
     if token == "." and end == mark + 1:
         before = words[mark - 1].token
         initial = len(before) == 1 and before.isupper() and before != "I"
-        numbering = before.isdigit() and mark == start + 1
-        if initial or numbering or (before.lower() in _SHORT_FORMS and following[0].isdigit()):
+        ordinal = before.isdigit() and (
+            mark == start + 1 or (len(before) < 3 and words[mark - 2].token.lower() in _BEFORE_ORDINALS)
+        )
+        shortened = before.lower() in (_BEFORE_NUMBERS if following[0].isdigit() else _SHORT_FORMS)
+        if initial or ordinal or (shortened and not following[0].isupper()):
             return False
     if following[0].islower():  # Only a writer who does not capitalise starts a sentence so.
-        return words[start].token[0].islower() and not quoted and ".." not in token and "…" not in token
+        goes_on = ".." in token or "…" in token or (quoted and token != ".")
+        return not goes_on and (not cased or words[start].token[0].islower())
     return True
 
 

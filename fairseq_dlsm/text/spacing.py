@@ -7,7 +7,7 @@ import regex
 from fairseq_dlsm.text.words import CLITICS, is_literal, is_unspaced
 
 QUOTES = ('"', "'")
-_JOINS_LEFT = regex.compile(r"[.,;:!?…%،؛؟।\p{Pe}»/—]+|--")
+_JOINS_LEFT = regex.compile(r"[.!?…]+|[,;:%،؛؟।\p{Pe}»/—]|--")
 _JOINS_RIGHT = regex.compile(r"[\p{Ps}«¿¡/—]|--|\p{L}+'")
 
 
@@ -18,9 +18,10 @@ def opening_quotes(tokens: Sequence[str], known: Mapping[int, bool]) -> dict[int
     for index, token in enumerate(tokens):
         if token in QUOTES:
             previous = tokens[index - 1] if index else ""
-            possessive = token == "'" and previous.endswith("s") and token not in tokens[index + 1 :]
-            last = index == len(tokens) - 1
-            opens[index] = inside[token] = known.get(index, not (inside[token] or possessive or last))
+            # A quote with no partner after it closes one of an earlier sentence, or marks a possessive.
+            leans_left = previous.endswith((",", ".", "!", "?")) or (token == "'" and previous.endswith("s"))
+            closes = inside[token] or index == len(tokens) - 1 or (leans_left and token not in tokens[index + 1 :])
+            opens[index] = inside[token] = known.get(index, not closes)
     return opens
 
 

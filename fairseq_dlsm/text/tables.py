@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ _LABEL_NAMES = ("label", "domain", "style", "class", "category", "sentiment")
 _SPLITS = {"": "train", "train": "train", "test": "test"} | dict.fromkeys(
     ("valid", "validation", "val", "dev"), "valid"
 )
+_COMMENT = re.compile(r"\s*(#|//|```)")  # skipped in JSON only
+_EXAMPLE = '{"text": "...", "label": "..."}'
 _SAMPLE = 200  # rows that decide the delimiter and the header
 
 
@@ -34,8 +37,8 @@ def read_table(
     """The texts of each (split, domain). A column is given by its name, or by its number from 1."""
     name = display_name(path)
     lines = list(read_lines(path, encoding))
-    first = next((line.strip() for line in lines if line.strip()), None)
-    if first is None:
+    first = next((line.strip() for line in lines if line.strip() and not _COMMENT.match(line)), "")
+    if not any(map(str.strip, lines)):
         raise UserError(f"{name} is empty; give a table with a text column and a label column")
     if re.match(r'\[?\s*\{\s*"|\[?\s*\{$|\[$', first):
         header, rows = _json_table(lines, name)
@@ -47,7 +50,7 @@ def read_table(
 
 
 def _json_table(lines: list[str], name: str) -> tuple[list[str], list[_Row]]:
-    records = list(_json_records("\n".join(lines), name))
+    records = list(_json_records("\n".join("" if _COMMENT.match(line) else line for line in lines), name))
     header = list(dict.fromkeys(key for _, record in records for key in record))
     return header, [_Row(line, [_json_cell(record.get(key)) for key in header]) for line, record in records]
 
@@ -63,7 +66,7 @@ def _json_records(document: str, name: str) -> Iterator[tuple[int, dict[str, obj
         except (ValueError, RecursionError):
             record = None
         if not isinstance(record, dict):
-            raise UserError(f'{name}, line {line}: not a JSON object; write {{"text": "...", "label": "..."}}')
+            raise UserError(f"{name}, line {line}: not a JSON object; check its commas and quotes against {_EXAMPLE}")
         yield line, record
 
 
@@ -116,8 +119,9 @@ def _parse(lines: list[str], delimiter: str, name: str) -> list[_Row]:
     rows, start = [], 1
     try:
         for cells in reader:
-            if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
-                raise csv.Error
+            ends = lines[start - 1], lines[reader.line_num - 1]
+            if delimiter == "\t" and reader.line_num > start and all(e.count("\t") == len(cells) - 1 > 0 for e in ends):
+                raise csv.Error  # Two stray quotes have joined whole rows into one.
             rows.append(_Row(start, cells))
             start = reader.line_num + 1
     except csv.Error:
@@ -144,7 +148,7 @@ def _take_header(rows: list[_Row], name: str, text: str | None, label: str | Non
     recurs = any(
         a.strip() and a == b for row in below if row.cells != first for a, b in zip(first, row.cells, strict=False)
     )
-    if _known_names(first, text, label) or not recurs:
+    if _known_names(first, text, label) == 2 or not recurs:
         return first, below
     return [str(number + 1) for number in range(len(first))], rows[top:]
 
@@ -189,8 +193,9 @@ def _choose_columns(
         fewer, more = sorted(filled, key=lambda index: len({row.cells[index] for row in rows}))
         if label is None:
             label = more if text == fewer else fewer
-        if text is None:
-            text = fewer if label == more else more
+        other = fewer if label == more else more
+        if text is None and not all(row.cells[other].strip().isdigit() for row in rows):  # not a column of ids
+            text = other
     if text is None or label is None or text == label:
         raise UserError(f"{name} has the columns {columns}; choose two with --text-column and --label-column")
     return text, label
@@ -198,7 +203,7 @@ def _choose_columns(
 
 def _group(rows: list[_Row], name: str, text: int, label: int, split: int | None) -> dict[tuple[str, str], list[str]]:
     texts: dict[tuple[str, str], list[str]] = {}
-    domains: dict[str, str] = {}  # `Formal` and `formal` are one domain, spelt as it came first
+    spellings: dict[str, Counter[str]] = {}  # `Formal` and `formal` are one domain, spelt as it mostly is
     incomplete = []
     for line, cells in rows:
         if not cells[text].strip() or not cells[label].strip():
@@ -210,13 +215,15 @@ def _group(rows: list[_Row], name: str, text: int, label: int, split: int | None
                 f"{name}, line {line}: the label {cells[label][:50]!r} cannot name a domain; "
                 "use a short word, or choose another column with --label-column"
             )
-        domain = domains.setdefault(domain.casefold(), domain)
-        if len(domains) > MAX_DOMAINS:
+        spellings.setdefault(domain.casefold(), Counter())[domain] += 1
+        if len(spellings) > MAX_DOMAINS:
             raise UserError(f"{name}, line {line}: over {MAX_DOMAINS} labels, the limit; check --label-column")
         part = "train" if split is None else _SPLITS.get(cells[split].strip().casefold())
         if part is None:
             raise UserError(f"{name}, line {line}: the split column must say train, valid or test; mend or rename it")
-        texts.setdefault((part, domain), []).append(cells[text].strip().replace("\n", " "))
+        texts.setdefault((part, domain.casefold()), []).append(cells[text].strip().replace("\n", " "))
     if incomplete:
         logger.warning("%s: skipped %d rows without text or label, from line %d", name, len(incomplete), incomplete[0])
-    return texts
+    if not texts:
+        raise UserError(f"{name} has no row with both a text and a label; check --text-column and --label-column")
+    return {(part, spellings[key].most_common(1)[0][0]): lines for (part, key), lines in texts.items()}

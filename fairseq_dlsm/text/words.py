@@ -23,7 +23,7 @@ _LITERAL = rf"""
     (?!{_LETTER})(?:(?=/){_URL_TAIL})?
   | (?<!{_LETTER})@{_LETTER}+
   | (?:(?<![^\s(])[-+−\#])?(?:[A-Z]{{0,2}}\p{{Sc}})?(?:(?<![^\s(\p{{Sc}}])\.)?\d+(?![\ufe0f\u20e3])
-    (?:[.,:/'’–-]\d+)*(?:[%‰％\p{{Sc}}]|{_LETTER}*)
+    (?:[.,:/'’–-]\d+)*(?:[%‰％\p{{Sc}}]|{_LETTER}*(?:[-'’]{_LETTER}+)*)
 """
 _TITLES = "Mr|Mrs|Ms|Dr|Prof|St|Mt|Rev|Gen|Sen|Gov|Capt|Sgt|Lt|Mme|Sra|vs|cf|approx|ca|bzw"
 _WORD = rf"""
@@ -32,8 +32,9 @@ _WORD = rf"""
   | (?<![^\s.!?])(?:[:;=]['-]?(?:\)+|\(+|[DPpO/])|<3)(?![\w/])       # an emoticon
   | (?:[\p{{Lu}}\p{{Ll}}]\.){{2,}}(?!{_LETTER}) | (?:{_TITLES})\.$     # an abbreviation
   | (?i:[cdjlmnst]|qu)['’](?=(?i:[aeiouhàâéèêîô]))                   # an elision: l'eau
-  | (?:(?<!\S)\#)?(?![\d][\ufe0f\u20e3]){_LETTER}+(?:[-'’&\u00ad\u200c\u200d]{_LETTER}+)*
+  | (?:(?<!\S)\#)?(?![\d][\ufe0f\u20e3]){_LETTER}+(?:[-'’&\u00ad\u200c\u200d]{_LETTER}+)*(?:-(?=,?$))?
   | [.!?…]+ | [！？。]+ | -+ | \*+(?!\ufe0f)
+  | \p{{Regional_Indicator}}{{2}}                                    # a flag; \X would read a row of them again
 """
 _FLAGS = regex.VERBOSE | regex.V1
 _BY_CHARACTER = regex.compile(rf"{_WORD} | [\p{{Katakana}}][\p{{Katakana}}ーｰﾞﾟ\p{{M}}]* | (?=\S)\X", _FLAGS)

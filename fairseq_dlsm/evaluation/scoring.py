@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -78,11 +79,11 @@ def evaluate(
 
 
 def _match(problem: Problem, direction: Direction, outputs: Mapping[str, Lines]) -> Problem:
-    """Check that every system has a line for each source, then drop the blank sources from it and from `outputs`."""
+    """Check each system's number of lines, then drop blank sources and compose accents, in `outputs` too."""
     has_text = [bool(line.strip()) for line in problem.sources]
 
     def kept(lines: Sequence[str]) -> list[str]:
-        return list(itertools.compress(lines, has_text))
+        return [unicodedata.normalize("NFC", line) for line in itertools.compress(lines, has_text)]
 
     needed = len(has_text) - has_text[::-1].index(True)  # Blank lines at the end of a file do not count.
     for name, lines in outputs.items():

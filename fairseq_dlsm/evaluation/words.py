@@ -1,5 +1,6 @@
 """The judges' own view of text. It stands apart from the models' tokeniser, whose changes must not move scores."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -16,7 +17,7 @@ _WORD = regex.compile(
 
 def split_words(line: str) -> list[str]:
     """Words and punctuation marks, whether or not spaces part them. Unspaced scripts give single characters."""
-    return [match[0] for match in _WORD.finditer(line)]
+    return [match[0] for match in _WORD.finditer(unicodedata.normalize("NFC", line))]
 
 
 class Vocabulary:

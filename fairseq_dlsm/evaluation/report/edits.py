@@ -11,6 +11,8 @@ from fairseq_dlsm.text.words import Word, split_at_spaces, split_prose
 
 BUCKETS = {"0": 0, "1–4": 1, "5–19": 5, "20–99": 20, "100–999": 100, "1000+": 1000}
 """Each range of training frequencies, with its lowest count."""
+MAX_PHRASE = 60
+"""An edit of more characters is a rewrite, not a substitution."""
 
 
 class Edit(NamedTuple):
@@ -35,11 +37,12 @@ def find_edits(source: str, output: str, tokenizer: str) -> Iterator[Edit]:
 
 
 def substitutions(sources: Sequence[str], outputs: Sequence[str], tokenizer: str) -> Counter[tuple[str, str]]:
-    """How often each run of words gave way to another, or to or from nothing."""
+    """How often each short run of words gave way to another, or to or from nothing."""
     return Counter(
         (source[edit.removed], output[edit.added])
         for source, output in zip(sources, outputs, strict=True)
         for edit in find_edits(source, output, tokenizer)
+        if all(span.stop - span.start <= MAX_PHRASE for span in edit)
     )
 
 

@@ -92,9 +92,10 @@ def test_bleu_alone_trains_nothing_and_references_can_be_chosen(corpus, tmp_path
 
 
 def test_raw_text_is_tokenised_and_blank_sources_are_left_out(tmp_path):
-    raw = "Well, the tea was bad.\n"
+    raw = "Well, the café was bad.\n"
     write(tmp_path, {"train.a": raw, "train.b": raw, "test.a": f"\n{raw}\n"})
-    row = evaluate(tmp_path, {"x": {("a", "b"): ["", "Well , the tea was bad ."]}}, metrics=["unchanged", "empty"])["x"]
+    output = ["", "Well , the cafe\N{COMBINING ACUTE ACCENT} was bad ."]
+    row = evaluate(tmp_path, {"x": {("a", "b"): output}}, metrics=["unchanged", "empty"])["x"]
     assert row.scores == {"unchanged": 100, "empty": 0}
 
 

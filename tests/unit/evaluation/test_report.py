@@ -100,7 +100,9 @@ def test_edits_are_marked_in_the_original_spacing():
 
 
 def test_substitutions_include_insertions_and_deletions():
-    counted = substitutions(["a bad b", "bad", "not x", "y"], ["a good b", "good", "x", "y !"], "none")
+    counted = substitutions(
+        ["a bad b", "bad", "not x", "y", "long " * 20], ["a good b", "good", "x", "y !", "z"], "none"
+    )
     assert counted == {("bad", "good"): 2, ("not", ""): 1, ("", "!"): 1}
 
 

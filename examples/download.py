@@ -60,13 +60,13 @@ def fetch(source: Source, folder: Path) -> bytes:
 
 
 def decode(content: bytes) -> list[str]:
-    """The lines of a file, with single spaces between words. One line in Windows-1252 does not spoil the others."""
+    """The lines of a file, with single spaces between words. All is UTF-8 but for GBK in a Yelp reference."""
     lines = []
     for raw in content.removesuffix(b"\n").split(b"\n"):
         try:
             line = raw.decode("utf-8-sig")
         except UnicodeDecodeError:
-            line = raw.decode("cp1252", errors="replace")
+            line = raw.decode("gbk", errors="replace")
         lines.append("\t".join(" ".join(cell.split()) for cell in line.strip().split("\t")))
     return lines
 

@@ -93,7 +93,7 @@ def test_sources_are_pinned(script, examples, name):
 
 
 def test_yelp_trains_on_no_held_out_line(build):
-    leaky = b"li.sentiment.dev.1 3\nli.sentiment.test.0 1\nluo.reference2.1 4\ncaf\xe9  ok \r\n"
+    leaky = b"li.sentiment.dev.1 3\nli.sentiment.test.0 1\nluo.reference2.1 4\ncaf\xa8\xa6  ok \r\n"
     files = build("yelp", {"shen.sentiment.dev.0": leaky})
     assert files["train.neg"] == ["café ok", *(f"shen.sentiment.test.0 {number}" for number in range(10))]
     assert files["test.neg-pos.li_raw"][0] == "Raw li.reference.0 0."

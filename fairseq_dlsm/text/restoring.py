@@ -51,7 +51,9 @@ class Rewrite:
         token = self.output[index]
         source = self.kept.get(index)
         if source is None and token in self.tokens and token not in QUOTES:  # moved or repeated
-            source = max(i for i, other in enumerate(self.tokens) if other == token)
+            # To a lower-case model, `new` beside a kept `New York` is another word.
+            taken = set(self.kept.values()) if casing.lowercase and not is_literal(token) else set()
+            source = max((i for i, other in enumerate(self.tokens) if other == token and i not in taken), default=None)
         if source is not None:
             text = self.texts[source]
             return casing.inside_sentence(text, token) if source == source_first and not self._shouted() else text

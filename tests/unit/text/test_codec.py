@@ -218,6 +218,7 @@ def test_a_lowercase_tokenized_model_takes_a_raw_line():
     outputs = "zbigniew 's food was great !", "i like the end , https://x.org/a"
     assert rewrite(codec, line, *outputs) == "Zbigniew's food was GREAT! I like the end, https://X.org/A"
     assert rewrite(codec, "I hate it.", "yes , i do n't hate it .") == "Yes, I don't hate it."
+    assert rewrite(codec, "An old bar in New York.", "a new bar in new york .") == "A new bar in New York."
     assert rewrite(codec, "FOOD WAS BAD", "food was so good") == "FOOD WAS SO GOOD"
 
 

@@ -22,6 +22,7 @@ setup(
         "numba",
         "regex",
         "tqdm",
+        "filelock",
         "matplotlib",
         "sentencepiece",
         "sacrebleu>=2",

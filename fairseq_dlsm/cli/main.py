@@ -24,18 +24,19 @@ COMMANDS = {
 }
 
 
-def build_parser(chosen: str | None) -> argparse.ArgumentParser:
-    """The parser of `dlsm`, with the flags of the `chosen` command filled in."""
+def parse(words: list[str]) -> argparse.Namespace:
+    """The command line. A command's flags may stand between its files."""
     parser = argparse.ArgumentParser(prog="dlsm", description="Rewrite text without parallel data, and align words.")
     parser.add_argument("--version", action="version", version=f"dlsm {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        if name == chosen:
+        if words[:1] == [name]:
             module = importlib.import_module(f"fairseq_dlsm.cli.{name}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
-    return parser
+            command.set_defaults(run=module.run, command=name)
+            return command.parse_intermixed_args(words[1:])
+    return parser.parse_args(words)
 
 
 def log_to_stderr() -> None:
@@ -47,7 +48,7 @@ def log_to_stderr() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
-    args = build_parser(words[0] if words else None).parse_args(words)
+    args = parse(words)
     log_to_stderr()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

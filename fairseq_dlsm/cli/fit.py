@@ -1,0 +1,46 @@
+"""`dlsm fit`."""
+
+import argparse
+from pathlib import Path
+
+from fairseq_dlsm.cli import corpus_options
+from fairseq_dlsm.pipeline.presets import PRESETS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    corpus_options.add_corpus_arguments(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the model folder; rerun to resume")
+    parser.add_argument(
+        "--minutes", type=float, help="fit the schedule into this time (default: what the corpus needs, up to 30)"
+    )
+    presets = "; ".join(f"{name}: {preset.summary}" for name, preset in PRESETS.items())
+    parser.add_argument(
+        "--preset",
+        default="auto",
+        metavar="NAME",
+        help=f"auto (the default): light or translate, by the words that the domains share; {presets}",
+    )
+    group = parser.add_argument_group("training")
+    group.add_argument("--updates", type=int, metavar="N", help="train the model this long, whatever the time")
+    group.add_argument("--prior-updates", type=int, metavar="N", help="likewise for all the priors together")
+    group.add_argument("--no-spelling", action="store_true", help="induce a lexicon without looking at letters")
+    group.add_argument("--seed", type=int, default=1, help="the random seed (default: 1)")
+    group.add_argument("--cpu", action="store_true", help="use no GPU")
+    group.add_argument(
+        "--train-flags",
+        default="",
+        metavar="FLAGS",
+        help="more flags for the model's fairseq-train, as in --train-flags='--kl-weight 0.05'",
+    )
+    corpus_options.add_prepare_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    corpus = corpus_options.open_corpus(args)
+
+    from fairseq_dlsm.pipeline.fit import FitOptions, fit
+
+    prepare = {name: value for name, value in corpus_options.prepare_options(args).items() if name != "seed"}
+    schedule = (args.minutes, args.updates, args.prior_updates)
+    options = FitOptions(args.preset, *schedule, not args.no_spelling, args.seed, args.train_flags, prepare)
+    fit(corpus, args.out, options, args.cpu)

@@ -1,0 +1,127 @@
+"""`dlsm fit`: prepare, train the priors, train the model, export. A finished stage is never run again."""
+
+import dataclasses
+import logging
+import shlex
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import combinations, islice
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fairseq_dlsm import lexicon
+from fairseq_dlsm.data.folder import PREPARED_FORMAT
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.pipeline import running
+from fairseq_dlsm.pipeline.commands import Commands
+from fairseq_dlsm.pipeline.export import MODEL_FORMAT, export
+from fairseq_dlsm.pipeline.prepare import PrepareOptions, prepare
+from fairseq_dlsm.pipeline.presets import PRESETS, Preset
+from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
+from fairseq_dlsm.pipeline.workspace import PLAN_FORMAT, claim, read_json, write_json
+from fairseq_dlsm.text.corpus import Corpus
+
+logger = logging.getLogger(__name__)
+
+LEXICON_MINUTES = 1.0
+"""What the schedule sets aside for inducing a lexicon."""
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """The flags of `dlsm fit`, which documents them."""
+
+    preset: str = "auto"
+    minutes: float | None = None
+    updates: int | None = None
+    prior_updates: int | None = None
+    spelling: bool = True
+    seed: int = 1
+    train_flags: str = ""
+    prepare: dict[str, Any] = field(default_factory=dict)
+    """Fields of `PrepareOptions`."""
+
+    def __post_init__(self) -> None:
+        if self.preset not in ("auto", *PRESETS):
+            raise UserError(f"there is no --preset {self.preset}; choose from auto, {', '.join(PRESETS)}")
+        for name in ("minutes", "updates", "prior_updates"):
+            if (value := getattr(self, name)) is not None and not 0 < value < float("inf"):
+                raise UserError(f"--{name.replace('_', '-')} must be above 0, not {value}")
+        try:
+            shlex.split(self.train_flags)
+        except ValueError as error:
+            raise UserError(f"--train-flags cannot be read ({error}); quote it as for a shell") from None
+        PrepareOptions(**self.prepare)
+
+
+def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> None:
+    """Train a model into `out`, or go on with the one that is there."""
+    started = time.monotonic()
+    request = {"corpus": corpus.fingerprint(), **dataclasses.asdict(options)}
+    with claim(out, request, begun="data") as work:
+        if not (out / "model.json").exists():
+            if not (work / "data").exists():
+                prepare(corpus, work / "data", _prepare_options(corpus, options))
+            _train(out, options, 0 if cpu else torch.cuda.device_count(), started)
+        description = read_json(out / "model.json", MODEL_FORMAT)
+    for warning in description["warnings"]:
+        logger.warning("warning: %s", warning)
+    logger.info("\nready: %s", shlex.join(["dlsm", "transfer", str(out), "--to", description["domains"][0]]))
+
+
+def _prepare_options(corpus: Corpus, options: FitOptions) -> PrepareOptions:
+    """A larger corpus keeps only its commoner words: the others are copied, and a smaller softmax trains faster."""
+    lines = (line for domain in corpus.domains for line in islice(corpus.lines("train", domain), 200_000))
+    min_count = min(5, 2 + sum(len(line.split()) for line in lines) // 400_000)
+    preset = PRESETS.get(options.preset, PRESETS["light"])
+    return PrepareOptions(**{"min_count": min_count, "seed": options.seed, **preset.prepare, **options.prepare})
+
+
+def _train(out: Path, options: FitOptions, gpus: int, started: float) -> None:
+    work = out / "work"
+    prepared = read_json(work / "data" / "prepared.json", PREPARED_FORMAT)
+    if not (work / "plan.json").exists():
+        name = _choose_preset(work / "data", prepared["domains"]) if options.preset == "auto" else options.preset
+        schedule = _schedule(PRESETS[name], prepared, options, gpus, (time.monotonic() - started) / 60)
+        write_json(work / "plan.json", {"format": PLAN_FORMAT, "preset": name, **dataclasses.asdict(schedule)})
+    plan = read_json(work / "plan.json", PLAN_FORMAT)
+    preset = PRESETS[plan["preset"]]
+    schedule = Schedule(plan["updates"], plan["prior_updates"], min(gpus, plan["gpus"]), plan["stop_minutes"])
+    logger.info(
+        "preset %s: %d updates of the priors, %d of the model", plan["preset"], plan["prior_updates"], plan["updates"]
+    )
+
+    table = out / "lexicon.json" if preset.lexicon else None
+    if table and not table.exists():
+        logger.info("inducing a lexicon from counts")
+        texts = {domain: _tokens(work / "data", domain) for domain in prepared["domains"]}
+        lexicon.induce(texts, spelling=options.spelling, seed=options.seed).save(table)
+    commands = Commands(work, preset, schedule, prepared, options.seed)
+    model = commands.model(table, options.train_flags)
+    for training in (*commands.priors(), model):
+        running.run(training)
+    export(commands, model.folder, out)
+
+
+def _schedule(preset: Preset, prepared: dict[str, Any], options: FitOptions, gpus: int, spent: float) -> Schedule:
+    minutes = options.minutes or preset.minutes
+    if minutes is not None:
+        minutes -= spent + LEXICON_MINUTES * preset.lexicon
+    planned = plan_schedule(preset, prepared, minutes, gpus, measure_speed(gpus))
+    stop = None if options.updates else planned.stop_minutes
+    return Schedule(
+        options.updates or planned.updates, options.prior_updates or planned.prior_updates, planned.gpus, stop
+    )
+
+
+def _choose_preset(data: Path, domains: list[str]) -> str:
+    samples = [list(islice(_tokens(data, domain), 20_000)) for domain in domains]
+    return "translate" if any(lexicon.needs_lexicon(*pair) for pair in combinations(samples, 2)) else "light"
+
+
+def _tokens(data: Path, domain: str) -> Iterator[list[str]]:
+    with (data / domain / "train.tok").open(encoding="utf-8", newline="\n") as file:
+        yield from map(str.split, file)

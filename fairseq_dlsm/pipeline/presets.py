@@ -1,0 +1,101 @@
+"""Named settings of `dlsm fit`, as data. Strings are flags of fairseq-train."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+NOISE = "--word-shuffle 3 --word-dropout 0.1 --word-blanking 0.2"
+
+
+@dataclass(frozen=True)
+class Preset:
+    summary: str
+    model: str
+    """The architecture, the objective and the optimiser."""
+    prior: str
+    """Likewise for the priors."""
+    batch: int
+    """Sentences an update."""
+    epochs: float
+    """The length of training, where time allows."""
+    prior_epochs: float
+    cost: float
+    """The time that a training token takes, in millions of the operations of a large matrix product."""
+    prior_cost: tuple[float, float]
+    """Likewise for a prior: a fixed part, and a part for each thousand words of vocabulary."""
+    select: str
+    """The validation metric that picks the checkpoint."""
+    start_share: float = 0.0
+    """The share of the updates that train on self-reconstruction alone."""
+    anneal_share: float = 0.25
+    """The share over which its weight then falls."""
+    decay: bool = True
+    """Let the learning rate fall linearly to 0."""
+    shared_prior: bool = True
+    """Train one prior on all text and adapt it to each domain: their ratio then shows style, not noise."""
+    guided: bool = True
+    """Choose a strength for decoding. Otherwise the default is 0."""
+    lexicon: bool = False
+    """Start from word correspondences induced from counts."""
+    minutes: float | None = None
+    """The time that the schedule keeps within, unless the user gives another."""
+    prepare: dict[str, Any] = field(default_factory=dict)
+    """Fields of `PrepareOptions`."""
+
+
+_LIGHT = Preset(
+    summary="domains that share most words; the light network, with guided decoding",
+    model="--arch dlsm_light --kl-estimator exact --substitute --alpha-floor 0.5 --lr 0.004 --clip-norm 1",
+    prior="--arch lstm_lm --decoder-embed-dim 128 --decoder-hidden-size 256 --decoder-out-embed-dim 128 "
+    "--share-decoder-input-output-embed --clip-norm 1",
+    batch=64,
+    epochs=5,
+    prior_epochs=6,
+    cost=28,
+    prior_cost=(5.0, 1.45),
+    select="joint",
+    start_share=0.4,
+    minutes=30,
+)
+
+_TRANSLATE = replace(
+    _LIGHT,
+    summary="domains that share few words; the same network, started from an induced lexicon",
+    model="--arch dlsm_light --kl-estimator exact --kl-weight 0.03 --substitute --alpha-floor 0.1 --lr 0.004 "
+    "--clip-norm 1 --word-shuffle 2 --word-dropout 0.05",
+    epochs=12,
+    select="elbo",
+    start_share=0.25,
+    lexicon=True,
+)
+
+
+def _paper(task: str, kl_weight: float, anneal_epochs: int, pool: int, batch: int, noise: str = "") -> Preset:
+    """The authors' settings. They train until validation stops improving; here that is 10 epochs past annealing."""
+    return Preset(
+        summary=f"the paper's model and settings for {task}; wants a GPU",
+        model=f"--arch dlsm_lstm --pool-window {pool} --kl-weight {kl_weight} --lr 0.001 --clip-norm 5 {noise}",
+        prior="--arch lstm_lm --decoder-embed-dim 128 --decoder-hidden-size 512 --decoder-out-embed-dim 512 "
+        "--dropout 0.3 --lr 0.001 --clip-norm 5",
+        batch=batch,
+        epochs=anneal_epochs + 10,
+        prior_epochs=15,
+        cost=280,
+        prior_cost=(12.0, 4.5),
+        select="elbo",
+        anneal_share=anneal_epochs / (anneal_epochs + 10),
+        decay=False,
+        shared_prior=False,
+        guided=False,
+        prepare={"min_count": 2, "vocab_size": 40000},
+    )
+
+
+PRESETS = {
+    "light": _LIGHT,
+    "translate": _TRANSLATE,
+    "paper-yelp": _paper("sentiment", 0.1, 3, 5, 32),
+    "paper-shakespeare": _paper("author imitation", 0.1, 50, 5, 16),
+    "paper-formality": _paper("formality", 0.1, 3, 5, 16),
+    "paper-decipher": _paper("decipherment", 0.03, 5, 1, 32, NOISE),
+    "paper-sr-bs": _paper("related languages", 0.001, 5, 1, 32, NOISE),
+}

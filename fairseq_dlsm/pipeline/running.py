@@ -1,0 +1,101 @@
+"""Run one fairseq-train command, show its progress, and read its log."""
+
+import ctypes
+import json
+import logging
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.pipeline.commands import Training
+
+logger = logging.getLogger(__name__)
+
+LOG = "train.log"
+_RECORD = re.compile(r"\| (train_inner|valid) \| (\{.*\})$")
+_SAMPLE = re.compile(r"\| fairseq_dlsm\.tasks\.transfer \| (.*)")
+_SHOWN = ("ppl", "elbo", "accuracy", "self_bleu", "bleu")
+_PR_SET_PDEATHSIG = 1
+
+
+def run(training: Training) -> None:
+    """Train, unless that is done. fairseq itself goes on from the last checkpoint."""
+    done, log = training.folder / "done", training.folder / LOG
+    if done.exists():
+        logger.info("%s: done already", training.name)
+        return
+    training.folder.mkdir(parents=True, exist_ok=True)
+    logger.info("\n$ %s", shlex.join(["fairseq-train", *training.arguments]))
+    script = shutil.which("fairseq-train", path=sysconfig.get_path("scripts"))
+    program = [script] if script else [sys.executable, "-m", "fairseq_cli.train"]
+    tail: deque[str] = deque(["it printed nothing"], maxlen=1)
+    with (
+        log.open("a", encoding="utf-8", buffering=1) as file,
+        tqdm(total=training.updates, desc=training.name, unit="update", disable=None) as bar,
+        subprocess.Popen(
+            program + training.arguments,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            preexec_fn=_die_with_parent if sys.platform == "linux" else None,
+        ) as process,
+    ):
+        try:
+            for line in process.stdout or ():
+                file.write(line)
+                _show(line.rstrip(), training, bar)
+                tail.extend(filter(None, [line.strip()]))
+        except BaseException:
+            process.kill()
+            raise
+    if process.returncode:
+        cause = f"it was killed by signal {-process.returncode}" if process.returncode < 0 else tail[0][-300:]
+        raise UserError(f"training the {training.name} failed ({cause}); see {log}, and run the command again to go on")
+    done.touch()
+
+
+def _die_with_parent() -> None:
+    """Else a killed `dlsm fit` would leave its trainer writing into the folder that the next one resumes."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _show(line: str, training: Training, bar: Any) -> None:
+    if sample := _SAMPLE.search(line):
+        bar.write(f"  {sample[1]}", file=sys.stderr)
+    elif record := parse_record(line):
+        bar.update(record["update"] - bar.n)
+        if record["split"] == "valid":
+            scores = ", ".join(f"{name} {record[name]:g}" for name in _SHOWN if name in record)
+            bar.write(f"{training.name}, update {record['update']} of {training.updates}: {scores}", file=sys.stderr)
+
+
+def parse_record(line: str) -> dict[str, Any] | None:
+    """The metrics in a line of fairseq's JSON log, with `split` and `update`."""
+    match = _RECORD.search(line)
+    if not match:
+        return None
+    try:
+        values = {name.removeprefix("valid_"): float(value) for name, value in json.loads(match[2]).items() if value}
+    except ValueError:  # A line that a kill cut short.
+        return None
+    update = int(values.pop("num_updates"))
+    kept = {name: value for name, value in values.items() if not name.startswith("best_")}
+    return {**kept, "split": "valid" if match[1] == "valid" else "train", "update": update}
+
+
+def read_records(log: Path) -> list[dict[str, Any]]:
+    """The metrics of a run in order. Of updates that were repeated after a resume, the last counts."""
+    with log.open(encoding="utf-8", errors="replace") as file:
+        records = {(r["update"], r["split"]): r for r in (parse_record(line.rstrip()) for line in file) if r}
+    return [records[key] for key in sorted(records)]

@@ -1,0 +1,93 @@
+"""From the two directions' chains to links."""
+
+import numpy as np
+
+from fairseq_dlsm.alignment.bitext import Batch
+from fairseq_dlsm.alignment.chain import FIRST, forward_backward, viterbi
+from fairseq_dlsm.alignment.emissions import Emissions
+from fairseq_dlsm.alignment.inference import directions, persuade, posterior
+from fairseq_dlsm.alignment.native import kernel
+from fairseq_dlsm.alignment.settings import METHODS
+
+_POSTERIOR, _FORWARD, _REVERSE, _INTERSECTION, _UNION, _GROW = range(len(METHODS))
+_NEIGHBOURS = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
+
+
+@kernel
+def symmetrise(forward: np.ndarray, reverse: np.ndarray, method: int) -> np.ndarray:
+    """Join two Viterbi paths into a matrix of links `(I, J)`, by the method with this number in METHODS."""
+    width, height = len(reverse), len(forward)
+    links = np.zeros((width, height), np.bool_)
+    source_linked, target_linked = np.zeros(width, np.bool_), np.zeros(height, np.bool_)
+    for j, i in enumerate(forward):
+        if i >= 0 and (method in (_FORWARD, _UNION) or reverse[i] == j):
+            links[i, j] = source_linked[i] = target_linked[j] = True
+    for i, j in enumerate(reverse):
+        if j >= 0 and method in (_REVERSE, _UNION):
+            links[i, j] = True
+    if method != _GROW:
+        return links
+    grown = True
+    while grown:  # Add links of the union that touch a link and cover a new word.
+        grown = False
+        for i in range(width):
+            for j in range(height):
+                if not links[i, j]:
+                    continue
+                for down, across in _NEIGHBOURS:
+                    s, t = i + down, j + across
+                    in_union = 0 <= s < width and 0 <= t < height and (forward[t] == s or reverse[s] == t)
+                    if in_union and not (source_linked[s] and target_linked[t]):
+                        links[s, t] = source_linked[s] = target_linked[t] = grown = True
+    for k in range(height + width):  # Then those between two words that have none.
+        s, t = (forward[k], k) if k < height else (k - height, reverse[k - height])
+        if s >= 0 and t >= 0 and not source_linked[s] and not target_linked[t]:
+            links[s, t] = source_linked[s] = target_linked[t] = True
+    return links
+
+
+@kernel
+def decode(
+    batch: Batch,
+    words: np.ndarray,
+    emissions: Emissions,
+    factors: np.ndarray,
+    agreement: bool,
+    method: int,
+    threshold: float,
+    with_gains: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Choose the links of a batch.
+
+    Returns:
+        where each pair's links start; the links `(N, 3)` as source position, target position and the geometric mean
+        of the two posteriors; and, if asked, each direction's log-likelihood less that under word frequency `(pairs, 2)`.
+    """
+    pairs, no = len(batch.starts) // 2, np.bool_(False)
+    starts, gains = np.zeros(pairs + 1, np.int64), np.zeros((pairs, 2))
+    found = [(0, 0, 0.0) for _ in range(0)]
+    for pair in range(pairs):
+        forward, reverse, _ = directions(batch, pair, words, emissions, factors)
+        ahead, back = posterior(forward, no), posterior(reverse, no)
+        if with_gains:
+            gains[pair, 0] = ahead.log_sum - forward_backward(forward.prior, forward.sources, no).log_sum
+            gains[pair, 1] = back.log_sum - forward_backward(reverse.prior, reverse.sources, no).log_sum
+        if agreement:
+            persuade(forward, back)
+            persuade(reverse, ahead)
+            ahead, back = posterior(forward, no), posterior(reverse, no)
+        chosen = np.empty((0, 0), np.bool_)
+        if method != _POSTERIOR:
+            chosen = symmetrise(
+                viterbi(forward.joint, forward.sources), viterbi(reverse.joint, reverse.sources), method
+            )
+        for i in range(forward.sources):
+            for j in range(reverse.sources):
+                product = np.float64(ahead.node[j, FIRST + i]) * back.node[i, FIRST + j]
+                if product >= threshold * threshold if method == _POSTERIOR else chosen[i, j]:
+                    found.append((i, j, min(np.sqrt(product), 1.0)))
+        starts[pair + 1] = len(found)
+    links = np.empty((len(found), 3), np.float32)
+    for k, (i, j, probability) in enumerate(found):
+        links[k, 0], links[k, 1], links[k, 2] = i, j, probability
+    return starts, links, gains

@@ -1,0 +1,185 @@
+"""The model on sentence pairs: posteriors, EM's expected counts, and the gradient of the marginal likelihood.
+
+    p(a, t_hat | s, t) = p(a | s, t) * prod_j theta(t_hat_j | s[a_j])
+
+The likelihood is the sum over paths of the `joint` chain divided by that of the `prior` chain.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fairseq_dlsm.alignment.bitext import Batch
+from fairseq_dlsm.alignment.chain import FIRST, Chain, Marginals, forward_backward
+from fairseq_dlsm.alignment.emissions import COUNT_UNIT, Emissions, look_up
+from fairseq_dlsm.alignment.features import SIZE, Features, add_gradient, extract, prior_chain
+from fairseq_dlsm.alignment.native import atomic_add, kernel
+from fairseq_dlsm.alignment.pair_index import EMPTY
+from fairseq_dlsm.alignment.words import COGNATE, spelling_code
+
+_DOUBT = 0.05  # What is left of a link's potential when the other direction rules it out.
+_LEAST_COUNT = 1e-5
+_MODEL1_COGNATE, _MODEL1_DIAGONAL = 5.0, 20.0
+
+
+class Direction(NamedTuple):
+    """One pair, read in one direction."""
+
+    features: Features
+    prior: Chain
+    joint: Chain
+    sources: int
+
+
+@kernel
+def sentence(batch: Batch, words: np.ndarray, pair: int, side: int) -> np.ndarray:
+    """The word table of one side of a pair."""
+    start, end = batch.starts[2 * pair + side], batch.starts[2 * pair + side + 1]
+    table = np.empty((end - start, words.shape[2]), np.int64)
+    for k in range(end - start):
+        for column in range(words.shape[2]):
+            table[k, column] = words[side, batch.words[start + k], column]
+    return table
+
+
+@kernel
+def _direction(features: Features, factors: np.ndarray, ratios: np.ndarray) -> Direction:
+    prior = prior_chain(features, factors)
+    node = prior.node.copy()
+    for j in range(ratios.shape[0]):
+        for i in range(ratios.shape[1]):
+            node[j, FIRST + i] *= ratios[j, i]
+    return Direction(features, prior, Chain(node, prior.null, prior.step, prior.leave), ratios.shape[1])
+
+
+@kernel
+def directions(
+    batch: Batch, pair: int, words: np.ndarray, emissions: Emissions, factors: np.ndarray
+) -> tuple[Direction, Direction, np.ndarray]:
+    """The forward and reverse direction of a pair, and the emission slots of its links."""
+    sources, targets = sentence(batch, words, pair, np.intp(0)), sentence(batch, words, pair, np.intp(1))
+    slots, forward_ratios, reverse_ratios = look_up(emissions, sources, targets)
+    forward, reverse = extract(sources, targets)
+    return _direction(forward, factors[0], forward_ratios), _direction(reverse, factors[1], reverse_ratios), slots
+
+
+@kernel
+def posterior(direction: Direction, with_jumps: bool) -> Marginals:
+    """The marginals given the reconstruction."""
+    return forward_backward(direction.joint, direction.sources, with_jumps)
+
+
+@kernel
+def persuade(direction: Direction, other: Marginals) -> None:
+    """Agreement: scale each link of the joint chain by its posterior in the other direction."""
+    node = direction.joint.node
+    for j in range(len(node) - 1):
+        for i in range(direction.sources):
+            node[j, FIRST + i] *= np.float32(_DOUBT) + other.node[i, FIRST + j]
+
+
+@kernel
+def _model1(ratios: np.ndarray, biases: np.ndarray) -> np.ndarray:
+    """Posteriors when each word chooses on its own, laid out like a chain's."""
+    links = np.empty((ratios.shape[0], FIRST + ratios.shape[1]), np.float32)
+    for j in range(ratios.shape[0]):
+        mass = np.float32(1)
+        for i in range(ratios.shape[1]):
+            mass += ratios[j, i] * biases[j, i]
+        for i in range(ratios.shape[1]):
+            links[j, FIRST + i] = ratios[j, i] * biases[j, i] / mass
+    return links
+
+
+@kernel
+def _tally(
+    tallies: np.ndarray, slots: np.ndarray, forward: np.ndarray, reverse: np.ndarray, agreement: bool, lenient: bool
+) -> None:
+    """Add a pair's expected counts, in the form that `emissions.maximise` describes."""
+    for i in range(slots.shape[0]):
+        for j in range(slots.shape[1]):
+            first, second = np.float64(forward[j, FIRST + i]), np.float64(reverse[i, FIRST + j])
+            if agreement:
+                # The product starves a link that only one direction can take, as when two words translate one.
+                first = np.sqrt(first * second) * max(first, second) if lenient else first * second
+                if first < _LEAST_COUNT:
+                    continue
+                second = first * first + COUNT_UNIT
+            if slots[i, j] != EMPTY:
+                atomic_add(tallies, 2 * slots[i, j], np.int64(first / COUNT_UNIT))
+                atomic_add(tallies, 2 * slots[i, j] + 1, np.int64(second / COUNT_UNIT))
+
+
+@kernel
+def count_model1(
+    cursor: np.ndarray, batch: Batch, words: np.ndarray, emissions: Emissions, agreement: bool, tallies: np.ndarray
+) -> None:
+    """The E step of IBM Model 1, leaning towards the diagonal and towards words that look alike."""
+    while True:
+        pair = atomic_add(cursor, 0, 1)
+        if pair >= len(batch.starts) // 2:
+            break
+        sources, targets = sentence(batch, words, pair, np.intp(0)), sentence(batch, words, pair, np.intp(1))
+        slots, forward, reverse = look_up(emissions, sources, targets)
+        biases, transposed = np.empty_like(forward), np.empty_like(reverse)
+        for j in range(len(targets)):
+            for i in range(len(sources)):
+                offset = (i + 0.5) * (1 / len(sources)) - (j + 0.5) / len(targets)
+                bias = _MODEL1_COGNATE if spelling_code(sources, i, targets, j) >= COGNATE else 1.0
+                biases[j, i] = transposed[i, j] = bias / (1 + _MODEL1_DIAGONAL * offset * offset)
+        _tally(tallies, slots, _model1(forward, biases), _model1(reverse, transposed), agreement, np.bool_(False))
+
+
+@kernel
+def count(
+    cursor: np.ndarray,
+    batch: Batch,
+    words: np.ndarray,
+    emissions: Emissions,
+    factors: np.ndarray,
+    agreement: bool,
+    tallies: np.ndarray,
+) -> None:
+    """The E step."""
+    no = np.bool_(False)
+    while True:
+        pair = atomic_add(cursor, 0, 1)
+        if pair >= len(batch.starts) // 2:
+            break
+        forward, reverse, slots = directions(batch, pair, words, emissions, factors)
+        _tally(tallies, slots, posterior(forward, no).node, posterior(reverse, no).node, agreement, not no)
+
+
+@kernel
+def gradient(
+    cursor: np.ndarray,
+    batch: Batch,
+    order: np.ndarray,
+    words: np.ndarray,
+    emissions: Emissions,
+    factors: np.ndarray,
+    agreement: bool,
+    gains: np.ndarray,
+) -> np.ndarray:
+    """The gradient `(2, SIZE)` in GRADIENT_UNITs. Sets each pair's `gains`: its log-likelihood less that under u.
+
+    With agreement, the CRF is drawn towards the posteriors of the persuaded chains instead of its own.
+    """
+    sums = np.zeros((2, SIZE), np.int64)
+    yes = np.bool_(True)
+    while True:
+        claimed = atomic_add(cursor, 0, 1)
+        if claimed >= len(order):
+            break
+        pair = order[claimed]
+        both = directions(batch, pair, words, emissions, factors)[:2]
+        own = posterior(both[0], not agreement), posterior(both[1], not agreement)
+        for d in range(2):
+            wanted = own[d]
+            if agreement:
+                persuade(both[d], own[1 - d])
+                wanted = posterior(both[d], yes)
+            prior = forward_backward(both[d].prior, both[d].sources, yes)
+            add_gradient(sums[d], both[d].features, wanted, prior)
+            gains[pair] += own[d].log_sum - prior.log_sum
+    return sums

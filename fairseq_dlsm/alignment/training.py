@@ -1,0 +1,123 @@
+"""Block-coordinate descent: the feature weights and the emissions take turns."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fairseq_dlsm.alignment import inference
+from fairseq_dlsm.alignment.bitext import CHUNK_PAIRS, Batch, Bitext
+from fairseq_dlsm.alignment.emissions import log_prior, maximise
+from fairseq_dlsm.alignment.features import potentials
+from fairseq_dlsm.alignment.model import Model
+from fairseq_dlsm.alignment.optimizers import StochasticAscent, run_lbfgs
+from fairseq_dlsm.alignment.settings import Decoding, Settings
+from fairseq_dlsm.alignment.workers import Workers
+from fairseq_dlsm.errors import UserError
+
+_WEIGHT_ORDER, _ONLINE_ORDER = range(2)
+
+
+class Trainer:
+    """Trains a new model on a bitext.
+
+    Attributes:
+        advance: called with the number of pairs after each batch.
+        rank, ranks, add_up: among several processes, each counts every `ranks`-th pair from `rank` on, and `add_up`
+            sums an array over all of them in place.
+    """
+
+    def __init__(self, bitext: Bitext, settings: Settings, workers: Workers) -> None:
+        if not bitext.usable:
+            raise UserError("there is nothing to train on; give at least one pair with words on both sides")
+        self.bitext, self.settings, self.workers = bitext, settings, workers
+        self.model, self.words = Model.untrained(bitext, settings, workers)
+        self.advance: Callable[[int], Any] = lambda pairs: None
+        self.rank, self.ranks = 0, 1
+        self.add_up: Callable[[np.ndarray], Any] = lambda tallies: None
+        self._ascent = StochasticAscent(self.model, self.words, settings, workers)
+        self._tallies = np.zeros(self.model.emissions.counts.size, np.int64)
+        self._running = np.zeros_like(self.model.emissions.counts) if settings.em == "online" else None
+        self._epochs = self._online_steps = 0
+
+    @property
+    def workload(self) -> int:
+        """About how many pairs `run` reports to `advance`."""
+        settings, size = self.settings, self.bitext.size
+        epoch = min(settings.weight_pairs or size, size)
+        epoch *= settings.lbfgs_iterations + 1 if settings.optimizer == "lbfgs" else 1
+        return (settings.model1_passes + settings.rounds * settings.em_passes) * size + (settings.rounds + 1) * epoch
+
+    def run(self) -> Model:
+        """The whole schedule. It ends on the weights, so that those suit the final emissions."""
+        self.start_emissions()
+        self.update_weights()
+        for _ in range(self.settings.rounds):
+            self.update_emissions()
+            self.update_weights()
+        return self.model
+
+    def start_emissions(self) -> None:
+        """The passes of IBM Model 1."""
+        for _ in range(self.settings.model1_passes):
+            self._expect(self.bitext.chunks(), inference.count_model1)
+            self._maximise()
+
+    def update_emissions(self) -> None:
+        """One round's passes of batch or online EM."""
+        factors = potentials(self.model.feature_weights)
+        for _ in range(self.settings.em_passes):
+            if self.settings.em == "batch":
+                self._expect(self.bitext.chunks(), inference.count, factors)
+                self._maximise()
+                continue
+            seed = self.settings.seed, _ONLINE_ORDER, self._online_steps
+            for batch in self.bitext.shuffled(self.settings.online_batch, seed):
+                self._expect([batch], inference.count, factors)
+                # The batch stands for the whole corpus, and a short last one moves the counts less.
+                step = (self._online_steps + 2) ** -self.settings.online_power
+                step *= batch.size / min(self.settings.online_batch, self.bitext.size)
+                self._maximise(keep=1 - step, gain=step * self.bitext.size / batch.size)
+                self._online_steps += 1
+
+    def update_weights(self) -> None:
+        """One epoch of SGD or AdaGrad, or one round's iterations of L-BFGS."""
+        settings = self.settings
+
+        def draw(size: int) -> Iterator[Batch]:
+            seed = settings.seed, _WEIGHT_ORDER, self._epochs
+            return self._reported(self.bitext.shuffled(size, seed, settings.weight_pairs))
+
+        if settings.optimizer == "lbfgs":
+            run_lbfgs(self.model, self.words, lambda: draw(CHUNK_PAIRS), settings.lbfgs_iterations, self.workers)
+        else:
+            self._ascent.run_epoch(draw(settings.batch_size), self._epochs)
+        self._epochs += 1
+
+    def log_likelihood(self, batches: Iterable[Batch]) -> float:
+        """The marginal log-likelihood of both directions' reconstructions."""
+
+        def measure(batch: Batch) -> float:
+            gains = self.model.decode(batch, self.words, Decoding(threshold=1), with_gains=True).gains
+            return float(gains.sum()) + self.model.frequency_log_likelihood(batch, self.words)
+
+        return sum(self.workers.map(measure, batches))
+
+    def objective(self) -> float:
+        """What batch EM without agreement never lowers: the log-likelihood plus the log of the emissions' prior."""
+        return self.log_likelihood(self.bitext.chunks()) + log_prior(self.model.emissions)
+
+    def _reported(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            yield batch
+            self.advance(batch.size)
+
+    def _expect(self, batches: Iterable[Batch], kernel: Callable[..., None], *factors: np.ndarray) -> None:
+        model = self.model
+        for batch in self._reported(batches):
+            own = batch.select(np.arange(self.rank, batch.size, self.ranks)) if self.ranks > 1 else batch
+            self.workers.share(kernel, own, self.words, model.emissions, *factors, model.agreement, self._tallies)
+        self.add_up(self._tallies)
+
+    def _maximise(self, keep: float = 0.0, gain: float = 1.0) -> None:
+        maximise(self.model.emissions, self._tallies, self.model.agreement, self.workers, keep, gain, self._running)

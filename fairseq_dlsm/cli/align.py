@@ -1,0 +1,118 @@
+"""`dlsm align`: train an aligner, or load one, and print a line of links for each sentence pair."""
+
+import argparse
+import dataclasses
+import gc
+import logging
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+from fairseq_dlsm.alignment.settings import MAX_LENGTH, Decoding, Settings
+from fairseq_dlsm.errors import UserError
+
+if TYPE_CHECKING:
+    from fairseq_dlsm.alignment.aligner import Aligner
+    from fairseq_dlsm.alignment.bitext import Bitext
+
+_OUTPUTS = ("save", "forward_links", "reverse_links", "lexicon")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """The flags. Those of training and decoding are the fields of `Settings` and `Decoding`."""
+    parser.add_argument("source", metavar="SOURCE", help="tokenised text, or lines of 'source ||| target'; - for stdin")
+    parser.add_argument("target", metavar="TARGET", nargs="?", help="its translation, line by line")
+    parser.add_argument("--model", metavar="FILE", help="do not train: use what --save or fairseq-train wrote")
+    parser.add_argument("--save", metavar="FILE", help="write the model")
+    parser.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
+    parser.add_argument("--encoding", help="of input without a byte order mark (default: UTF-8)")
+    parser.add_argument(
+        "--max-length",
+        type=int,
+        default=MAX_LENGTH,
+        metavar="N",
+        help="longer sentences get a blank line (%(default)s)",
+    )
+    parser.add_argument("--quiet", action="store_true", help="show only warnings")
+    output = parser.add_argument_group("output")
+    _add_fields(output, Decoding)
+    output.add_argument("--scores", action="store_true", help="append '||| score'; higher is a likelier translation")
+    output.add_argument("--forward-links", metavar="FILE", help="also write the forward links")
+    output.add_argument("--reverse-links", metavar="FILE", help="also write the reverse links, source position first")
+    output.add_argument("--lexicon", metavar="FILE", help="also write a table of linked words")
+    _add_fields(parser.add_argument_group("training"), Settings)
+
+
+def _add_fields(group: Any, record: Any) -> None:
+    for field in dataclasses.fields(record):
+        text, choices = field.metadata["help"], field.metadata["choices"]
+        if isinstance(field.default, bool):
+            options: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+        elif choices:
+            options = {"choices": choices}
+        else:
+            options = {"type": int, "metavar": "N"} if field.type is int else {"type": float, "metavar": "X"}
+        text += "" if field.default is None else f" (default: {field.default})"
+        group.add_argument("--" + field.name.replace("_", "-"), help=text, **options)
+
+
+def _given(args: argparse.Namespace, record: Any) -> dict[str, Any]:
+    values = {field.name: getattr(args, field.name) for field in dataclasses.fields(record)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    from fairseq_dlsm.alignment.files import check_writable
+
+    taken = {os.path.realpath(path) for path in (args.source, args.target, args.model) if path}
+    for name in _OUTPUTS:
+        if (path := getattr(args, name)) is not None:
+            check_writable(path)
+            if os.path.realpath(path) in taken:
+                raise UserError(
+                    f"--{name.replace('_', '-')} {path} would overwrite another file of this command; rename it"
+                )
+            taken.add(os.path.realpath(path))
+
+
+def run(args: argparse.Namespace) -> None:
+    """Read all the input first, so that a bad line is reported before any work."""
+    training = _given(args, Settings)
+    settings, decoding = Settings(**training), Decoding(**_given(args, Decoding))
+    if args.model and training:
+        raise UserError(f"--{next(iter(training)).replace('_', '-')} is for training; drop it or --model")
+    if args.threshold is not None and decoding.links != "posterior":
+        raise UserError(f"--threshold has no effect on --links {decoding.links}; drop one of them")
+    _check_outputs(args)
+    if args.quiet:
+        logging.getLogger("fairseq_dlsm").setLevel(logging.WARNING)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here multiplies matrices, and idle threads spin.
+
+    from fairseq_dlsm.alignment.aligner import Aligner
+    from fairseq_dlsm.alignment.bitext import Bitext
+    from fairseq_dlsm.alignment.reading import read_pairs
+
+    aligner = Aligner.load(args.model, args.threads) if args.model else None
+    bitext = Bitext(read_pairs(args.source, args.target, args.encoding), args.max_length)
+    aligner = aligner or Aligner.train(bitext, settings, args.threads, progress=not args.quiet)
+    gc.freeze()  # Or the collector walks numba's many objects again and again while links are printed.
+    _write_files(args, aligner, bitext, decoding)
+    for alignment in aligner.align_all(bitext, decoding, args.scores, not args.quiet and not sys.stdout.isatty()):
+        sys.stdout.write(f"{alignment}\n")
+
+
+def _write_files(args: argparse.Namespace, aligner: "Aligner", bitext: "Bitext", decoding: Decoding) -> None:
+    from fairseq_dlsm.alignment.aligner import LexiconEntry
+    from fairseq_dlsm.alignment.files import replacing
+
+    if args.save:
+        aligner.save(args.save)
+    for direction, path in (("forward", args.forward_links), ("reverse", args.reverse_links)):
+        if path:
+            with replacing(path) as file:
+                file.writelines(f"{alignment}\n" for alignment in aligner.align_all(bitext, Decoding(direction)))
+    if args.lexicon:
+        with replacing(args.lexicon) as file:
+            file.write("\t".join(LexiconEntry._fields) + "\n")
+            for source, target, links, forward, reverse in aligner.lexicon(bitext, decoding):
+                file.write(f"{source}\t{target}\t{links}\t{forward:.4g}\t{reverse:.4g}\n")

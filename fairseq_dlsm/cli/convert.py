@@ -1,0 +1,59 @@
+"""`dlsm convert`: turn an XLM or XLM-R model into a starting checkpoint."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.corpus import Corpus
+from fairseq_dlsm.text.domains import check_domains
+
+_NEXT_COMMANDS = """\
+dlsm prepare {corpus} --out DATA --tokenize {tokenize} --dictionary {dictionary} \\
+  --subwords {subwords} --subword-model {subword_model}
+for domain in {domains}; do
+  fairseq-train DATA/$domain --user-dir fairseq_dlsm --task language_modeling --sample-break-mode eos \\
+    --arch lstm_lm --optimizer adam --lr 1e-3 --max-tokens 4000 --max-epoch 5 --save-dir PRIORS/$domain
+done
+fairseq-train DATA --user-dir fairseq_dlsm --task latent_style_transfer --criterion elbo \\
+  --arch dlsm_transformer --finetune-from-model {checkpoint} --priors 'PRIORS/{{domain}}/checkpoint_best.pt' \\
+  --word-shuffle 3 --word-dropout 0.1 --word-blanking 0.1 --optimizer adam --lr 1e-4 --lr-scheduler inverse_sqrt \\
+  --warmup-updates 4000 --clip-norm 5 --max-tokens 2000 --max-update 100000 --save-dir RUN"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add this command's flags."""
+    parser.add_argument(
+        "source", metavar="SOURCE", help="an XLM checkpoint, or the name or folder of a Hugging Face XLM or XLM-R model"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+    parser.add_argument(
+        "--domains",
+        metavar="A,B",
+        help="the domains; write NAME=LANGUAGE for one not named after its language in XLM (default: those of --trim)",
+    )
+    parser.add_argument("--trim", metavar="CORPUS", help="keep only the subwords of this corpus's train and valid text")
+    parser.add_argument("--codes", type=Path, metavar="FILE", help="the fastBPE codes of an XLM checkpoint")
+
+
+def _languages(flag: str) -> dict[str, str]:
+    """The language of each domain."""
+    items = [item.strip().partition("=") for item in flag.split(",")]
+    languages = {name: language or name for name, _, language in items}
+    if len(languages) < max(2, len(items)):
+        raise UserError("--domains must name two or more distinct domains; write it like --domains en,de")
+    check_domains(languages, "--domains")
+    return languages
+
+
+def run(args: argparse.Namespace) -> None:
+    """Write the folder, and print the commands that train from it."""
+    corpus = Corpus.open(args.trim) if args.trim else None
+    domains = _languages(args.domains or ",".join(corpus.domains if corpus else ()))
+
+    from fairseq_dlsm.pretrained.convert import convert
+
+    converted = convert(args.source, args.out, domains, corpus, args.codes)
+    values = {"corpus": args.trim or "CORPUS", **converted._asdict()}
+    quoted = {name: shlex.quote(str(value)) for name, value in values.items()}
+    print(_NEXT_COMMANDS.format(domains=" ".join(domains), **quoted))

@@ -1,0 +1,1 @@
+"""Starting the Transformer from a pretrained XLM or XLM-R model."""

@@ -20,6 +20,7 @@ from fairseq_dlsm.generation.hook import Hook, decoding_from_flags, needs_stock_
 from fairseq_dlsm.generation.stock import as_fairseq_model
 from fairseq_dlsm.latent.sentences import PAD, Sentences
 from fairseq_dlsm.models.priors import Priors
+from fairseq_dlsm.pretrained.start import adopt_checkpoint
 from fairseq_dlsm.tasks.transfer_config import TransferConfig, check_strength, check_training_flags, prior_paths
 from fairseq_dlsm.tasks.transfer_state import TransferState
 from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics
@@ -42,7 +43,11 @@ def seeded(device: torch.device, *numbers: int) -> Iterator[None]:
 class TransferTask(FairseqTask):
     """Rewrite text from one domain into another, learning from text that is not parallel."""
 
-    check_flags = staticmethod(check_training_flags)
+    @staticmethod
+    def check_flags(cfg: Any) -> None:
+        """Called with all of fairseq-train's settings, before it builds anything."""
+        check_training_flags(cfg)
+        adopt_checkpoint(cfg)
 
     def __init__(self, cfg: TransferConfig) -> None:
         super().__init__(cfg)

@@ -49,6 +49,11 @@ class TransferTask(FairseqTask):
         check_training_flags(cfg)
         adopt_checkpoint(cfg)
 
+    @classmethod
+    def setup_task(cls, cfg: TransferConfig, **_: Any) -> "TransferTask":
+        """fairseq adds `from_checkpoint` when a checkpoint names the task."""
+        return cls(cfg)
+
     def __init__(self, cfg: TransferConfig) -> None:
         super().__init__(cfg)
         if not cfg.data or not os.path.isdir(cfg.data):

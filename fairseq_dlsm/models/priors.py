@@ -83,13 +83,13 @@ class LanguageModel:
         decoder = self.model.decoder
         previous = torch.nn.functional.pad(sentences.tokens[:, :-1], (1, 0), value=self.first)
         if sentences.soft is None:
-            return self._log_probs(sentences.pack(decoder.extract_features(previous)[0]))
+            return self._log_probs(sentences.pack(decoder.extract_features(previous, None)[0]))
         if not isinstance(decoder.embed_tokens, torch.nn.Embedding):
             raise UserError("a prior with --adaptive-input passes no Gumbel gradient; use --kl-estimator exact")
         zeros = sentences.unpack(straight_through(sentences.soft, decoder.embed_tokens.weight))
         zeros = torch.nn.functional.pad(zeros[:, :-1], (0, 0, 1, 0))
         with decoder.embed_tokens.register_forward_hook(lambda module, inputs, embedded: embedded + zeros):
-            return self._log_probs(sentences.pack(decoder.extract_features(previous)[0]))
+            return self._log_probs(sentences.pack(decoder.extract_features(previous, None)[0]))
 
 
 class _LanguageModelStepper:
@@ -101,7 +101,7 @@ class _LanguageModelStepper:
     def step(self, word: Tensor | None, soft: Tensor | None = None) -> Distribution:
         if word is not None:
             self.prefix = torch.cat([self.prefix, word[:, None]], 1)
-        features = self.prior.model.decoder.extract_features(self.prefix, incremental_state=self.cache)[0]
+        features = self.prior.model.decoder.extract_features(self.prefix, None, self.cache)[0]
         return Distribution(self.prior._log_probs(features[:, -1]))
 
     def select(self, rows: Tensor) -> None:

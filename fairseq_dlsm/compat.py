@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import contextlib
 import functools
 import importlib
 import importlib.abc
@@ -12,6 +13,7 @@ import types
 import typing
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -64,11 +66,37 @@ def _train_step(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs
         return original(trainer, *args, **kwargs)
 
 
-def _copy_atomically(source: str, target: str, overwrite: bool = False) -> bool:
+def _is_local(path: str) -> bool:
+    return "://" not in str(path)
+
+
+def _copy(original: Callable[..., bool], src_path: str, dst_path: str, overwrite: bool = False) -> bool:
     """fairseq copies over checkpoint_last.pt in place, so a kill or a full disk would destroy it."""
-    shutil.copyfile(source, f"{target}.tmp")
-    os.replace(f"{target}.tmp", target)
+    from fairseq_dlsm.data.checkpoints import replacing
+
+    if not (overwrite and _is_local(src_path) and _is_local(dst_path)):
+        return original(src_path, dst_path, overwrite)
+    with replacing(Path(dst_path)) as partial:
+        shutil.copyfile(src_path, partial)
     return True
+
+
+def _save(original: Callable[..., None], obj: Any, filename: str, async_write: bool = False) -> None:
+    """fairseq retries a failed write by appending to the broken file, and leaves that to fill the disk."""
+    from fairseq_dlsm.data.checkpoints import write_checkpoint
+
+    if async_write or not _is_local(filename):
+        original(obj, filename, async_write)
+    else:
+        write_checkpoint(obj, Path(filename))
+
+
+def _load(original: Callable[..., Any], path: str, *args: Any, **kwargs: Any) -> Any:
+    """A cut-off checkpoint would end in a traceback, and an altered one would load."""
+    from fairseq_dlsm.data.checkpoints import opening
+
+    with opening(Path(path)) if _is_local(path) else contextlib.nullcontext():
+        return original(path, *args, **kwargs)
 
 
 def _language_model_state(original: Callable[..., dict[str, Any]], task: Any) -> dict[str, Any]:
@@ -77,13 +105,23 @@ def _language_model_state(original: Callable[..., dict[str, Any]], task: Any) ->
 
 
 def _call_main(original: Callable[..., None], cfg: Any, main: Callable[..., None], **kwargs: Any) -> None:
-    """Some flags crash fairseq before a task exists. Let the task's class refuse them first."""
+    """Some flags crash fairseq before a task exists. Let the task's class refuse them first.
+
+    A mistake that a spawned worker finds comes back as the text of its traceback, and is made one line again.
+    """
     from fairseq.tasks import TASK_REGISTRY
+    from torch.multiprocessing import ProcessRaisedException
 
     task = TASK_REGISTRY.get(getattr(cfg.task, "_name", None))
     if hasattr(task, "check_flags") and main.__module__.endswith("train"):
         task.check_flags(cfg)
-    original(cfg, main, **kwargs)
+    try:
+        original(cfg, main, **kwargs)
+    except ProcessRaisedException as error:
+        kind, _, message = str(error).rstrip().rpartition("\n")[2].partition(": ")
+        if kind == f"{UserError.__module__}.{UserError.__name__}":
+            raise UserError(message) from None
+        raise
 
 
 def _report_error(original: Callable[..., None], kind: type, error: BaseException, traceback: Any) -> None:
@@ -103,7 +141,7 @@ def _mend_user_dir() -> None:
 def apply() -> None:
     """Mend fairseq in this process."""
     import numpy
-    from fairseq import file_io, trainer
+    from fairseq import checkpoint_utils, file_io, trainer
     from fairseq.distributed import utils as distributed_utils
     from fairseq.models import distributed_fairseq_model
     from fairseq.tasks.language_modeling import LanguageModelingTask
@@ -117,8 +155,9 @@ def apply() -> None:
     _around(LanguageModelingTask, "state_dict", _language_model_state)
     _around(distributed_utils, "call_main", _call_main)
     _around(sys, "excepthook", _report_error)
-    if file_io.IOPathManager is None:
-        file_io.PathManager.copy = staticmethod(_copy_atomically)
+    _around(file_io.PathManager, "copy", _copy)
+    _around(checkpoint_utils, "torch_persistent_save", _save)
+    _around(checkpoint_utils, "load_checkpoint_to_cpu", _load)
 
 
 class AwaitFairseq(importlib.abc.MetaPathFinder):

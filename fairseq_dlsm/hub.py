@@ -3,6 +3,7 @@
 import heapq
 import logging
 import os
+import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, overload
@@ -38,6 +39,7 @@ class Model:
 
     def __init__(self, transferrer: Transferrer) -> None:
         self._transferrer, self._state = transferrer, transferrer.task.stored
+        self._lock = threading.Lock()  # The ids of rare words last for one call.
 
     @property
     def domains(self) -> list[str]:
@@ -104,22 +106,36 @@ class Model:
             raise UserError(f"--beam and --nbest must be at least 1, not {beam if beam < 1 else nbest}")
         decoding = Decoding(self.strength if strength is None else strength, beam, nbest or 1)
         lines = [texts] if isinstance(texts, str) else list(texts)
-        dictionary, codec = self._transferrer.task.dictionary, self._state.codec
-        dictionary.forget_rare_words()
+        for number, line in enumerate(lines, first_line):
+            if not isinstance(line, str):
+                raise UserError(f"text {number} is {line!r:.40}, not a string; give '' for a missing one")
+        codec = self._state.codec
         split = [codec.split(line) for line in lines]
-        ids = [dictionary.open_ids(sentence.tokens) for sentences in split for sentence in sentences]
-        found = iter(self._transferrer.generate(ids, origin, target, decoding))
+        found = iter(
+            self._rewrite([sentence for sentences in split for sentence in sentences], origin, target, decoding)
+        )
         results = []
         for number, (line, sentences) in enumerate(zip(lines, split, strict=True), first_line):
             if any(sentence.cut for sentence in sentences):
                 logger.warning("line %d: a sentence of over %d tokens is rewritten in chunks", number, codec.max_tokens)
             best: list[tuple[float, list[list[str]]]] = [(0.0, [])]
             for sentence in sentences:
-                options = [(h["score"], self._tokens(sentence, h)) for h in next(found)] or [(0.0, sentence.tokens)]
+                options = next(found) or [(0.0, sentence.tokens)]
                 longer = ((total + score, [*outputs, tokens]) for total, outputs in best for score, tokens in options)
                 best = heapq.nlargest(decoding.nbest, longer, key=lambda option: option[0])
             results.append([Rewrite(codec.restore(line, sentences, outputs, to), score) for score, outputs in best])
         return results if nbest else [rewrites[0].text for rewrites in results]
+
+    def _rewrite(
+        self, sentences: list[Sentence], source: int | None, target: int, decoding: Decoding
+    ) -> list[list[tuple[float, list[str]]]]:
+        """The scores and tokens of each sentence's outputs."""
+        dictionary = self._transferrer.task.dictionary
+        with self._lock:
+            dictionary.forget_rare_words()
+            ids = [dictionary.open_ids(sentence.tokens) for sentence in sentences]
+            found = zip(sentences, self._transferrer.generate(ids, source, target, decoding), strict=True)
+            return [[(h["score"], self._tokens(sentence, h)) for h in hypotheses] for sentence, hypotheses in found]
 
     def _tokens(self, sentence: Sentence, hypothesis: Hypothesis) -> list[str]:
         tokens = [self._transferrer.task.dictionary[word] for word in hypothesis["tokens"][:-1].tolist()]
@@ -135,6 +151,8 @@ def load(folder: str | os.PathLike[str], device: str | None = None) -> Model:
         raise UserError(f"{path} is no model folder: it has no model.json; make one with dlsm fit")
     read_json(path / "model.json", MODEL_FORMAT)
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    if str(device).startswith("cuda") and not torch.cuda.is_available():
+        raise UserError(f"the device {device} is not available, as torch finds no GPU; use 'cpu'")
     return Model(Transferrer(read_checkpoint(path / "model.pt"), path, device))
 
 

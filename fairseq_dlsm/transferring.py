@@ -25,6 +25,14 @@ class Transferrer:
     def __init__(self, checkpoint: dict[str, Any], folder: Path, device: str) -> None:
         """`folder` holds the dictionary. Only our own architectures are built, whatever the checkpoint asks for."""
         self.task = TransferTask(TransferConfig(data=str(folder)))
+        try:
+            self.model = self._build(checkpoint, folder)
+        except (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as e:
+            raise UserError(f"the model in {folder} is damaged: its parts do not fit together; copy it again") from e
+        self.device = torch.device(device)
+        self.model.to(self.device).eval()
+
+    def _build(self, checkpoint: dict[str, Any], folder: Path) -> TransferModel:
         self.task.load_state_dict(checkpoint.get("task_state") or {})
         settings = checkpoint["cfg"]["model"]
         settings = settings if isinstance(settings, dict) else vars(settings)
@@ -34,10 +42,11 @@ class Transferrer:
         known = {
             key: value for key, value in settings.items() if key in MODEL_DATACLASS_REGISTRY[name].__dataclass_fields__
         }
-        self.model = self.task.build_model(argparse.Namespace(**{**known, "_name": name}), from_checkpoint=True)
-        self.model.load_state_dict(checkpoint["model"])
-        self.device = torch.device(device)
-        self.model.to(self.device).eval()
+        model = self.task.build_model(argparse.Namespace(**{**known, "_name": name}), from_checkpoint=True)
+        model.load_state_dict(checkpoint["model"])
+        if not any(isinstance(prior, str) for prior in self.task.stored.priors or []):
+            _ = self.task.priors  # Those that the checkpoint holds are built now, so that damage shows now.
+        return model
 
     def generate(
         self, sentences: list[Tensor], source: int | None, target: int, decoding: Decoding

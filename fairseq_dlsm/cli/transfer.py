@@ -1,6 +1,8 @@
 """`dlsm transfer`."""
 
 import argparse
+import atexit
+import contextlib
 import json
 import queue
 import sys
@@ -50,14 +52,22 @@ def waiting_lines(lines: Iterator[str]) -> Iterator[list[str]]:
             return
 
 
+def _leave_input_open() -> None:
+    """After Ctrl-C or a closed pipe the reading thread still holds standard input: closing it would abort Python."""
+    with contextlib.suppress(AttributeError, ValueError):
+        sys.stdin.detach()  # type: ignore[union-attr]
+
+
 def run(args: argparse.Namespace) -> None:
     from fairseq_dlsm.hub import load
 
     model = load(args.model, "cpu" if args.cpu else None)
     options = {"source": args.source, "strength": args.strength, "beam": args.beam, "nbest": args.nbest}
     model.transfer([], args.to, **options)  # Refuses bad flags before anything is typed.
-    if args.file == "-" and sys.stdin.isatty():
-        print("Type a line and press Enter; Ctrl-D ends.", file=sys.stderr)
+    if args.file == "-":
+        atexit.register(_leave_input_open)
+        if sys.stdin.isatty():
+            print("Type a line and press Enter; Ctrl-D ends.", file=sys.stderr)
     number = 1
     for lines in waiting_lines(read_lines(args.file, args.encoding)):
         for result in model.transfer(lines, args.to, first_line=number, **options):

@@ -2,6 +2,9 @@
 
 import os
 import pickle
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,29 +13,78 @@ import torch
 from fairseq_dlsm import compat
 from fairseq_dlsm.errors import UserError
 
+_CUT_OFF = "is cut off, damaged or no checkpoint; copy it again, or train again"
+
+
+def _check_archive(path: Path) -> None:
+    """torch does not look at the checksums that it writes, and would load altered weights."""
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":  # torch's format before 1.6
+            return
+        try:
+            with zipfile.ZipFile(file) as archive:
+                for member in archive.infolist():
+                    with archive.open(member) as content:
+                        while member.CRC and content.read(1 << 22):  # A checksum is 0 where torch was told to skip it.
+                            pass
+        except Exception as error:  # Which type depends on the byte that is wrong.
+            raise UserError(f"{path} {_CUT_OFF}") from error
+
+
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    """Check a checkpoint's file, and put into words why the safe loader in the block refuses it."""
+    _check_archive(path)
+    try:
+        yield
+    except pickle.UnpicklingError as error:
+        raise UserError(f"{path} is damaged or holds code, and was not opened; get a clean copy") from error
+    except (EOFError, IndexError) as error:
+        raise UserError(f"{path} {_CUT_OFF}") from error
+
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """A checkpoint, read without running code from it."""
     compat.apply()
     if not path.is_file():
         raise UserError(f"{path} does not exist; name a checkpoint file")
-    try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise UserError(f"{path} is damaged or holds code, and was not opened; get a clean copy") from error
-    except (RuntimeError, EOFError, OSError, KeyError, IndexError, ValueError) as error:
-        raise UserError(f"{path} is cut off or is no checkpoint; copy it again, or train again") from error
+    with opening(path):
+        try:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+        except (RuntimeError, KeyError, ValueError) as error:
+            raise UserError(f"{path} {_CUT_OFF}") from error
     if not isinstance(state, dict) or "model" not in state:
         raise UserError(f"{path} is no fairseq checkpoint; name one that fairseq-train wrote")
     return state
 
 
-def write_checkpoint(state: dict[str, Any], path: Path) -> None:
-    """Write a checkpoint whole or not at all."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` once it is whole."""
     partial = path.with_name(f"{path.name}.tmp")
     try:
-        torch.save(state, partial)
-    except RuntimeError as error:  # torch's word for any failed write.
+        yield partial
+    except (OSError, RuntimeError) as error:  # The latter is torch's word for a failed write.
         partial.unlink(missing_ok=True)
-        raise UserError(f"cannot write {path}; free some disk space and run the command again") from error
+        cause = error if isinstance(error, OSError) else error.__context__
+        reason = getattr(cause, "strerror", None) or "the disk may be full"
+        raise UserError(f"cannot write {path} ({reason}); make room for it and run the command again") from error
     os.replace(partial, path)
+
+
+def write_checkpoint(state: dict[str, Any], path: Path) -> None:
+    """Write a checkpoint whole or not at all."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        torch.save(state, file)
+
+
+def first_checkpoint(flags: Any) -> Path | None:
+    """The file that fairseq-train will load before it trains, by its checkpoint `flags`."""
+    suffix = flags.checkpoint_suffix or ""
+    if flags.restore_file != "checkpoint_last.pt":
+        path = Path(flags.restore_file.replace(".pt", f"{suffix}.pt"))
+        return path if path.exists() else None
+    if (last := Path(flags.save_dir, f"checkpoint_last{suffix}.pt")).exists():
+        return last
+    first = getattr(flags, "continue_once", None) or flags.finetune_from_model
+    return Path(first) if first else None

@@ -50,15 +50,17 @@ class DomainDataset(FairseqDataset):
             return {}
         ids, domains, sentences, references = zip(*samples, strict=True)
         lengths = torch.tensor([len(sentence) for sentence in sentences])
-        batch = {
+        batch: dict[str, Any] = {
             "id": torch.tensor(ids),
             "first_id": ids[0],
             "nsentences": len(ids),
             "ntokens": int(lengths.sum()),
             "domain": torch.tensor(domains),
             "net_input": {"src_tokens": padded(sentences), "src_lengths": lengths},
-            "target": None if any(reference is None for reference in references) else padded(references),
+            "target": None,
         }
+        if any(reference is not None for reference in references):  # A row without one is all padding.
+            batch["target"] = padded([torch.tensor([PAD]) if row is None else row for row in references])
         if self.constraints is not None:
             batch["constraints"] = self.constraints[batch["id"]]
         return batch

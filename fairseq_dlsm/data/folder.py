@@ -6,6 +6,7 @@ or `<split>.<a>-<b>.<domain>.bin`, as `fairseq-preprocess -s a -t b --joined-dic
 
 import glob
 import json
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,12 @@ class DataFolder:
         self.path = Path(path)
         self.prepared: dict[str, Any] = {}
         if (description := self.path / "prepared.json").exists():
-            self.prepared = json.loads(description.read_text(encoding="utf-8"))
-            if self.prepared["format"] > PREPARED_FORMAT:
+            try:
+                self.prepared = json.loads(description.read_text(encoding="utf-8"))
+                is_newer = self.prepared["format"] > PREPARED_FORMAT
+            except (ValueError, KeyError, TypeError) as error:
+                raise UserError(f"{description} is damaged; run dlsm prepare again") from error
+            if is_newer:
                 raise UserError(f"{description} has the newer format {self.prepared['format']}; upgrade fairseq_dlsm")
 
     def domains(self) -> list[str]:
@@ -41,9 +46,8 @@ class DataFolder:
 
     def dictionary(self) -> tuple[list[str], Path] | None:
         """The symbols of the joint dictionary and its file, if the folder has one."""
-        paths = [
-            path for pattern in ("dict.txt", "dict.*.txt", "*/dict.txt") for path in sorted(self.path.glob(pattern))
-        ]
+        paths = [*self.path.glob("dict.txt"), *sorted(self.path.glob("dict.*.txt"))]
+        paths += sorted(path for path in self.path.glob("*/dict.txt") if any(path.parent.glob("*.idx")))
         if not paths:
             return None
         symbols = read_symbols(paths[0])
@@ -65,7 +69,14 @@ class DataFolder:
         prefix = self.prefix(split, name)
         if prefix is None:
             raise UserError(f"{self.path} has no {split} data for {name!r}; make it with dlsm prepare")
-        return data_utils.load_indexed_dataset(str(prefix))
+        try:
+            dataset = data_utils.load_indexed_dataset(str(prefix))
+            if dataset.supports_prefetch:  # --dataset-impl cached or lazy, which reads only what was asked for before.
+                dataset.prefetch(range(len(dataset)))
+            dataset[len(dataset) - 1]
+        except (AttributeError, AssertionError, IndexError, ValueError, OSError, struct.error) as error:
+            raise UserError(f"{prefix}.bin or .idx is empty, cut off or missing; binarise the text again") from error
+        return dataset
 
     def open_sentences(self, split: str, name: str, dictionary: OpenDictionary) -> list[Tensor]:
         """A split in memory, with its rare words in place of UNK where `dlsm prepare` kept them."""

@@ -14,16 +14,16 @@ from fairseq_dlsm.generation.search import Candidates
 from fairseq_dlsm.generation.stock import generate_with
 from fairseq_dlsm.latent.sentences import EOS, Sentences
 
-_STOCK_SEARCH_FLAGS = (
-    "prefix_size",
-    "constraints",
-    "diverse_beam_groups",
-    "diversity_rate",
-    "no_repeat_ngram_size",
-    "match_source_len",
-    "unkpen",
-    "lm_path",
-)
+_STOCK_SEARCH_DEFAULTS = {
+    "prefix_size": 0,
+    "constraints": None,
+    "diverse_beam_groups": -1,
+    "diversity_rate": -1,
+    "no_repeat_ngram_size": 0,
+    "match_source_len": False,
+    "unkpen": 0,
+    "lm_path": None,
+}
 _FAIRSEQ_DEFAULT_LENGTH = (0, 200)
 
 
@@ -39,12 +39,18 @@ def decoding_from_flags(flags: Any, strength: float) -> Decoding:
         del values["max_len_a"], values["max_len_b"]
     if getattr(flags, "unnormalized", False):
         values["lenpen"] = 0
-    return Decoding(**{**values, "strength": strength, "print_alignment": bool(values.get("print_alignment"))})
+    decoding = Decoding(**{**values, "strength": strength, "print_alignment": bool(values.get("print_alignment"))})
+    for name in ("beam", "nbest", "temperature"):
+        if getattr(decoding, name) <= 0:
+            raise UserError(f"--{name} must be above 0, not {getattr(decoding, name)}")
+    if max(decoding.sampling_topk, decoding.sampling_topp) > 0 and not decoding.sampling:
+        raise UserError("--sampling-topk and --sampling-topp narrow a sample; add --sampling")
+    return decoding
 
 
 def needs_stock_search(flags: Any) -> bool:
     """Whether a flag is set that only fairseq's own search knows."""
-    return any(getattr(flags, name, None) not in (None, False, -1) for name in _STOCK_SEARCH_FLAGS)
+    return any(getattr(flags, name, None) not in (None, default) for name, default in _STOCK_SEARCH_DEFAULTS.items())
 
 
 @dataclasses.dataclass

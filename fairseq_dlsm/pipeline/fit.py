@@ -1,7 +1,9 @@
 """`dlsm fit`: prepare, train the priors, train the model, export. A finished stage is never run again."""
 
 import dataclasses
+import errno
 import logging
+import os
 import shlex
 import time
 from collections.abc import Iterator
@@ -61,12 +63,20 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
     """Train a model into `out`, or go on with the one that is there."""
     started = time.monotonic()
     request = {"corpus": corpus.fingerprint(), **dataclasses.asdict(options)}
-    with claim(out, request, begun="data") as work:
-        if not (out / "model.json").exists():
-            if not (work / "data").exists():
-                prepare(corpus, work / "data", _prepare_options(corpus, options))
-            _train(out, options, 0 if cpu else torch.cuda.device_count(), started)
-        description = read_json(out / "model.json", MODEL_FORMAT)
+    for mark in (os.pathsep, "${"):
+        if mark in str(out):
+            raise UserError(f"fairseq cannot read a path with {mark} in it; choose another --out than {out}")
+    try:
+        with claim(out, request, begun="data", late={"train_flags": "checkpoints/checkpoint_last.pt"}) as work:
+            if not (out / "model.json").exists():
+                if not (work / "data").exists():
+                    prepare(corpus, work / "data", _prepare_options(corpus, options))
+                _train(out, options, 0 if cpu else torch.cuda.device_count(), started)
+            description = read_json(out / "model.json", MODEL_FORMAT, ("domains", "warnings"))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise UserError(f"cannot write in {out} ({error.strerror}); make room and run the command again") from error
+        raise
     for warning in description["warnings"]:
         logger.warning("warning: %s", warning)
     logger.info("\nready: %s", shlex.join(["dlsm", "transfer", str(out), "--to", description["domains"][0]]))
@@ -95,12 +105,15 @@ def _train(out: Path, options: FitOptions, gpus: int, started: float) -> None:
     )
 
     table = out / "lexicon.json" if preset.lexicon else None
+    commands = Commands(work, preset, schedule, prepared, options.seed)
+    model = commands.model(table, options.train_flags)
+    running.check_arguments(model)
+    if plan["gpus"] and not gpus and not running.is_done(model):
+        raise UserError(f"the fit in {out} began on a GPU, and needs one to go on; or choose another --out")
     if table and not table.exists():
         logger.info("inducing a lexicon from counts")
         texts = {domain: _tokens(work / "data", domain) for domain in prepared["domains"]}
         lexicon.induce(texts, spelling=options.spelling, seed=options.seed).save(table)
-    commands = Commands(work, preset, schedule, prepared, options.seed)
-    model = commands.model(table, options.train_flags)
     for training in (*commands.priors(), model):
         running.run(training)
     export(commands, model.folder, out)

@@ -10,10 +10,10 @@ import signal
 import subprocess
 import sys
 import sysconfig
-from collections import deque
 from pathlib import Path
 from typing import Any
 
+from fairseq import options
 from tqdm import tqdm
 
 from fairseq_dlsm.errors import UserError
@@ -21,24 +21,41 @@ from fairseq_dlsm.pipeline.commands import Training
 
 logger = logging.getLogger(__name__)
 
-LOG = "train.log"
+LOG, DONE = "train.log", "done"
 _RECORD = re.compile(r"\| (train_inner|valid) \| (\{.*\})$")
 _SAMPLE = re.compile(r"\| fairseq_dlsm\.tasks\.transfer \| (.*)")
+_MISTAKE = "error: "
 _SHOWN = ("ppl", "elbo", "accuracy", "self_bleu", "bleu")
 _PR_SET_PDEATHSIG = 1
 
 
+def check_arguments(training: Training) -> None:
+    """Refuse a misspelt flag now, and not once the priors have been trained."""
+
+    def refuse(message: str) -> None:
+        raise UserError(f"--train-flags: {message:.200}; see fairseq-train --help")
+
+    parser = options.get_training_parser()
+    parser.error = refuse
+    options.parse_args_and_arch(parser, training.arguments)
+
+
+def is_done(training: Training) -> bool:
+    """Whether the run has come to its end."""
+    return (training.folder / DONE).exists()
+
+
 def run(training: Training) -> None:
     """Train, unless that is done. fairseq itself goes on from the last checkpoint."""
-    done, log = training.folder / "done", training.folder / LOG
-    if done.exists():
+    log = training.folder / LOG
+    if is_done(training):
         logger.info("%s: done already", training.name)
         return
     training.folder.mkdir(parents=True, exist_ok=True)
     logger.info("\n$ %s", shlex.join(["fairseq-train", *training.arguments]))
     script = shutil.which("fairseq-train", path=sysconfig.get_path("scripts"))
     program = [script] if script else [sys.executable, "-m", "fairseq_cli.train"]
-    tail: deque[str] = deque(["it printed nothing"], maxlen=1)
+    last, mistake = "it printed nothing", None
     with (
         log.open("a", encoding="utf-8", buffering=1) as file,
         tqdm(total=training.updates, desc=training.name, unit="update", disable=None) as bar,
@@ -55,14 +72,18 @@ def run(training: Training) -> None:
             for line in process.stdout or ():
                 file.write(line)
                 _show(line.rstrip(), training, bar)
-                tail.extend(filter(None, [line.strip()]))
+                last = line.strip() or last
+                if line.startswith(_MISTAKE):
+                    mistake = last.removeprefix(_MISTAKE)
         except BaseException:
             process.kill()
             raise
+    if process.returncode and mistake:
+        raise UserError(f"training the {training.name}: {mistake}")
     if process.returncode:
-        cause = f"it was killed by signal {-process.returncode}" if process.returncode < 0 else tail[0][-300:]
+        cause = f"it was killed by signal {-process.returncode}" if process.returncode < 0 else last[-300:]
         raise UserError(f"training the {training.name} failed ({cause}); see {log}, and run the command again to go on")
-    done.touch()
+    (training.folder / DONE).touch()
 
 
 def _die_with_parent() -> None:

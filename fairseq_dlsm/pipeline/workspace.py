@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -26,11 +27,13 @@ def write_json(path: Path, value: dict[str, Any]) -> None:
     write_text(path, json.dumps(value, indent=1) + "\n")
 
 
-def read_json(path: Path, newest: int) -> dict[str, Any]:
-    """One of our JSON files, if its format is no newer than `newest`."""
+def read_json(path: Path, newest: int, keys: tuple[str, ...] = ()) -> dict[str, Any]:
+    """One of our JSON files, if its format is no newer than `newest` and it has these `keys`."""
     try:
         value = json.loads(path.read_text(encoding="utf-8"))
         is_newer = value["format"] > newest
+        if not is_newer and not value.keys() >= set(keys):
+            raise KeyError(keys)
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged; copy the folder again, or fit into a new one") from error
     if is_newer:
@@ -39,10 +42,11 @@ def read_json(path: Path, newest: int) -> dict[str, Any]:
 
 
 @contextmanager
-def claim(out: Path, request: dict[str, Any], begun: str) -> Iterator[Path]:
+def claim(out: Path, request: dict[str, Any], begun: str, late: Mapping[str, str]) -> Iterator[Path]:
     """Hold `out` for a fit, and give its work folder.
 
     It must be new, empty, or of the same `request`. Until the work folder holds `begun`, another may take its place.
+    The settings in `late` may change for longer: each until the work folder holds the file that it is mapped to.
     """
     work = out / "work"
     plan = work / "request.json"
@@ -59,11 +63,30 @@ def claim(out: Path, request: dict[str, Any], begun: str) -> Iterator[Path]:
     except filelock.Timeout:
         raise UserError(f"another dlsm fit is running in {out}; wait for it, or choose another --out") from None
     with lock:
-        if not plan.exists() or not ((work / begun).exists() or (out / "model.json").exists()):
-            write_json(plan, request)
-        earlier = read_json(plan, PLAN_FORMAT)
+        finished = (out / "model.json").exists()
+        earlier = read_json(plan, PLAN_FORMAT) if plan.exists() else {}
         for name, value in earlier.items():
-            if name != "format" and request.get(name) != value:
-                what = "on other text" if name == "corpus" else f"with {name.replace('_', ' ')} {value!r}"
+            if (
+                name != "format"
+                and request.get(name) != value
+                and (finished or (work / late.get(name, begun)).exists())
+            ):
+                what = _describe(name, value)
                 raise UserError(f"{out} holds a run {what}; repeat that run's command, or choose another --out")
+        if earlier != request:
+            write_json(plan, request)
         yield work
+
+
+def _describe(name: str, value: Any) -> str:
+    """A setting of a request, as its user gave it."""
+    if name == "corpus":
+        return "on other text"
+    if name == "spelling":
+        return f"{'without' if value else 'with'} --no-spelling"
+    if name == "prepare" and not value:
+        return "with the default tokenising"
+    if value in (None, ""):
+        return f"without --{name.replace('_', '-')}"
+    settings = value if name == "prepare" else {name: value}
+    return "with " + " ".join(f"--{key.replace('_', '-')} {shlex.quote(str(item))}" for key, item in settings.items())

@@ -1,9 +1,8 @@
 """Let `fairseq-train` take a Transformer's shape from the checkpoint that it goes on from."""
 
-from pathlib import Path
 from typing import Any
 
-from fairseq_dlsm.data.checkpoints import read_checkpoint
+from fairseq_dlsm.data.checkpoints import first_checkpoint, read_checkpoint
 from fairseq_dlsm.data.dictionary import check_same_symbols
 from fairseq_dlsm.data.folder import DataFolder
 from fairseq_dlsm.errors import UserError
@@ -21,7 +20,7 @@ def adopt_checkpoint(cfg: Any) -> None:
 
     Every checkpoint of the run then describes itself, and the converted file is needed no more.
     """
-    if getattr(cfg.model, "_name", None) != ARCH or (path := _first_checkpoint(cfg.checkpoint)) is None:
+    if getattr(cfg.model, "_name", None) != ARCH or (path := first_checkpoint(cfg.checkpoint)) is None:
         return
     state = read_checkpoint(path)
     shape = (state.get("cfg") or {}).get("model")
@@ -44,15 +43,3 @@ def adopt_checkpoint(cfg: Any) -> None:
             "give dlsm convert the data's --domains"
         )
     cfg.task.domains = ",".join(stored.domains)  # Their order is that of the language embeddings.
-
-
-def _first_checkpoint(flags: Any) -> Path | None:
-    """The file that fairseq will load before it trains."""
-    suffix = flags.checkpoint_suffix or ""
-    if flags.restore_file != "checkpoint_last.pt":
-        path = Path(flags.restore_file.replace(".pt", f"{suffix}.pt"))
-        return path if path.exists() else None
-    if (last := Path(flags.save_dir, f"checkpoint_last{suffix}.pt")).exists():
-        return last
-    first = getattr(flags, "continue_once", None) or flags.finetune_from_model
-    return Path(first) if first else None

@@ -1,5 +1,6 @@
 """The task `latent_style_transfer`."""
 
+import dataclasses
 import logging
 import os
 from collections.abc import Callable, Iterator
@@ -8,6 +9,8 @@ from functools import cached_property
 from typing import Any
 
 import torch
+from fairseq.models import ARCH_MODEL_REGISTRY
+from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import FairseqTask, register_task
 from torch import Tensor
 
@@ -19,11 +22,13 @@ from fairseq_dlsm.generation.generator import Decoding, Generator
 from fairseq_dlsm.generation.hook import Hook, decoding_from_flags, needs_stock_search
 from fairseq_dlsm.generation.stock import as_fairseq_model
 from fairseq_dlsm.latent.sentences import PAD, Sentences
+from fairseq_dlsm.models.base import TransferModel
 from fairseq_dlsm.models.priors import Priors
 from fairseq_dlsm.pretrained.start import adopt_checkpoint
 from fairseq_dlsm.tasks.transfer_config import TransferConfig, check_strength, check_training_flags, prior_paths
-from fairseq_dlsm.tasks.transfer_state import TransferState
+from fairseq_dlsm.tasks.transfer_state import TransferState, check_start
 from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics
+from fairseq_dlsm.text.subwords import WORD_START, SentencePiece
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +53,7 @@ class TransferTask(FairseqTask):
         """Called with all of fairseq-train's settings, before it builds anything."""
         check_training_flags(cfg)
         adopt_checkpoint(cfg)
+        check_start(cfg)
 
     @classmethod
     def setup_task(cls, cfg: TransferConfig, **_: Any) -> "TransferTask":
@@ -69,10 +75,7 @@ class TransferTask(FairseqTask):
     @cached_property
     def stored(self) -> TransferState:
         """From the flags, unless a checkpoint's state has been loaded."""
-        state = TransferState.from_flags(self.cfg, self.folder, self.dictionary.symbols[: self.dictionary.size])
-        if len(set(state.domains)) < 2 or len(set(state.domains)) < len(state.domains):
-            raise UserError(f"transfer needs two or more distinct domains, not {state.domains}; check --domains")
-        return state
+        return TransferState.from_flags(self.cfg, self.folder, self.dictionary.symbols[: self.dictionary.size])
 
     def state_dict(self) -> dict[str, Any]:
         return self.stored.to_checkpoint()
@@ -113,9 +116,11 @@ class TransferTask(FairseqTask):
         return WordJudge([self.folder.token_stream(domain) for domain in self.domains], self.dictionary.size)
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        """Only our architectures are built: some of fairseq's evaluate a checkpoint's settings as Python."""
+        name = getattr(cfg, "_name", None) or getattr(cfg, "arch", None)
+        if not issubclass(ARCH_MODEL_REGISTRY.get(name, object), TransferModel):
+            raise UserError(f"the architecture {name} cannot transfer; use dlsm_light, dlsm_lstm or dlsm_transformer")
         model = super().build_model(cfg, from_checkpoint)
-        if not hasattr(model, "network"):
-            raise UserError("this --arch has no domain token; use dlsm_light, dlsm_lstm or dlsm_transformer")
         self.max_length = model.max_positions()
         return model
 
@@ -168,9 +173,9 @@ class TransferTask(FairseqTask):
         before, after = self._strings(tokens), self._strings(outputs)
         log.update(bleu_counts("self_bleu", after, before), transferred=size)
         log.update(unchanged=sum(old == new for old, new in zip(before, after, strict=True)))
-        referenced = sample["target"] is not None
-        counts = bleu_counts("bleu", after, self._strings(sample["target"]) if referenced else before)
-        log.update(counts if referenced else dict.fromkeys(counts, 0))  # Workers must all log the same keys.
+        rows = [] if sample["target"] is None else (sample["target"][:, 0] != PAD).nonzero().flatten().tolist()
+        references = self._strings(sample["target"][row] for row in rows)
+        log.update(bleu_counts("bleu", [after[row] for row in rows], references))  # Workers must log the same keys.
         if self.judge is not None:
             verdicts = [self.judge.domain_of(hide_rare(output)) for output in outputs]
             log.update(judged=size, accurate=int((torch.tensor(verdicts) == target.cpu()).sum()))
@@ -206,14 +211,15 @@ class TransferTask(FairseqTask):
         if plain and self.cfg.strength:
             raise UserError("--strength guides only greedy and beam search of one model; leave it out, or use 0")
         strength = 0.0 if plain else self.stored.strength if self.cfg.strength is None else self.cfg.strength
+        decoding = decoding_from_flags(args, strength)
         if not scoring and (len(models) > 1 or needs_stock_search(args)):
             adapted = [as_fairseq_model(model.network, self.dictionary) for model in models]
-            stock = super().build_generator(adapted, args, **options)
+            stock = super().build_generator(adapted, args, seq_gen_cls=SequenceGenerator, **options)
 
         def directions(sample: dict[str, Any]) -> tuple[Tensor, Tensor]:
             return self.directions(sample["net_input"]["src_tokens"], source, target, models[0])
 
-        return Hook(self.generator(models[0], decoding_from_flags(args, strength)), directions, stock, scoring)
+        return Hook(self.generator(models[0], decoding), directions, stock, scoring)
 
     def _named_direction(self) -> tuple[int | None, int]:
         """The domains that the flags name. Of two, each implies the other."""
@@ -223,6 +229,8 @@ class TransferTask(FairseqTask):
             target = 1 - source
         if target is None:
             raise UserError(f"say which domain to write with --target-domain: {', '.join(self.domains)}")
+        if source == target:
+            raise UserError(f"--source-domain and --target-domain are both {self.domains[target]!r}; name two domains")
         return 1 - target if len(self.domains) == 2 and source is None else source, target
 
     @torch.no_grad()
@@ -271,4 +279,7 @@ class _CodecTokenizer:
         return " ".join(self.state.codec.encode(line))
 
     def decode(self, line: str) -> str:
-        return self.state.codec.decode([token for token in line.split(" ") if token])
+        codec = self.state.codec
+        if isinstance(codec.subwords, SentencePiece) and WORD_START not in line:  # --post-process has joined them.
+            codec = dataclasses.replace(codec, subwords=None)
+        return codec.decode([token for token in line.split(" ") if token])

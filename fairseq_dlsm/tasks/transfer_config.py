@@ -9,6 +9,8 @@ from omegaconf import II
 
 from fairseq_dlsm.errors import UserError
 
+HIGHER_IS_BETTER = ("elbo", "bleu", "accuracy", "joint")
+
 
 def flag(default: Any, text: str, **metadata: Any) -> Any:
     """A dataclass field that fairseq turns into a flag."""
@@ -40,7 +42,31 @@ def check_training_flags(cfg: Any) -> None:
     common, distributed = cfg.common, cfg.distributed_training
     on_cpu = common.cpu or not torch.cuda.is_available()
     flattens = common.fp16 and not (common.memory_efficient_fp16 or common.fp16_no_flatten_grads)
+    spawns = distributed.distributed_world_size > 1 and not distributed.distributed_no_spawn
+    metric = cfg.checkpoint.best_checkpoint_metric
     refusals = [
+        (not cfg.task.data, "name the folder of binarised data, as in fairseq-train DATA ..."),
+        (
+            cfg.optimizer is None,
+            "fairseq has no default optimizer; add --optimizer adam, and a rate such as --lr 0.001",
+        ),
+        (not (cfg.dataset.batch_size or cfg.dataset.max_tokens), "size the batches with --batch-size or --max-tokens"),
+        (cfg.task.valid_sentences < 1, "--valid-sentences must be at least 1; to skip them use --disable-validation"),
+        (
+            metric in HIGHER_IS_BETTER and not cfg.checkpoint.maximize_best_checkpoint_metric,
+            f"a higher {metric} is better, and fairseq would keep the lowest; add --maximize-best-checkpoint-metric",
+        ),
+        (metric == "elbo" and not cfg.task.priors, "the ELBO needs --priors; choose another --best-checkpoint-metric"),
+        (common.amp and common.fp16, "--amp and --fp16 are two ways to half precision; choose one"),
+        (
+            spawns and not torch.cuda.device_count(),
+            "fairseq starts one worker for each GPU, and there is none; start each worker yourself, with "
+            "--distributed-no-spawn --distributed-backend gloo --distributed-rank and --distributed-init-method",
+        ),
+        (
+            on_cpu and distributed.distributed_world_size > 1 and distributed.distributed_backend == "nccl",
+            "NCCL connects only GPUs; on a CPU use --distributed-backend gloo, or --distributed-world-size 1",
+        ),
         (common.bf16 or common.tpu, "--bf16 and --tpu switch fairseq to TPU mode, which is not supported; use --fp16"),
         (common.amp and on_cpu, "--amp does nothing without a GPU; leave it out, or use --memory-efficient-fp16"),
         (flattens and on_cpu, "--fp16 keeps its flat weights on a GPU; on a CPU add --fp16-no-flatten-grads"),

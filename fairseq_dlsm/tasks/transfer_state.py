@@ -9,7 +9,8 @@ from typing import Any
 from torch import Tensor
 
 from fairseq_dlsm import lexicon as lexicons
-from fairseq_dlsm.data.dictionary import OpenDictionary
+from fairseq_dlsm.data.checkpoints import first_checkpoint, read_checkpoint
+from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols
 from fairseq_dlsm.data.folder import DataFolder
 from fairseq_dlsm.data.word_tables import copy_table
 from fairseq_dlsm.errors import UserError
@@ -36,7 +37,7 @@ class TransferState:
     @classmethod
     def from_flags(cls, cfg: TransferConfig, folder: DataFolder, symbols: list[str]) -> "TransferState":
         """The state of a new training run."""
-        domains = cfg.domains.split(",") if cfg.domains else folder.domains()
+        domains = _named_domains(cfg, folder)
         state = cls(domains, symbols, folder.prepared.get("codec"))
         if cfg.lexicon:
             lexicon = lexicons.Lexicon.load(Path(cfg.lexicon))
@@ -55,8 +56,10 @@ class TransferState:
         """The state that `to_checkpoint` stored."""
         if "symbols" not in stored or "format" not in stored:
             raise UserError("the checkpoint was not trained with --task latent_style_transfer; name one that was")
-        if stored["format"] > CHECKPOINT_FORMAT:
+        if isinstance(stored["format"], int) and stored["format"] > CHECKPOINT_FORMAT:
             raise UserError(f"the checkpoint has the newer format {stored['format']}; upgrade fairseq_dlsm")
+        if missing := [name for name in cls.__dataclass_fields__ if name not in stored]:
+            raise UserError(f"the checkpoint is damaged: it lacks its {missing[0]}; copy it again, or train again")
         return cls(**{name: stored[name] for name in cls.__dataclass_fields__})
 
     def to_checkpoint(self) -> dict[str, Any]:
@@ -93,3 +96,28 @@ class TransferState:
         dictionary = OpenDictionary(self.symbols)
         models = [LanguageModel(prior, dictionary) for prior in self.read_priors(dictionary_name)]
         return Priors(models) if models else None
+
+
+def _named_domains(cfg: TransferConfig, folder: DataFolder) -> list[str]:
+    found = folder.domains()
+    domains = cfg.domains.split(",") if cfg.domains else found
+    if found and (unknown := [domain for domain in domains if domain not in found]):
+        raise UserError(f"--domains: {folder.path} has no domain {unknown[0]!r}; choose from {', '.join(found)}")
+    if len(set(domains)) < max(2, len(domains)):
+        raise UserError(f"transfer needs two or more distinct domains, not {domains}; check --domains and the data")
+    return domains
+
+
+def check_start(cfg: Any) -> None:
+    """fairseq-train goes on from any weights of the right shape, even if their ids meant other words or domains."""
+    path, folder = first_checkpoint(cfg.checkpoint), DataFolder(cfg.task.data)
+    if path is None or (dictionary := folder.dictionary()) is None:
+        return
+    stored = TransferState.from_checkpoint(read_checkpoint(path).get("task_state") or {})
+    remedy = "binarise the data with the model's dictionary, or choose another --save-dir"
+    check_same_symbols(stored.symbols, str(path), dictionary[0], str(dictionary[1]), remedy)
+    if (domains := _named_domains(cfg.task, folder)) != stored.domains:
+        raise UserError(
+            f"{path} has the domains {','.join(stored.domains)}, not {','.join(domains)}; "
+            "repeat its --domains, or choose another --save-dir"
+        )

@@ -30,7 +30,7 @@ class WordJudge:
 
 def bleu_counts(name: str, outputs: Sequence[str], references: Sequence[str]) -> dict[str, float]:
     """The statistics of corpus BLEU, as numbers that can be summed over batches and workers."""
-    score = BLEU(tokenize="none", force=True).corpus_score(outputs, [references])
+    score = BLEU(tokenize="none", force=True).corpus_score(outputs or [""], [references or [""]])
     values = [score.sys_len, score.ref_len, *score.counts, *score.totals]
     return {f"_{name}_{index}": value for index, value in enumerate(values)}
 

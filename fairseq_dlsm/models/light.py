@@ -54,7 +54,8 @@ class LightTransducer(Transducer):
         for table in (self.words, self.domains, self.domain_readout):
             nn.init.normal_(table.weight, std=0.2)
         in_head = banned[: self.head].clone()
-        in_head[PAD] = self.head == self.size
+        self.rare = int((~banned[self.head :]).sum())
+        in_head[PAD] = self.rare == 0
         self.register_buffer("banned", banned.nonzero().squeeze(1), persistent=False)
         self.register_buffer("banned_in_head", in_head.nonzero().squeeze(1), persistent=False)
         self.register_buffer("copy_table", copy_table, persistent=False)
@@ -129,7 +130,7 @@ class LightTransducer(Transducer):
         words = target.pack(target.tokens)[:, None]
         rare = words >= self.head
         generated = logits.log_softmax(1).gather(1, words.masked_fill(rare, PAD)).exp() * generate
-        generated = torch.where(rare, generated / max(self.size - self.head, 1), generated)
+        generated = torch.where(rare, generated / max(self.rare, 1), generated)
         return (generated.squeeze(1) + (copied * (source["copies"] == words)).sum(1) + pointer.TINY).log()
 
     def start(self, memory: Memory, domain: Tensor, shortlist: bool = False) -> "LightStepper":

@@ -59,5 +59,6 @@ def mix(generated: Tensor, copied: Tensor, columns: Tensor, extra: Tensor) -> Di
 def mix_whole(generated: Tensor, copied: Tensor, copies: Tensor, size: int, banned: Tensor) -> Distribution:
     """The distribution over all `size` words. The PAD column of `generated` is spread evenly over the rarer ones."""
     rest = size - generated.size(1)
-    probs = torch.cat([generated, (generated[:, PAD, None] / max(rest, 1)).expand(-1, rest)], 1)
+    rare = (rest - (banned >= generated.size(1)).sum()).clamp(min=1)
+    probs = torch.cat([generated, (generated[:, PAD, None] / rare).expand(-1, rest)], 1)
     return Distribution(probs.scatter_add_(1, copies, copied).add_(TINY).log().index_fill_(1, banned, IMPOSSIBLE))

@@ -48,7 +48,8 @@ class Distribution(NamedTuple):
         if self.extra is None:
             return log_probs
         columns = self.columns_of(log_probs)
-        columns[:, PAD] = (1 - columns.exp().sum(1)).clamp(min=1e-6).log()
+        padding = columns[:, PAD].exp() * (1 + (self.extra == PAD).sum(1))  # Each empty column repeats it.
+        columns[:, PAD] = (1 - columns.exp().sum(1) + padding).clamp(min=1e-6).log()
         return columns
 
 

@@ -64,6 +64,8 @@ def inference(model: Transducer) -> Iterator[None]:
 
 def negative_log_likelihoods(model: Transducer, memories: list[Memory], x: Sentences) -> Tensor:
     """(M, B) -log p(x | source) for M encodings of a source, decoded as one batch."""
+    if any(memory.keys() != memories[0].keys() for memory in memories):  # Untied networks keep relaxed words there.
+        return torch.cat([negative_log_likelihoods(model, [memory], x) for memory in memories])
     count = len(memories)
     memory = memories[0] if count == 1 else {name: stack_padded([m[name] for m in memories]) for name in memories[0]}
     target = Sentences.of(x.tokens.repeat(count, 1), x.domain.repeat(count))

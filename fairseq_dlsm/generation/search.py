@@ -74,6 +74,7 @@ def beam_search(stepper: Stepper, limits: Tensor, beam: int) -> Candidates:
     size, device = len(limits), limits.device
     shortest, longest = torch.stack(limits.aminmax()).tolist()
     result = Candidates(limits.new_full((size, beam, longest), PAD), torch.zeros(size, beam, longest, device=device))
+    result.scores[:, :, 0] = IMPOSSIBLE  # A place stays missing until a sequence takes it.
     tokens, scores = result.tokens[:, :1, :0], result.scores[:, :1, :0]
     sentences = torch.arange(size, device=device)
     totals = torch.zeros(size, 1, device=device)
@@ -95,7 +96,7 @@ def beam_search(stepper: Stepper, limits: Tensor, beam: int) -> Candidates:
         scores = torch.cat([scores[here, parents], gains.flatten(1).gather(1, chosen)[:, :, None]], 2)
         ended = (tokens[:, :, -1] <= EOS) | (totals < IMPOSSIBLE / 2)
         parents = parents + here * width
-        if device.type == "cpu" or length % draw.STEPS_BETWEEN_SYNCS == 0 or length == longest:
+        if length % draw.sync_period(device) == 0 or length == longest:
             result.tokens[sentences, : tokens.size(1), :length] = tokens
             result.scores[sentences, : tokens.size(1), :length] = scores
             kept = (~ended.all(1)).nonzero().squeeze(1)
@@ -106,5 +107,4 @@ def beam_search(stepper: Stepper, limits: Tensor, beam: int) -> Candidates:
                 sentences, parents = sentences[kept], parents[kept]
         stepper.select(parents.flatten())
         word = tokens[:, :, -1].flatten()
-    result.scores[:, totals.size(1) :, 0] = IMPOSSIBLE
     return Candidates(result.tokens[:, :, :length], result.scores[:, :, :length])

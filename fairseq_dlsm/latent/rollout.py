@@ -22,8 +22,15 @@ class Rollout(NamedTuple):
     """(N,) the log-probability of each word. An EOS that the length limit forces has probability 1."""
 
 
+def sync_period(device: torch.device) -> int:
+    """The steps between two looks at which rows have ended."""
+    return 1 if device.type == "cpu" else STEPS_BETWEEN_SYNCS
+
+
 def greedy(log_probs: Tensor) -> tuple[Tensor, None]:
     """The likeliest word."""
+    if log_probs.device.type == "cpu":  # numpy's argmax is vectorised, and over ten times as fast as torch's.
+        return torch.from_numpy(log_probs.detach().numpy().argmax(1)), None
     return log_probs.argmax(1), None
 
 
@@ -31,7 +38,8 @@ def sample(log_probs: Tensor) -> tuple[Tensor, None]:
     """A sample, by inverting the cumulative distribution: one random number a row."""
     cumulative = log_probs.detach().exp().cumsum(1)
     point = (1 - torch.rand_like(cumulative[:, :1])) * cumulative[:, -1:]
-    return torch.searchsorted(cumulative, point).squeeze(1), None
+    # After an fp16 overflow a row is NaN, and the search runs off its end.
+    return torch.searchsorted(cumulative, point).squeeze(1).clamp_(max=log_probs.size(1) - 1), None
 
 
 def gumbel_noise(like: Tensor) -> Tensor:
@@ -44,7 +52,7 @@ def gumbel(temperature: float) -> Choose:
 
     def choose(log_probs: Tensor) -> tuple[Tensor, Tensor]:
         noisy = log_probs + gumbel_noise(log_probs)
-        return noisy.argmax(1), (noisy if temperature == 1 else noisy / temperature).softmax(1)
+        return greedy(noisy)[0], (noisy if temperature == 1 else noisy / temperature).softmax(1)
 
     return choose
 
@@ -59,7 +67,7 @@ def only_eos(log_probs: Tensor, rows: Tensor) -> Tensor:
 def rollout(stepper: Stepper, domain: Tensor, limits: Tensor, choose: Choose) -> Rollout:
     """Write one sentence a row, of at most `limits` (B,) words with EOS. Gradient flows if it is enabled."""
     shortest, longest = torch.stack(limits.aminmax()).tolist()
-    period = 1 if domain.device.type == "cpu" else STEPS_BETWEEN_SYNCS
+    period = sync_period(domain.device)
     rows = torch.arange(len(domain), device=domain.device)
     alive = torch.ones_like(rows, dtype=torch.bool)
     word = soft = None

@@ -10,7 +10,9 @@ from torch import Tensor, nn
 from fairseq_dlsm.latent.interfaces import Distribution, Memory, Transducer, select_rows
 from fairseq_dlsm.latent.sentences import PAD, Sentences, straight_through
 from fairseq_dlsm.models.base import TransferModel, TransferModelConfig, WordMask
+from fairseq_dlsm.models.incremental import SharedTable
 from fairseq_dlsm.models.recurrent import BidirectionalLSTM, SharedWeight, lstm_cell
+from fairseq_dlsm.models.wide import word_log_probs
 
 
 @dataclass
@@ -73,12 +75,20 @@ class LSTMTransducer(Transducer):
         return LSTMStepper(self, memory, domain)
 
     def predict(self, memory: Memory, target: Sentences, shortlist: bool = False) -> Distribution:
+        return Distribution(self.normalise(self.output(self._force(memory, target))))
+
+    def log_likelihood(self, memory: Memory, target: Sentences) -> Tensor:
+        words = target.pack(target.tokens)
+        return word_log_probs(self._force(memory, target), self.output.weight, self.normalise.banned, words)
+
+    def _force(self, memory: Memory, target: Sentences) -> Tensor:
+        """(N, H) the teacher-forced readouts."""
         embedded = torch.cat([self.domains(target.domain)[:, None], target.embed(self.words.weight)[:, :-1]], 1)
         recurrence = _Recurrence(self, memory)
         steps = [recurrence.advance(gates) for gates in self.word_gates(embedded).unbind(1)]
         hidden, attention = (torch.stack(column, 1) for column in zip(*steps, strict=True))
         summed = self.hidden_readout(target.pack(hidden)) + target.pack(attention @ memory["readouts"])
-        return Distribution(self.normalise(self.output(self.read_out(summed))))
+        return self.read_out(summed)
 
 
 class _Recurrence:
@@ -113,13 +123,14 @@ class LSTMStepper:
     def __init__(self, network: LSTMTransducer, memory: Memory, domain: Tensor) -> None:
         self.network, self.domain = network, domain
         self.recurrence = _Recurrence(network, memory)
+        self.words = SharedTable(network.words.weight)
         self.word_gates = SharedWeight(network.word_gates.weight)
         self.hidden_readout = SharedWeight(network.hidden_readout.weight)
         self.output = SharedWeight(network.output.weight)
 
     def step(self, word: Tensor | None, soft: Tensor | None = None) -> Distribution:
         network = self.network
-        embedded = network.domains(self.domain) if word is None else network.words(word)
+        embedded = network.domains(self.domain) if word is None else self.words(word)
         if soft is not None:
             embedded = embedded + straight_through(soft, network.words.weight)
         hidden, attention = self.recurrence.advance(self.word_gates.linear(embedded) + network.word_gates.bias)

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from fairseq_dlsm.models.wide import wide_product
+
 
 class BidirectionalLSTM(nn.Module):
     """Reads right-padded sentences in both directions. Packing them instead would miss the CPU's fused kernel."""
@@ -51,7 +53,7 @@ class SharedWeight:
     def linear(self, inputs: Tensor) -> Tensor:
         """`inputs` (B, I) times the transposed weight (O, I)."""
         if not torch.is_grad_enabled():
-            return inputs.to(self.weight.dtype) @ self.weight.t()
+            return wide_product(inputs.to(self.weight.dtype), self.weight)
         return _Linear.apply(inputs.to(self.weight.dtype), self.weight, self.notes)
 
 
@@ -74,7 +76,7 @@ class _Linear(torch.autograd.Function):
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, notes: list[tuple[Tensor, Tensor]]) -> Tensor:
         ctx.save_for_backward(inputs, weight)
         ctx.notes = notes
-        return inputs @ weight.t()
+        return wide_product(inputs, weight)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:

@@ -1,0 +1,8 @@
+import pytest
+import torch
+
+
+@pytest.fixture
+def no_gradient():
+    with torch.no_grad():
+        yield

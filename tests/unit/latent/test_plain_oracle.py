@@ -1,0 +1,33 @@
+"""The tuned update has the loss and gradient of the plain one in benchmarks/."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+import tiny_networks as tiny
+import torch
+
+from fairseq_dlsm.latent import rollout
+from fairseq_dlsm.latent.objective import Objective, training_loss
+from fairseq_dlsm.models import wide
+
+PLAIN = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "plain_baseline.py"))
+
+
+@pytest.mark.parametrize(("window", "alpha", "block"), [(1, 0.7, 1024), (2, 0.0, 1024), (5, 1.0, 4)])
+def test_same_loss_and_gradient(monkeypatch, window, alpha, block):
+    dictionary, x = tiny.vocabulary(8), tiny.mixed_batch()
+    network, priors = tiny.network("lstm", dictionary), tiny.priors(dictionary)
+    network.window = window
+    monkeypatch.setattr(wide, "BLOCK", block)
+    noises, draw = [], rollout.gumbel_noise
+    monkeypatch.setattr(rollout, "gumbel_noise", lambda like: noises.append(draw(like)) or noises[-1].clone())
+    objective = Objective(kl_weight=0.5)
+
+    tuned = training_loss(network, priors, x, 1 - x.domain, objective, alpha).loss
+    baseline = PLAIN["PlainBaseline"](network, priors, PLAIN["replayed"](noises))
+    plain = baseline.loss(x.tokens, x.domain, 1 - x.domain, objective.limits(x), alpha, kl_weight=0.5)
+
+    assert len({len(noise) for noise in noises}) > 2, "the latents should end at different steps"
+    torch.testing.assert_close(tuned, plain)
+    torch.testing.assert_close(tiny.gradient(tuned, network), tiny.gradient(plain, network), atol=2e-5, rtol=1e-4)

@@ -1,4 +1,6 @@
-"""The first matches, from nothing: start with the ten most frequent symbols, and let the matched set grow."""
+"""The first matches, from nothing: start with the few most frequent symbols, and let the matched set grow."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -8,13 +10,22 @@ from fairseq_dlsm.lexicon.contexts import neighbours
 from fairseq_dlsm.lexicon.counts import BOUNDARY, Text
 from fairseq_dlsm.lexicon.pairs import Pairs
 
-FIRST_SIZE = 10
+FIRST_SIZES = (10, 3, 4, 6, 15, 25)
+"""An early mistake can lead all later matches astray, so several starts are grown to `TRIAL_SIZE` and compared."""
+TRIAL_SIZE = 100
 LAST_SIZE = 800
 GROWTH = 1.5
 REPEATS = 4
 TRUSTED = 0.8
 """The share of the matches, best first, on which the next ones are compared."""
 FREQUENCY_WEIGHT = 0.1
+
+
+class _Matching(NamedTuple):
+    pairs: Pairs
+    anchors: np.ndarray
+    """(2, N) the trusted pairs' ids, with the boundary."""
+    score: float
 
 
 def grow(a: Text, b: Text, bonus: sparse.csr_matrix | None = None) -> Pairs:
@@ -30,19 +41,23 @@ def grow(a: Text, b: Text, bonus: sparse.csr_matrix | None = None) -> Pairs:
     base = -FREQUENCY_WEIGHT * np.abs(np.log(a.shares[: sizes[0], None] / b.shares[: sizes[1]]))
     if bonus is not None:
         base += bonus[: sizes[0], : sizes[1]].toarray()
-    anchors = np.full((2, 1), BOUNDARY)
-    size = FIRST_SIZE
-    while True:
-        words = slice(1, size + 1)
-        for _ in range(REPEATS):
-            scores = _profiles(a, own, words, anchors[0]) @ _profiles(b, other, words, anchors[1]).T
-            scores += base[words, words]
-            rows, columns = linear_sum_assignment(scores, maximize=True)
-            trusted = np.argsort(-scores[rows, columns], kind="stable")[: int(TRUSTED * len(rows))]
-            anchors = np.array([[BOUNDARY, *(ids[trusted] + 1)] for ids in (rows, columns)])
-        if size >= max(sizes) - 1:
-            return Pairs(rows + 1, columns + 1, (len(a), len(b)))
-        size = int(size * GROWTH)
+
+    def extend(anchors: np.ndarray, size: int, last: int) -> _Matching:
+        while True:
+            words = slice(1, min(size, last) + 1)
+            for _ in range(REPEATS):
+                scores = _profiles(a, own, words, anchors[0]) @ _profiles(b, other, words, anchors[1]).T
+                scores += base[words, words]
+                rows, columns = linear_sum_assignment(scores, maximize=True)
+                trusted = np.argsort(-scores[rows, columns], kind="stable")[: int(TRUSTED * len(rows))]
+                anchors = np.array([[BOUNDARY, *(ids[trusted] + 1)] for ids in (rows, columns)])
+            if size >= min(last, max(sizes) - 1):
+                return _Matching(Pairs(rows + 1, columns + 1, (len(a), len(b))), anchors, scores[rows, columns].sum())
+            size = int(size * GROWTH)
+
+    trials = (extend(np.full((2, 1), BOUNDARY), size, TRIAL_SIZE) for size in FIRST_SIZES)
+    best = max(trials, key=lambda trial: trial.score)
+    return extend(best.anchors, int(TRIAL_SIZE * GROWTH), LAST_SIZE).pairs
 
 
 def _profiles(text: Text, views: list[np.ndarray], words: slice, anchors: np.ndarray) -> np.ndarray:

@@ -65,8 +65,9 @@ def independent_search(stepper: Stepper, limits: Tensor, choose: draw.Choose, co
     rows = torch.arange(len(limits), device=limits.device).repeat_interleave(count)
     if count > 1:
         stepper.select(rows)
-    sentences, log_q = draw.rollout(stepper, rows, limits[rows], choose)
-    return Candidates(*(part.unflatten(0, (-1, count)) for part in (sentences.tokens, sentences.unpack(log_q))))
+    with torch.inference_mode():  # It makes each small operation cheaper, but fairseq could not edit its results.
+        sentences, log_q = draw.rollout(stepper, rows, limits[rows], choose)
+    return Candidates(*(part.unflatten(0, (-1, count)) for part in (sentences.tokens.clone(), sentences.unpack(log_q))))
 
 
 def beam_search(stepper: Stepper, limits: Tensor, beam: int) -> Candidates:

@@ -145,3 +145,15 @@ def test_alpha_holds_then_falls_to_its_floor():
     alphas = [annealed(update, start=10, duration=20, floor=0.5) for update in (0, 10, 20, 30, 99)]
     assert alphas == [1, 1, 0.75, 0.5, 0.5]
     assert [annealed(update, start=10, duration=0, floor=0) for update in (9, 10)] == [1, 0]
+
+
+@pytest.mark.parametrize("name", tiny.ARCHITECTURES)
+@pytest.mark.parametrize("estimator", ["gumbel", "exact"])
+def test_nothing_as_wide_as_the_vocabulary_is_kept_for_padding(name, estimator):
+    dictionary = tiny.vocabulary(32000)
+    network, priors = tiny.network(name, dictionary), tiny.priors(dictionary)
+    x = tiny.sentences([[4] * 15 + [EOS]] + [[5, EOS]] * 15, [0, 1] * 8)
+    objective, sizes = Objective(kl_estimator=estimator, length_ratio=1, length_margin=0), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda kept: sizes.append(kept.numel()), lambda _: None):
+        training_loss(network, priors, x, 1 - x.domain, objective, alpha=0.5)
+    assert len(dictionary) * len(x.where) // 2 <= max(sizes) <= 2 * len(x.where) * len(dictionary)

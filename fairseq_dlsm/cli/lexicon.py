@@ -5,6 +5,7 @@ import itertools
 import json
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -86,7 +87,7 @@ def _is_lexicon(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(4096)
     text = head.decode(json.detect_encoding(head), "ignore")
-    return text.lstrip().startswith("{") and '"directions"' in text and '"from"' in text
+    return bool(re.search(r'"directions"\s*:\s*\[\s*\{\s*"from"\s*:', text))
 
 
 def _saved_lexicon(args: argparse.Namespace) -> Path | None:

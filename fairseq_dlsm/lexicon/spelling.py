@@ -94,7 +94,7 @@ def decipher_letters(a: Text, b: Text) -> dict[str, str]:
         return {}
     ids = {letter: index for index, letter in enumerate(other.words) if letter not in foreign[0] | foreign[1]}
     shared = np.array([(index, ids[letter]) for index, letter in enumerate(own.words) if letter in ids])
-    matches = grow(own, other, tally(*shared.T, (len(own), len(other))))
+    matches = grow(own, other, tally(shared[:, 0], shared[:, 1], (len(own), len(other))))
     found = ((own.words[row], other.words[column]) for row, column in zip(matches.rows, matches.columns, strict=True))
     letters = {old: new for old, new in found if old in foreign[0] and new.isalpha()}
     table, known = str.maketrans(letters), set(b.words)
@@ -120,5 +120,7 @@ def _trigrams(a: list[str], b: list[str]) -> tuple[sparse.csr_matrix, sparse.csr
         )
         for words in (a, b)
     ]
-    own, other = (unit_rows(tally(*e.T, (len(words), len(ids)))) for e, words in zip(entries, (a, b), strict=True))
+    own, other = (
+        unit_rows(tally(e[:, 0], e[:, 1], (len(words), len(ids)))) for e, words in zip(entries, (a, b), strict=True)
+    )
     return own, other

@@ -66,6 +66,14 @@ def _train_step(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs
         return original(trainer, *args, **kwargs)
 
 
+def _batch_by_size(original: Callable[..., Any], indices: Any, *args: Any, **kwargs: Any) -> Any:
+    """fairseq drops a last batch that is no multiple of 8: up to 7 sentences would not be validated or transferred."""
+    indices = indices if hasattr(indices, "__getitem__") else list(indices)
+    batches = original(indices, *args, **kwargs)
+    dropped = indices[sum(map(len, batches)) :]
+    return [*batches, dropped] if len(dropped) else batches
+
+
 def _is_local(path: str) -> bool:
     return "://" not in str(path)
 
@@ -142,6 +150,7 @@ def apply() -> None:
     """Mend fairseq in this process."""
     import numpy
     from fairseq import checkpoint_utils, file_io, trainer
+    from fairseq.data import data_utils
     from fairseq.distributed import utils as distributed_utils
     from fairseq.models import distributed_fairseq_model
     from fairseq.tasks.language_modeling import LanguageModelingTask
@@ -151,6 +160,7 @@ def apply() -> None:
     _mend_user_dir()
     _allow_checkpoint_types()
     _around(distributed_fairseq_model, "DistributedDataParallel", _data_parallel)
+    _around(data_utils, "batch_by_size", _batch_by_size)
     _around(trainer.Trainer, "train_step", _train_step)
     _around(LanguageModelingTask, "state_dict", _language_model_state)
     _around(distributed_utils, "call_main", _call_main)

@@ -25,19 +25,19 @@ class Guidance:
     """The evidence R that an output should reach."""
     style: float
     """The cost of each nat that it falls short."""
-    fluency: float = 0.3
+    fluency: float = 0.8
     """The weight of log prior_to(y)."""
     channel: float = 0.5
     """The weight of log p(x | y), in reranking."""
-    edit: float = 1.0
-    """The cost of each word and word pair of the source that is lost, or of the output that is new, in reranking."""
-    ladder: tuple[float, ...] = (0.0, 0.4, 1.0)
+    edit: float = 6.0
+    """The cost of replacing a word of the source."""
+    ladder: tuple[float, ...] = (0.25, 0.6, 1.3)
     """One search runs at each of these shares of `style`, so that mild edits are among the candidates too."""
 
     @classmethod
     def at(cls, strength: float) -> "Guidance":
         """The weights at a `--strength` from 0 to 1."""
-        return cls(margin=8 * strength, style=6 * strength)
+        return cls(margin=4 * strength, style=14 * strength)
 
     def shortfall(self, evidence: Tensor) -> Tensor:
         """How far `evidence` is below the margin, smoothed."""

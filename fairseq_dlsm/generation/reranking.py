@@ -1,11 +1,11 @@
 """Guided search at several strengths, then a choice among the candidates by the model's own posterior."""
 
-from collections import Counter
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from fairseq_dlsm.generation.content import Faithful, compare
 from fairseq_dlsm.generation.guidance import Guidance, Guided, read
 from fairseq_dlsm.generation.search import Candidates, Constrained, beam_search
 from fairseq_dlsm.latent.interfaces import Memory, Prior, Transducer, select_rows
@@ -14,7 +14,7 @@ from fairseq_dlsm.latent.sentences import IMPOSSIBLE, PAD, UNK, Sentences
 LOST_WORD = 6.0
 """The cost in nats of losing a rare word, such as a name."""
 REPETITION = 6.0
-"""The cost of saying a word or a pair of words twice where the source did not."""
+"""The cost of a repetition that the source does not have."""
 
 
 class Request(NamedTuple):
@@ -74,6 +74,7 @@ def propose(model: Transducer, prior: Prior, request: Request, guidance: Guidanc
     rows = torch.arange(len(request.target), device=evidence.device).repeat_interleave(rungs)
     stepper = model.start(request.memory, request.target, shortlist=True)
     stepper = Constrained(stepper, (request.copies == UNK).sum(1), request.min_length)
+    stepper = Faithful(stepper, request.copies, guidance.edit)
     stepper.select(rows)
     settings = {
         "ahead": evidence.flip(1).cumsum(1).flip(1)[rows],
@@ -98,7 +99,7 @@ def describe(
         firsts = {tuple(words): place for place, words in reversed(list(enumerate(candidates))) if words[0] != PAD}
         for words, place in firsts.items():
             places.append(row * len(candidates) + place)
-            counts.append(_compare([word for word in copy if word != PAD], [word for word in words if word != PAD]))
+            counts.append(compare([word for word in copy if word != PAD], [word for word in words if word != PAD]))
     chosen = tokens.new_tensor(places)
     rows = chosen // tokens.size(1)
     y = Sentences.of(tokens.flatten(0, 1)[chosen], request.target[rows])
@@ -112,15 +113,3 @@ def describe(
         log_q,
         chosen,
     )
-
-
-def _compare(source: list[int], output: list[int]) -> tuple[float, int, int]:
-    """The edits between two sentences (a replaced word makes 1), the rare words lost, and the new repetitions."""
-    before, after = (Counter([*zip(words), *zip([PAD, *words], words, strict=False)]) for words in (source, output))
-    added = after - before
-    repeats = sum(
-        count if gram[0] == gram[-1] else after[gram] - max(1, before[gram])
-        for gram, count in added.items()
-        if gram[1:]
-    )
-    return ((before - after).total() + added.total()) / 6, source.count(UNK) - output.count(UNK), repeats

@@ -44,16 +44,18 @@ class Preset:
 
 _LIGHT = Preset(
     summary="domains that share most words; the light network, with guided decoding",
-    model="--arch dlsm_light --kl-estimator exact --substitute --alpha-floor 0.5 --lr 0.004 --clip-norm 1",
+    model="--arch dlsm_light --kl-estimator exact --kl-weight 0.06 --substitute --alpha-floor 0.7 --lr 0.004 "
+    "--clip-norm 1",
     prior="--arch lstm_lm --decoder-embed-dim 128 --decoder-hidden-size 256 --decoder-out-embed-dim 128 "
     "--share-decoder-input-output-embed --clip-norm 1",
     batch=64,
-    epochs=5,
+    epochs=10,
     prior_epochs=6,
-    cost=28,
+    cost=33,
     prior_cost=(5.0, 1.45),
     select="joint",
-    start_share=0.4,
+    start_share=0.8,
+    anneal_share=0.1,
     minutes=30,
 )
 
@@ -64,7 +66,7 @@ _TRANSLATE = replace(
     "--clip-norm 1 --word-shuffle 2 --word-dropout 0.05",
     epochs=12,
     select="elbo",
-    start_share=0.25,
+    start_share=0.5,
     lexicon=True,
 )
 
@@ -79,7 +81,7 @@ def _paper(task: str, kl_weight: float, anneal_epochs: int, pool: int, batch: in
         batch=batch,
         epochs=anneal_epochs + 10,
         prior_epochs=15,
-        cost=280,
+        cost=330,
         prior_cost=(12.0, 4.5),
         select="elbo",
         anneal_share=anneal_epochs / (anneal_epochs + 10),

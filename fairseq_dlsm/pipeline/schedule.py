@@ -11,8 +11,10 @@ from fairseq_dlsm.pipeline.presets import Preset
 
 PRIOR_BATCH = 1000
 """Tokens an update of a prior."""
-PRIOR_SHARE = 0.45
+PRIOR_SHARE = 0.55
 """Of the training time, what the priors get unless they need less."""
+START_COST = 0.23
+"""What an update of self-reconstruction alone costs, beside one of the whole ELBO."""
 FEWEST_UPDATES = 60
 UPDATES_OF_A_SMALL_CORPUS = 600
 """A network needs about so many updates, however few epochs' worth of text that is."""
@@ -56,7 +58,8 @@ def plan_schedule(preset: Preset, prepared: dict[str, Any], minutes: float | Non
     if minutes is None:
         return Schedule(round(updates), round(prior_updates), gpus)
 
-    update_seconds = preset.cost * workers * preset.batch * tokens / sentences / speed
+    cost = preset.cost * (1 - (1 - START_COST) * preset.start_share)
+    update_seconds = cost * workers * preset.batch * tokens / sentences / speed
     fixed, per_thousand = preset.prior_cost
     prior_seconds = (fixed + per_thousand * prepared["vocabulary"] / 1000) * workers * PRIOR_BATCH / speed
     overhead = 35 + 15 * len(prepared["domains"])  # Starting commands, validating and choosing the strength.

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Sentiment transfer on Yelp reviews.
+source "$(dirname "$0")/../recipe.sh"
+
+fit --prior-updates 5000 --updates 4500
+transfer neg pos
+dlsm evaluate "$corpus" "$out/outputs"

@@ -1,0 +1,59 @@
+"""How far an output strays from its source, for reranking and, word by word, for the search."""
+
+from collections import Counter
+
+import torch
+from torch import Tensor
+
+from fairseq_dlsm.latent.interfaces import Distribution, Stepper
+from fairseq_dlsm.latent.sentences import BLANK, PAD, UNK
+
+GRAMS_AN_EDIT = 6
+"""Replacing a word loses it and two word pairs, and adds as many."""
+
+
+def compare(source: list[int], output: list[int]) -> tuple[float, int, float]:
+    """The edits between two sentences, the rare words lost, and the new repetitions.
+
+    Saying a word again within two places is one repetition. Farther off it is a quarter, and a pair of words a half.
+    """
+    before, after = (Counter([*zip(words), *zip([BLANK, *words], words, strict=False)]) for words in (source, output))
+    added = after - before
+    again = sum((after[gram] - max(1, before[gram])) * len(gram) / 4 for gram in added)
+    stutters = [sum(word in words[at + 1 : at + 3] for at, word in enumerate(words)) for words in (source, output)]
+    edits = ((before - after).total() + added.total()) / GRAMS_AN_EDIT
+    return edits, source.count(UNK) - output.count(UNK), again + max(0, stutters[1] - stutters[0])
+
+
+class Faithful:
+    """A stepper that charges `cost` for each edit of `compare`, up to a constant of the source (B, S)."""
+
+    def __init__(self, stepper: Stepper, source: Tensor, cost: float) -> None:
+        self.stepper, self.source, self.cost = stepper, source, cost
+        self.unused = (source != PAD)[:, None].repeat(1, 2, 1)  # (B, 2, S): each word, and the pair that it ends.
+        self.last = torch.full_like(source[:, 0], BLANK)
+
+    def _available(self) -> Tensor:
+        """(B, 2, S) the words and pairs of the source that writing the word at each position would match."""
+        follows = torch.nn.functional.pad(self.source[:, :-1], (1, 0), value=BLANK) == self.last[:, None]
+        return self.unused & torch.stack([torch.ones_like(follows), follows], 1)
+
+    def step(self, word: Tensor | None, soft: Tensor | None = None) -> Distribution:
+        if word is not None:
+            matched = self._available() & (self.source == word[:, None])[:, None]
+            self.unused = self.unused & ~(matched & (matched.cumsum(2) == 1))
+            self.last = word
+        scores, extra = self.stepper.step(word)
+        same = self.source[:, :, None] == self.source[:, None]
+        matches = (same[:, None] & self._available()[:, :, None]).any(3).sum(1)
+        matches = matches * (same.tril().sum(2) == 1)  # Each word once, at its first position.
+        columns = self.source
+        if extra is not None:
+            head = scores.size(1) - extra.size(1)
+            columns = torch.where(columns < head, columns, head + same.byte().argmax(2))
+        unit = 2 * self.cost / GRAMS_AN_EDIT
+        return Distribution(scores.sub_(unit).scatter_add_(1, columns, unit * matches.float()), extra)
+
+    def select(self, rows: Tensor) -> None:
+        self.stepper.select(rows)
+        self.source, self.unused, self.last = self.source[rows], self.unused[rows], self.last[rows]

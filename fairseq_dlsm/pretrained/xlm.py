@@ -55,7 +55,7 @@ def from_xlm(
     encoder, decoder = (renamed(weights, {r"(module\.|transformer\.)*": ""}) for weights in (encoder, decoder))
     stacks = [Stack(renamed(weights, _EMBEDDINGS), renamed(weights, _LAYERS)) for weights in (encoder, decoder)]
     check_tied(decoder.get("pred_layer.proj.weight"), decoder["embeddings.weight"], origin)
-    languages = {}
+    languages: dict[str, int] = {}
     if "lang_embeddings.weight" in decoder and params.get("use_lang_emb", True):
         languages = params.get("lang2id") or {str(row): row for row in range(len(decoder["lang_embeddings.weight"]))}
     return Pretrained(

@@ -79,7 +79,7 @@ class Aligner:
 
     @classmethod
     def load(cls, path: FilePath, threads: int | None = None) -> "Aligner":
-        """Read what `save` wrote, or a checkpoint of `fairseq-train`."""
+        """Read what `save` wrote. `fairseq_dlsm.models.crf_autoencoder.aligner_from_checkpoint` reads a checkpoint."""
         return cls(storage.load(path), threads)
 
     def save(self, path: FilePath) -> None:

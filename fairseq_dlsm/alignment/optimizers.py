@@ -68,7 +68,12 @@ class StochasticAscent:
 
 
 def run_lbfgs(
-    model: Model, words: np.ndarray, batches: Callable[[], Iterable[Batch]], iterations: int, workers: Workers
+    model: Model,
+    words: np.ndarray,
+    batches: Callable[[], Iterable[Batch]],
+    iterations: int,
+    workers: Workers,
+    after_iteration: Callable[[np.ndarray], None] | None = None,
 ) -> None:
     """SciPy's L-BFGS on the marginal likelihood. Its line search needs the true gradient, so there is no agreement."""
     from scipy.optimize import Bounds, minimize
@@ -84,5 +89,6 @@ def run_lbfgs(
         return -gain / tokens, -gradient.ravel() / tokens
 
     start, bounds = weights.astype(np.float64).ravel(), Bounds(-MAX_WEIGHT, MAX_WEIGHT)
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": iterations})
+    options = {"maxiter": iterations}
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options, callback=after_iteration)
     weights[:] = best.x.reshape(weights.shape)

@@ -137,3 +137,14 @@ def _insert(cursor: np.ndarray, rows: Rows, index: Rows, slots: np.ndarray) -> N
             target = np.int64(rows.targets[k])
             slots[k] = probe(index.targets, start, end, home(start, end, target), target)
             index.targets[slots[k]] = target
+
+
+@kernel
+def find(index: Rows, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The slots of these pairs of stems, or EMPTY."""
+    slots = np.empty(len(sources), np.int64)
+    for k in range(len(sources)):
+        start, end, target = index.starts[sources[k]], index.starts[sources[k] + 1], np.int64(targets[k])
+        slot = probe(index.targets, start, end, home(start, end, target), target)
+        slots[k] = slot if index.targets[slot] == target else EMPTY
+    return slots

@@ -97,8 +97,19 @@ def save(model: Model, path: FilePath) -> None:
         np.savez(file, **arrays)
 
 
+def is_checkpoint(path: FilePath) -> bool:
+    """Whether torch wrote this file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return any(name.endswith("/data.pkl") for name in archive.namelist())
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
 def load(path: FilePath) -> Model:
     """Read a model. This runs no code from the file."""
+    if is_checkpoint(path):
+        raise UserError(f"{path} is a checkpoint; convert it with dlsm align --model {path} --save FILE")
     try:
         with zipfile.ZipFile(path) as archive:
             arrays = {

@@ -7,10 +7,11 @@ import numpy as np
 
 from fairseq_dlsm.alignment import inference
 from fairseq_dlsm.alignment.bitext import CHUNK_PAIRS, Batch, Bitext
-from fairseq_dlsm.alignment.emissions import log_prior, maximise
+from fairseq_dlsm.alignment.emissions import entries, log_prior, maximise
 from fairseq_dlsm.alignment.features import potentials
 from fairseq_dlsm.alignment.model import Model
 from fairseq_dlsm.alignment.optimizers import StochasticAscent, run_lbfgs
+from fairseq_dlsm.alignment.pair_index import EMPTY, find
 from fairseq_dlsm.alignment.settings import Decoding, Settings
 from fairseq_dlsm.alignment.workers import Workers
 from fairseq_dlsm.errors import UserError
@@ -56,6 +57,18 @@ class Trainer:
             self.update_emissions()
             self.update_weights()
         return self.model
+
+    def continue_from(self, saved: Model) -> None:
+        """Take over the parameters of a model that was trained on the same bitext, with the same settings."""
+        model = self.model
+        sources, targets, counts = entries(saved.emissions)
+        same = [stems.names for stems in saved.stems] == [stems.names for stems in model.stems]
+        same &= (saved.agreement, saved.emissions.smoothing) == (model.agreement, model.emissions.smoothing)
+        if not same or EMPTY in (slots := find(model.emissions.slots, sources, targets)):
+            raise UserError("the checkpoint comes from other text or model flags; use those, or a new --save-dir")
+        model.emissions.counts[slots] = counts
+        model.emissions.totals[:] = saved.emissions.totals
+        model.feature_weights[:] = saved.feature_weights
 
     def start_emissions(self) -> None:
         """The passes of IBM Model 1."""

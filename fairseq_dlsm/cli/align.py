@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairseq_dlsm.alignment.settings import MAX_LENGTH, Decoding, Settings
@@ -87,18 +88,37 @@ def run(args: argparse.Namespace) -> None:
     if args.quiet:
         logging.getLogger("fairseq_dlsm").setLevel(logging.WARNING)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here multiplies matrices, and idle threads spin.
+    gc.disable()  # Aligning makes no garbage cycles, and the collector would keep walking numba's many objects.
+    try:
+        _align(args, settings, decoding)
+    finally:
+        gc.freeze()
+        gc.enable()
 
+
+def _align(args: argparse.Namespace, settings: Settings, decoding: Decoding) -> None:
     from fairseq_dlsm.alignment.aligner import Aligner
     from fairseq_dlsm.alignment.bitext import Bitext
     from fairseq_dlsm.alignment.reading import read_pairs
 
-    aligner = Aligner.load(args.model, args.threads) if args.model else None
+    aligner = load_aligner(args.model, args.threads) if args.model else None
     bitext = Bitext(read_pairs(args.source, args.target, args.encoding), args.max_length)
     aligner = aligner or Aligner.train(bitext, settings, args.threads, progress=not args.quiet)
-    gc.freeze()  # Or the collector walks numba's many objects again and again while links are printed.
     _write_files(args, aligner, bitext, decoding)
     for alignment in aligner.align_all(bitext, decoding, args.scores, not args.quiet and not sys.stdout.isatty()):
         sys.stdout.write(f"{alignment}\n")
+
+
+def load_aligner(path: str, threads: int | None) -> "Aligner":
+    """What `--model` names. Only a checkpoint of fairseq-train brings in torch."""
+    from fairseq_dlsm.alignment.aligner import Aligner
+    from fairseq_dlsm.alignment.storage import is_checkpoint
+
+    if not is_checkpoint(path):
+        return Aligner.load(path, threads)
+    from fairseq_dlsm.models.crf_autoencoder import aligner_from_checkpoint
+
+    return Aligner(aligner_from_checkpoint(Path(path)), threads)
 
 
 def _write_files(args: argparse.Namespace, aligner: "Aligner", bitext: "Bitext", decoding: Decoding) -> None:

@@ -1,0 +1,97 @@
+"""The aligner through fairseq's own commands."""
+
+import socket
+
+import pytest
+import torch
+from forked import Job, run_each, words
+from toy_bitext import toy_bitext
+
+from fairseq_dlsm.data.checkpoints import read_checkpoint
+
+TRAIN, VALID = toy_bitext(200), toy_bitext(30, seed=1)
+PLUGIN = "data --user-dir fairseq_dlsm --task crf_alignment --cpu --num-workers 0 --required-batch-size-multiple 1"
+FLAGS = f"{PLUGIN} --arch crf_autoencoder --criterion crf_alignment --optimizer adagrad --lr 0.1 --batch-size 10"
+FLAGS += " --valid-gold valid.gold --best-checkpoint-metric aer --log-format json --max-epoch 3"
+
+
+def train(name, *flags):
+    return words("fairseq-train", FLAGS, "--save-dir", name, *flags)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("fairseq-aligner")
+
+
+@pytest.fixture(scope="module")
+def runs(folder):
+    TRAIN._replace(pairs=[("", "kl"), *TRAIN.pairs[1:]]).write(folder / "train")
+    VALID.write(folder / "valid")
+    generate = f"fairseq-generate {PLUGIN} --gen-subset valid --path whole/checkpoint_last.pt"
+    commands = {
+        "preprocess": words("fairseq-preprocess -s src -t tgt --trainpref train --validpref valid --destdir data"),
+        "whole": train("whole"),
+        "stopped": train("resumed", "--max-update 27"),
+        "resumed": train("resumed"),
+        "other stems": train("resumed", "--max-epoch 4 --stem-length 1"),
+        "accumulated": train("accumulated", "--update-freq 2"),
+        "half": train("half", "--memory-efficient-fp16 --optimizer adam --lr 0.03 --fp16-init-scale 4"),
+        "no gold": [word for word in train("none") if word not in ("--valid-gold", "valid.gold")],
+        "generate": words(generate),
+        "swapped": words(generate, "-s tgt -t src"),
+        "align": words("dlsm align valid.src valid.tgt --model whole/checkpoint_last.pt --save converted"),
+        "converted": words("dlsm align valid.src valid.tgt --model converted --forward-links valid.links"),
+        "suffix": words("fairseq-preprocess -s src -t tgt --trainpref valid --align-suffix links --destdir guided"),
+    }
+    return run_each(commands, cwd=folder)
+
+
+def state(folder, name):
+    return read_checkpoint(folder / name / "checkpoint_last.pt")["model"]
+
+
+def test_training_lowers_the_loss_and_reports_aer(runs):
+    first, *_, last = runs["whole"].ok().records("valid")
+    assert last["loss"] < first["loss"] and last["aer"] < 5 and last["precision"] > 95
+    assert runs["half"].ok().records("valid")[-1]["aer"] < 5
+
+
+def test_every_route_gives_the_same_links(runs):
+    links = runs["generate"].ok().best("A")
+    assert links == runs["align"].ok().out.splitlines() == runs["converted"].ok().out.splitlines()
+    assert VALID.aer(links) == pytest.approx(runs["whole"].records("valid")[-1]["aer"], abs=0.01)
+
+
+def test_resuming_inside_an_epoch_changes_nothing(runs, folder):
+    assert runs["stopped"].ok().records("valid")[-1]["num_updates"] == 27 and runs["resumed"].ok()
+    torch.testing.assert_close(state(folder, "resumed"), state(folder, "whole"), rtol=0, atol=0)
+
+
+def test_mistakes_are_named(runs):
+    assert "other text or model flags" in runs["other stems"].refusal()
+    assert "needs --valid-gold" in runs["no gold"].refusal()
+    assert "give -s src -t tgt" in runs["swapped"].refusal()
+
+
+def test_links_feed_fairseq_preprocess(runs, folder):
+    from fairseq.data import data_utils
+
+    runs["suffix"].ok()
+    stored = data_utils.load_indexed_dataset(str(folder / "guided" / "train.align.src-tgt"))
+    written = [line.replace("-", " ").split() for line in (folder / "valid.links").read_text().splitlines()]
+    assert [stored[k].tolist() for k in range(len(stored))] == [list(map(int, line)) for line in written]
+
+
+def test_two_workers_match_one(runs, folder):
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+    flags = f"--distributed-world-size 2 --distributed-no-spawn --distributed-backend gloo --distributed-init-method {address}"
+    jobs = [Job(train("two", flags, "--distributed-rank", rank), cwd=folder) for rank in (0, 1)]
+    (first,), (second,) = (job.wait() for job in jobs)
+    assert (
+        second.ok() and first.ok().records("valid")[-1]["aer"] == runs["accumulated"].ok().records("valid")[-1]["aer"]
+    )
+    two, one = state(folder, "two"), state(folder, "accumulated")
+    torch.testing.assert_close(two, one, rtol=1e-4, atol=1e-4)

@@ -12,7 +12,7 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.generation.generator import Decoding, Generator, Hypothesis
 from fairseq_dlsm.generation.search import Candidates
 from fairseq_dlsm.generation.stock import generate_with
-from fairseq_dlsm.latent.sentences import EOS, Sentences
+from fairseq_dlsm.latent.sentences import EOS, PAD, Sentences
 
 _STOCK_SEARCH_DEFAULTS = {
     "prefix_size": 0,
@@ -84,5 +84,10 @@ class Hook:
         request = self.generator.request(tokens, source, target)
         y = Sentences.of(hide_rare(references), target)
         scores = y.unpack(self.generator.network.log_likelihood(request.memory, y))
-        found = Candidates(references[:, None], scores[:, None])
-        return self.generator.hypotheses(tokens, request, found, self.generator.decoding.lenpen)
+        found = Candidates(y.tokens[:, None], scores[:, None])
+        results = self.generator.hypotheses(tokens, request, found, self.generator.decoding.lenpen)
+        for reference, hypotheses in zip(references.cpu(), results, strict=True):
+            if not hypotheses:
+                raise UserError("a reference holds <s> or a filler word, which are never written; remove them")
+            hypotheses[0]["tokens"] = reference[reference != PAD]  # Its rare words need not be the source's.
+        return results

@@ -54,6 +54,8 @@ def generate_with(
     inputs = {"src_tokens": request.source.tokens, "src_lengths": request.source.lengths}
     inputs.update(source=source, target=target, unknowns=(request.copies == UNK).sum(1))
     results = stock.generate(None, {"net_input": inputs}, **options)
+    # --match-source-len rules an output out by its total alone, and ours are summed anew from the words' scores.
+    results = [[output for output in outputs if output["score"] > -torch.inf] or outputs for outputs in results]
     shape = (len(results), stock.beam_size, max(len(output["tokens"]) for outputs in results for output in outputs))
     found = Candidates(torch.full(shape, PAD), torch.zeros(shape))
     for row, outputs in enumerate(results):

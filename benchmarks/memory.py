@@ -5,6 +5,7 @@ Each job has a process of its own. This one imports no torch, because a child's 
 
 import argparse
 import json
+import logging
 import os
 import resource
 import subprocess
@@ -30,7 +31,7 @@ GIGABYTE = 1e9 if sys.platform == "darwin" else 1e9 / 1024
 
 def in_new_process(job: Any, *arguments: Any) -> float:
     """What `job` returns."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, get_context("spawn"), logging.disable, (logging.INFO,)) as pool:
         return pool.submit(job, *arguments).result()
 
 

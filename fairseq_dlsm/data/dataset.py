@@ -27,7 +27,8 @@ class DomainDataset(FairseqDataset):
     """Every sentence once an epoch, in batches of like length and mixed domains."""
 
     def __init__(self, parts: list[Part], shuffle: bool = False, constraints: Tensor | None = None) -> None:
-        self.parts, self.shuffle, self.constraints = parts, shuffle, constraints
+        self.parts = [Part(part.domain, _plain(part.sentences), _plain(part.references)) for part in parts]
+        self.shuffle, self.constraints = shuffle, constraints
         sizes = [getattr(part.sentences, "sizes", None) for part in parts]
         self.sizes = np.concatenate(
             [
@@ -43,7 +44,8 @@ class DomainDataset(FairseqDataset):
     def __getitem__(self, index: int) -> tuple[int, int, Tensor, Tensor | None]:
         number = bisect.bisect_right(self.starts, index) - 1
         part, place = self.parts[number], int(index) - self.starts[number]
-        return int(index), part.domain, part.sentences[place], part.references[place] if part.references else None
+        reference = torch.as_tensor(part.references[place]) if part.references else None
+        return int(index), part.domain, torch.as_tensor(part.sentences[place]), reference
 
     def collater(self, samples: list[tuple[int, int, Tensor, Tensor | None]]) -> dict[str, Any]:
         if not samples:
@@ -81,6 +83,11 @@ class DomainDataset(FairseqDataset):
     @property
     def supports_fetch_outside_dataloader(self) -> bool:
         return True
+
+
+def _plain(sentences: Any) -> Any:
+    """With several GPUs a data loader is spawned, and every tensor sent to it would hold a file descriptor open."""
+    return [sentence.numpy() for sentence in sentences] if isinstance(sentences, list) else sentences
 
 
 def padded(sentences: Sequence[Tensor]) -> Tensor:

@@ -60,6 +60,7 @@ def inference(model: Transducer) -> Iterator[None]:
             yield
     finally:
         model.train(training)
+        torch.clear_autocast_cache()  # Under --amp, older torch would reuse casts made here, which carry no gradient.
 
 
 def negative_log_likelihoods(model: Transducer, memories: list[Memory], x: Sentences) -> Tensor:

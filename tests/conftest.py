@@ -1,0 +1,89 @@
+"""Fixtures that cost seconds. Each is built once a session, whichever xdist worker asks first; tests only read them."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import filelock
+import pytest
+import toy_styles
+from forked import run, run_script
+from training import World, train_prior
+
+Shared = Callable[[str, Callable[[Path], None]], Path]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--keep-fixtures", type=Path, metavar="FOLDER", help="reuse the trained fixtures between runs")
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs CUDA")
+
+
+@pytest.fixture(scope="session")
+def shared(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Shared:
+    """`shared(name, build)` is a folder that `build` has filled."""
+    base = tmp_path_factory.getbasetemp()
+    base = request.config.getoption("--keep-fixtures") or (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base)
+
+    def folder(name: str, build: Callable[[Path], None]) -> Path:
+        path, done = base.absolute() / name, base / f"{name}.done"
+        with filelock.FileLock(base / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(path, ignore_errors=True)
+                path.mkdir()
+                build(path)
+                done.touch()
+        return path
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def world(shared: Shared) -> World:
+    """Only formal text has references, and only in the casual style."""
+
+    def build(folder: Path) -> None:
+        corpus = toy_styles.write_corpus(folder / "corpus", toy_styles.STYLES, size=60, tokenized=True)
+        for split, seed in (("valid", 20), ("test", 30)):
+            references = toy_styles.sentences("casual", 12, seed, tokenized=True)
+            toy_styles.write_lines(corpus / f"{split}.formal-casual.ref0", references)
+        run("dlsm prepare", corpus, "--out", folder / "data").ok()
+        for style in toy_styles.STYLES:
+            train_prior(folder / "data" / style, folder / style, "transformer_lm" if style == "casual" else "lstm_lm")
+
+    folder = shared("world", build)
+    return World(folder / "data", folder / "{domain}" / "checkpoint_last.pt")
+
+
+@pytest.fixture(scope="session")
+def fit_folder(shared: Shared) -> Path:
+    """What the real `dlsm fit` made of raw prose in two styles. Its standard error is in ../stderr."""
+
+    def build(folder: Path) -> None:
+        corpus = toy_styles.write_corpus(folder / "corpus")
+        toy_styles.write_lines(corpus / "test.formal-casual.ref0", toy_styles.sentences("casual", 12, 30))
+        flags = "--train-flags=--embed-dim 32 --hidden-dim 48 --batch-size 32 --lr 0.02"
+        result = run_script(
+            "dlsm fit corpus --updates 100 --prior-updates 40 --out", ["Zoë's model", flags], cwd=folder
+        )
+        assert result.ok().out == ""
+        (folder / "stderr").write_text(result.err, encoding="utf-8")
+
+    return shared("fit", build) / "Zoë's model"
+
+
+@pytest.fixture(scope="session")
+def model_folder(shared: Shared, fit_folder: Path) -> Path:
+    """That model as someone else gets it: moved, and without its work folder."""
+
+    def build(folder: Path) -> None:
+        shutil.copytree(fit_folder, folder, ignore=shutil.ignore_patterns("work"), dirs_exist_ok=True)
+
+    return shared("moved", build)

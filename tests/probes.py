@@ -1,0 +1,143 @@
+"""Functions for `forked.Job(before=...)`, which watch or disturb a command from within its process."""
+
+import functools
+import os
+import resource
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import forked
+
+
+def watch_training() -> None:
+    """Leave what each worker ended with, and what it met on the way, in rank<N>.pt beside the checkpoints."""
+    import torch
+    from fairseq.trainer import Trainer
+
+    from fairseq_dlsm.latent.interfaces import Distribution
+
+    step, construct, dtypes = Trainer.train_step, Distribution.__new__, set()
+
+    def distribution(cls: type, log_probs: Any, extra: Any = None) -> Any:
+        dtypes.add(str(log_probs.dtype))
+        return construct(cls, log_probs, extra)
+
+    def train_step(trainer: Any, samples: list[Any], **options: Any) -> Any:
+        seen = vars(trainer).setdefault("seen", {"domains": [], "skipped": 0, "logs": []})
+        seen["domains"] += [sorted(set(sample["domain"].tolist())) if sample else [] for sample in samples]
+        dtypes.clear()
+        if (log := step(trainer, samples, **options)) is None:
+            seen["skipped"] += 1
+        else:
+            seen["logs"].append({name: float(value) for name, value in log.items()})
+        seen["idle"] = [name for name, weight in trainer.get_model().named_parameters() if weight.grad is None]
+        weights = [next(prior.model.parameters()) for prior in trainer.task.priors.models]
+        seen["priors"] = sorted({f"{weight.device.type} {weight.dtype}" for weight in weights})
+        state = {**seen, "model": trainer.get_model().state_dict(), "log_probs": sorted(dtypes)}
+        torch.save(state, Path(trainer.cfg.checkpoint.save_dir, f"rank{trainer.data_parallel_rank}.pt"))
+        return log
+
+    Distribution.__new__, Trainer.train_step = distribution, train_step
+
+
+def watch_autocast() -> None:
+    """As `watch_training`, with the loss under autocast: --amp turns that on only for CUDA."""
+    import torch
+
+    watch_training()
+    from fairseq_dlsm.criterions.elbo import ElboCriterion
+
+    torch.backends.mkldnn.enabled = False  # Its LSTM has no fp16 on most CPUs.
+    forward = ElboCriterion.forward
+
+    def cast(criterion: Any, model: Any, sample: Any) -> Any:
+        with torch.autocast("cpu", torch.float16, enabled=model.training):
+            return forward(criterion, model, sample)
+
+    ElboCriterion.forward = cast
+
+
+def _die_at(update: int, victim: int | None = None) -> None:
+    from fairseq.trainer import Trainer
+
+    step = Trainer.train_step
+
+    def train_step(trainer: Any, *args: Any) -> Any:
+        if trainer.get_num_updates() == update:
+            os.kill(victim or os.getpid(), signal.SIGKILL)
+        return step(trainer, *args)
+
+    Trainer.train_step = train_step
+
+
+def die_at(update: int) -> Any:
+    """The trainer is killed after so many updates."""
+    return functools.partial(_die_at, update)
+
+
+def pretend_two_gpus(start_method: str = "spawn") -> None:
+    """Let fairseq start a worker for each of two GPUs, as it does by default. With --cpu they do not touch them."""
+    import torch
+
+    torch.cuda.device_count = lambda: 2
+    torch.multiprocessing.spawn = functools.partial(torch.multiprocessing.start_processes, start_method=start_method)
+
+
+class _ForkedTrainer:
+    """Stands in for the `Popen` of `dlsm fit`, and runs the same command line in a fork."""
+
+    def __init__(self, disturb: Any, argv: list[str], preexec_fn: Any = None, **_: Any) -> None:
+        reading, writing = os.pipe()
+        self.pid = os.fork()
+        if self.pid == 0:
+            os.dup2(writing, 1)
+            os.dup2(writing, 2)
+            if preexec_fn:
+                preexec_fn()
+            os._exit(forked.enter(["fairseq-train", *argv[1:]], disturb if "--criterion" in argv else None))
+        os.close(writing)
+        self.stdout = open(reading, encoding="utf-8")  # noqa: SIM115
+
+    def kill(self) -> None:
+        os.kill(self.pid, signal.SIGKILL)
+
+    def __enter__(self) -> "_ForkedTrainer":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stdout.close()
+        self.returncode = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+
+
+def fork_trainers(disturb: Any = None) -> None:
+    """Spare `dlsm fit` the start of a new Python for each stage. `disturb` runs in the trainer of the model."""
+    import types
+
+    from fairseq_dlsm.pipeline import running
+
+    sys.stdout.flush()
+    running.subprocess = types.SimpleNamespace(
+        **{**vars(subprocess), "Popen": functools.partial(_ForkedTrainer, disturb)}
+    )
+
+
+def kill_fit_at(update: int) -> None:
+    """`dlsm fit` itself is killed, once its model has had so many updates."""
+    fork_trainers(functools.partial(_die_at, update, os.getpid()))
+
+
+def limit_files(size: int) -> None:
+    """No file can grow past so many bytes, as on a disk that is nearly full."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+def shorten_fits() -> None:
+    """As `fork_trainers`, and every fit makes only a few updates."""
+    fork_trainers()
+    from fairseq_dlsm.pipeline import fit
+    from fairseq_dlsm.pipeline.schedule import Schedule
+
+    fit._schedule = lambda *_: Schedule(updates=10, prior_updates=10, gpus=0)

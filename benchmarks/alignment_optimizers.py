@@ -13,6 +13,7 @@ import itertools
 import time
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from fairseq_dlsm.alignment import Decoding, Settings
@@ -31,7 +32,7 @@ SCORED_PAIRS = 1000
 
 
 class Point(NamedTuple):
-    """The state of a run. The likelihood is per word, on the first pairs."""
+    """The state of a run. The likelihood is per word, on pairs from all over the corpus."""
 
     seconds: float
     likelihood: float
@@ -45,17 +46,18 @@ class Run:
         self.trainer = Trainer(bitext, Settings(agreement=False, **settings), Workers(threads))
         self.trainer.start_emissions()
         self.gold, self.points = gold, list[Point]()
-        self._scored = next(Batch.join(list(bitext.chunks())).split(max(SCORED_PAIRS, len(gold))))
+        whole = Batch.join(list(bitext.chunks()))
+        self._golden = whole.select(np.arange(len(gold)))
+        self._scored = whole.select(np.arange(0, whole.size, max(whole.size // SCORED_PAIRS, 1)))
         self._resumed = 0.0
 
     def record(self, *_: Any) -> None:
         """Add a point. The first one starts the clock."""
         elapsed = (time.process_time() - self._resumed) / self.trainer.workers.threads
         seconds = self.points[-1].seconds + elapsed if self.points else 0.0
-        model, words, batch, decoding = self.trainer.model, self.trainer.words, self._scored, Decoding()
-        decoded = model.decode(batch, words, decoding, with_gains=True)
-        likelihood = (decoded.gains.sum() + model.frequency_log_likelihood(batch, words)) / len(batch.words)
-        found = itertools.islice(unpack(batch, decoded, decoding, False), len(self.gold))
+        model, words, batch, decoding = self.trainer.model, self.trainer.words, self._golden, Decoding()
+        likelihood = self.trainer.log_likelihood([self._scored]) / len(self._scored.words)
+        found = unpack(batch, model.decode(batch, words, decoding, with_gains=False), decoding, scores=False)
         self.points.append(Point(seconds, likelihood, score((pair.links for pair in found), self.gold).aer))
         self._resumed = time.process_time()
 
@@ -105,7 +107,7 @@ def compare_weights(bitext: Bitext, gold: list[Links], epochs: int) -> dict[str,
         curves[f"SGD, {name}, g={rate:g}"] = climb_weights(
             bitext, gold, epochs, optimizer=optimizer, learning_rate=rate
         )
-    curves["SGD, epoch-fixed, asynchronous on 2 threads"] = climb_weights(
+    curves["SGD, epoch-fixed, asynchronous, 2 threads"] = climb_weights(
         bitext, gold, epochs, 2, optimizer="sgd-epoch", learning_rate=best["sgd-epoch"], asynchronous=True
     )
     curves["AdaGrad"] = climb_weights(bitext, gold, epochs)
@@ -123,14 +125,14 @@ def compare_emissions(bitext: Bitext, gold: list[Links], passes: int) -> dict[st
 
 def plot(blocks: dict[str, dict[str, list[Point]]], path: str) -> None:
     """A row for each block: likelihood on the left, AER on the right."""
-    figure = Figure(figsize=(11, 7.5), layout="constrained")
+    figure = Figure(figsize=(13, 7.5), layout="constrained")
     for row, (title, curves) in zip(figure.subplots(2, 2), blocks.items(), strict=True):
         for axes, column, label in zip(row, (1, 2), ("log-likelihood per word", "AER"), strict=True):
             for name, points in curves.items():
                 axes.plot([point.seconds for point in points], [point[column] for point in points], ".-", label=name)
             axes.set(title=title, xlabel="CPU seconds per thread", ylabel=label)
             axes.grid(alpha=0.3)
-        row[0].legend(fontsize=8)
+        row[1].legend(fontsize=9, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     for axes in figure.axes[:2]:
         axes.set_xscale("symlog", linthresh=0.01, linscale=0.3)
         axes.set_xlim(left=0)
@@ -150,7 +152,7 @@ def main() -> None:
     gold = read_links(args.gold, None)
     whole = Bitext(read_pairs(args.source, args.target))
     part = Bitext(itertools.islice(read_pairs(args.source, args.target), max(args.weight_pairs, len(gold))))
-    climb_weights(Bitext([("a", "b")]), [], 1)  # Loads the kernels before any clock starts.
+    climb_weights(Bitext([("a", "b")]), gold[:1], 1)  # Loads the kernels before any clock starts.
     blocks = {
         f"Feature weights, {part.size:,} pairs": compare_weights(part, gold, args.epochs),
         f"Emissions, {whole.size:,} pairs": compare_emissions(whole, gold, args.epochs),

@@ -103,9 +103,9 @@ class Aligner:
 
     def posteriors(self, source: Sentence, target: Sentence) -> np.ndarray:
         """The probability of every link, `(source length, target length)`."""
-        matrix = np.zeros((len(tokens(source)), len(tokens(target))))
-        matrix.flat = self.align(source, target, Decoding(threshold=0)).probabilities or 0.0  # type: ignore[assignment]
-        return matrix
+        shape = len(tokens(source)), len(tokens(target))
+        probabilities = self.align(source, target, Decoding(threshold=0)).probabilities
+        return np.reshape(probabilities, shape) if probabilities else np.zeros(shape)
 
     def lexicon(self, pairs: Pairs, decoding: Decoding | None = None) -> list[LexiconEntry]:
         """The whole words that are linked in these pairs: by source word, most frequent translation first."""

@@ -61,7 +61,7 @@ def decode(
 
     Returns:
         where each pair's links start; the links `(N, 3)` as source position, target position and the geometric mean
-        of the two posteriors; and, if asked, each direction's log-likelihood less that under word frequency `(pairs, 2)`.
+        of the two posteriors; and, if asked, each direction's gain in log-likelihood over word frequency `(pairs, 2)`.
     """
     pairs, no = len(batch.starts) // 2, np.bool_(False)
     starts, gains = np.zeros(pairs + 1, np.int64), np.zeros((pairs, 2))

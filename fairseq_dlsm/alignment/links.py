@@ -62,7 +62,7 @@ def read_links(
         base = int(bool(written) and all(link.source and link.target for link in written))
         if base:
             logger.warning("%s has no position 0, so it is read as counting from 1; --gold-base overrides that", name)
-    if lengths is not None and pairs > len(lengths):
+    if lengths is not None and written and max(link.pair for link in written) >= len(lengths):
         raise UserError(
             f"{name} covers {pairs} pairs but the text has {len(lengths)}; give the text that it belongs to"
         )

@@ -96,7 +96,7 @@ def _spell(letters: np.ndarray, table: np.ndarray) -> None:
     for word in table:
         previous = 0
         for k in range(word[LENGTH]):
-            letter = np.int64(letters[start + k])
+            letter = int(letters[start + k])
             if k < _PREFIX_LETTERS:
                 word[PREFIX] |= (letter % 4093 + 1) << (_LETTER_BITS * k)
             word[BIGRAMS] |= 1 << (((previous * 7919 + letter) * 2654435761 >> 26) & 63)

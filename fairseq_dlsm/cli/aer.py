@@ -35,6 +35,8 @@ def run(args: argparse.Namespace) -> None:
     if not any(links.possible for links in gold):
         raise UserError(f"{display_name(args.gold)} has no links; give the gold file second")
     found = read_links(args.links, 0, lengths, len(gold), args.encoding)
+    while len(gold) > len(found) and not gold[-1].possible:  # Blank lines at the end of the file.
+        gold.pop()
     if len(found) < len(gold):
         raise UserError(
             f"{display_name(args.links)} covers {len(found)} pairs but {display_name(args.gold)} covers {len(gold)}; "

@@ -55,8 +55,8 @@ class BitextDataset(FairseqDataset):
         return self.sizes[indices]
 
     def ordered_indices(self) -> np.ndarray:
-        """At random: nothing is padded, and batches of one length would bias each step."""
-        return np.random.permutation(len(self))
+        """Mixed, since batches of one length would bias each step. Not by fairseq's seed, which moves on resuming."""
+        return np.random.default_rng(0).permutation(len(self))
 
     def sentences(self) -> Iterator[tuple[list[str], list[str]]]:
         """Each pair as its words."""

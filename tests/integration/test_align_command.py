@@ -26,7 +26,7 @@ def model(tmp_path_factory):
 
 @pytest.fixture
 def dlsm(capsys, tmp_path, monkeypatch):
-    """Runs a command beside toy.src and toy.tgt, after writing `files`. Gives its lines, or with `refused` its error."""
+    """Runs a command beside toy.src and toy.tgt, after writing `files`. Gives its lines, or its refusal."""
     monkeypatch.chdir(tmp_path)
     TOY.write(tmp_path / "toy")
 
@@ -140,6 +140,11 @@ def test_every_spelling_of_gold_scores_alike(dlsm, gold):
     (line,) = dlsm("aer found gold --json", found="0-0 1-1 1-0 ||| 1.5\n0-1\nlater lines are ignored\n", gold=gold)
     figures = {name: json.loads(line)[name] for name in ("aer", "precision", "recall", "pairs")}
     assert figures == pytest.approx({"aer": 100 * (1 - 5 / 7), "precision": 75, "recall": 200 / 3, "pairs": 2})
+
+
+def test_blank_lines_after_the_gold_are_ignored(dlsm):
+    (line,) = dlsm("aer found gold --source text", found="0-0\n", gold="0-0\n\n \n", text="a ||| b\n")
+    assert line.startswith("AER 0.00") and line.endswith("pairs 1")
 
 
 @pytest.mark.parametrize(

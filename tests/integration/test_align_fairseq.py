@@ -87,7 +87,8 @@ def test_two_workers_match_one(runs, folder):
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
-    flags = f"--distributed-world-size 2 --distributed-no-spawn --distributed-backend gloo --distributed-init-method {address}"
+    flags = "--distributed-world-size 2 --distributed-no-spawn --distributed-backend gloo"
+    flags += f" --distributed-init-method {address}"
     jobs = [Job(train("two", flags, "--distributed-rank", rank), cwd=folder) for rank in (0, 1)]
     (first,), (second,) = (job.wait() for job in jobs)
     assert (

@@ -4,7 +4,7 @@ set -- "${1:?usage: $0 OUT [flags of dlsm fit]}/corpus" "$@"
 source "$(dirname "$0")/../recipe.sh"
 
 [ -d "$corpus" ] || python "$(dirname "$0")/make_corpus.py" "$corpus"
-fit --prior-updates 800 --updates 1500
+fit --prior-updates 800 --updates 1500 --train-flags='--strength 0.2'
 transfer archaic modern
 for direction in archaic-modern modern-archaic; do
   printf '\n%s\n' "${direction/-/ to }"

@@ -18,7 +18,7 @@ from fairseq_dlsm.latent import objective as losses
 from fairseq_dlsm.latent.interfaces import Transducer
 from fairseq_dlsm.latent.noise import Noise, add_noise, word_numbers
 from fairseq_dlsm.latent.sentences import UNK, Sentences
-from fairseq_dlsm.latent.substitution import style_table, substitute
+from fairseq_dlsm.latent.substitution import MOST_DOMAINS, style_table, substitute
 from fairseq_dlsm.tasks.transfer_config import flag
 
 CHOICES = {
@@ -85,6 +85,8 @@ class ElboCriterion(FairseqCriterion):
         self.noise = Noise(cfg.word_shuffle, cfg.word_dropout, cfg.word_blanking)
         if cfg.objective == "unmt" and not self.noise:
             self.noise = UNMT_NOISE
+        if cfg.substitute and len(task.domains) > MOST_DOMAINS:
+            raise UserError(f"--substitute takes at most {MOST_DOMAINS} domains; name fewer with --domains")
         if task.priors is None and self.objective.kl_weight:
             raise UserError("the KL term needs --priors; to train without them use --objective unmt or --kl-weight 0")
         self._tables: dict[tuple[int, int], Tensor] = {}

@@ -118,7 +118,7 @@ class Generator:
 
 def align(source: list[int], output: list[int]) -> list[tuple[int, int]]:
     """Links (source position, output position) for kept and replaced words. Each UNK gets an UNK of its own."""
-    links = {}
+    links: dict[int, int] = {}
     for _, start, stop, first, last in difflib.SequenceMatcher(None, source, output, autojunk=False).get_opcodes():
         links.update(zip(range(first, last), range(start, stop), strict=False))
     links = {at: origin for at, origin in links.items() if (output[at] == UNK) == (source[origin] == UNK)}

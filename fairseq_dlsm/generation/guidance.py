@@ -4,7 +4,7 @@ The evidence that y is in the target domain is R(y) = log prior_to(y) - log prio
 rewards "love love love". Ours is a penalty for falling short of a margin, so edits stop paying once it is reached.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -15,6 +15,8 @@ from fairseq_dlsm.latent.sentences import EOS, Sentences
 
 MOST_EVIDENCE = 4.0
 """No one word counts for more nats: where the priors differ that much, one of them has hardly seen the word."""
+EDIT_SURPRISE = 8.0
+"""About how many nats of log p(x | y) it costs to replace a word."""
 
 
 @dataclass(frozen=True)
@@ -25,19 +27,24 @@ class Guidance:
     """The evidence R that an output should reach."""
     style: float
     """The cost of each nat that it falls short."""
-    fluency: float = 0.8
+    fluency: float = 1.5
     """The weight of log prior_to(y)."""
-    channel: float = 0.5
+    channel: float = 0.75
     """The weight of log p(x | y), in reranking."""
-    edit: float = 6.0
+    edit: float = 2.0
     """The cost of replacing a word of the source."""
-    ladder: tuple[float, ...] = (0.25, 0.6, 1.3)
+    ladder: tuple[float, ...] = (0.7, 1.8)
     """One search runs at each of these shares of `style`, so that mild edits are among the candidates too."""
 
     @classmethod
     def at(cls, strength: float) -> "Guidance":
-        """The weights at a `--strength` from 0 to 1."""
-        return cls(margin=4 * strength, style=14 * strength)
+        """The weights at a `--strength` from 0 to 1. Towards 0 they all fade, leaving plain decoding."""
+        share = min(1.0, 2 * strength)
+        return cls(4 * strength, 8 * strength, share * cls.fluency, share * cls.channel, share * cls.edit)
+
+    def for_search(self) -> "Guidance":
+        """The weights for a prefix. It cannot be reconstructed from yet, so a cost of edits stands in for that."""
+        return replace(self, edit=self.edit + EDIT_SURPRISE * self.channel, channel=0.0)
 
     def shortfall(self, evidence: Tensor) -> Tensor:
         """How far `evidence` is below the margin, smoothed."""

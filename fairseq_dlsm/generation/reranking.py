@@ -66,26 +66,32 @@ def guided_search(model: Transducer, prior: Prior, request: Request, guidance: G
 def propose(model: Transducer, prior: Prior, request: Request, guidance: Guidance, beam: int) -> tuple[Tensor, Tensor]:
     """Candidates (B, K, T), all PAD where one is missing, and the mean cost of a source word (B,).
 
-    The first is the source itself, so that a sentence that no edit improves is kept.
+    They are the source itself, so that a sentence that no edit improves is kept, and the outputs of plain and guided
+    beam search.
     """
-    source, rungs = request.source, len(guidance.ladder)
+
+    def start() -> Constrained:
+        stepper = model.start(request.memory, request.target, shortlist=True)
+        return Constrained(stepper, (request.copies == UNK).sum(1), request.min_length)
+
+    source, guidance = request.source, guidance.for_search()
     word_bonus = -source.unpack(source.pick(prior.predict(source))).sum(1) / source.lengths
     evidence = read(prior, Sentences.of(request.copies, request.target), source.domain).evidence
-    rows = torch.arange(len(request.target), device=evidence.device).repeat_interleave(rungs)
-    stepper = model.start(request.memory, request.target, shortlist=True)
-    stepper = Constrained(stepper, (request.copies == UNK).sum(1), request.min_length)
-    stepper = Faithful(stepper, request.copies, guidance.edit)
-    stepper.select(rows)
+    rows = torch.arange(len(evidence), device=evidence.device).repeat_interleave(len(guidance.ladder))
+    faithful = Faithful(start(), request.copies, guidance.edit)
+    faithful.select(rows)
     settings = {
         "ahead": evidence.flip(1).cumsum(1).flip(1)[rows],
         "word_bonus": word_bonus[rows],
-        "style": guidance.style * evidence.new_tensor(guidance.ladder).repeat(len(request.target)),
+        "style": guidance.style * evidence.new_tensor(guidance.ladder).repeat(len(evidence)),
     }
-    priors = prior.start(request.target[rows]), prior.start(source.domain[rows])
-    found = beam_search(Guided(stepper, priors, guidance, settings), request.limits[rows], beam)
-    tokens = found.tokens.masked_fill(found.scores.sum(2, keepdim=True) < IMPOSSIBLE / 2, PAD)
+    guided = Guided(faithful, (prior.start(request.target[rows]), prior.start(source.domain[rows])), guidance, settings)
+
     allowed = (source.lengths <= request.limits) & (source.lengths > request.min_length)
-    parts = [request.copies.masked_fill(~allowed[:, None], PAD)[:, None], tokens.view(len(allowed), rungs * beam, -1)]
+    parts = [request.copies.masked_fill(~allowed[:, None], PAD)[:, None]]
+    for found in (beam_search(start(), request.limits, beam), beam_search(guided, request.limits[rows], beam)):
+        tokens = found.tokens.masked_fill(found.scores.sum(2, keepdim=True) < IMPOSSIBLE / 2, PAD)
+        parts.append(tokens.view(len(evidence), -1, tokens.size(2)))
     width = max(part.size(2) for part in parts)
     return torch.cat([torch.nn.functional.pad(x, (0, width - x.size(2)), value=PAD) for x in parts], 1), word_bonus
 

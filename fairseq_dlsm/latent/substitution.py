@@ -13,6 +13,8 @@ from fairseq_dlsm.latent.noise import compact
 from fairseq_dlsm.latent.sentences import PAD, UNK
 
 CHOICES = 128
+MOST_DOMAINS = 16
+"""Each direction has a table of a few megabytes."""
 MOST_WORDS = 3000
 """Only so many of a domain's most typical words are replaced."""
 CONTEXT_WORDS = 500

@@ -147,7 +147,7 @@ class LightStepper:
         self.state = {**memory, "hidden": memory["cell"].tanh(), "recent": nothing.expand(-1, 3, -1)}
 
     def step(self, word: Tensor | None, soft: Tensor | None = None) -> Distribution:
-        network, state, lstm = self.network, self.state, self.network.decoder
+        network, state = self.network, self.state
         inputs = state["style"]
         if word is not None:
             embedded = network.words(word)
@@ -158,8 +158,9 @@ class LightStepper:
             state["recent"] = torch.cat([match[:, None], state["recent"][:, :2]], 1)
             state["ranks"] = state["ranks"] - match.long()
             self.time = self.time + 1
-        gates = nn.functional.linear(inputs, lstm.weight_ih_l0, lstm.bias_ih_l0)
-        gates = gates + nn.functional.linear(state["hidden"], lstm.weight_hh_l0, lstm.bias_hh_l0)
+        from_inputs, from_hidden, input_bias, hidden_bias = network.decoder.parameters()
+        gates = nn.functional.linear(inputs, from_inputs, input_bias)
+        gates = gates + nn.functional.linear(state["hidden"], from_hidden, hidden_bias)
         state["hidden"], state["cell"] = lstm_cell(gates, state["cell"])
         bias = network.bias(state["recent"].split(1, 1), state["ranks"][:, None] <= 0, self.time)
         readout, attention = network.attend(state, state["hidden"][:, None], bias)

@@ -11,7 +11,8 @@ from fairseq_dlsm.generation.generator import Decoding
 from fairseq_dlsm.tasks.transfer_validation import WordJudge
 from fairseq_dlsm.transferring import Transferrer
 
-STRENGTHS = (0.25, 0.5, 0.75)
+STRENGTHS = (0.25, 0.4, 0.55)
+"""Higher ones force a style on sentences that have none, which accuracy rewards and readers don't."""
 
 
 class Trial(NamedTuple):

@@ -80,7 +80,6 @@ class Commands:
         ).split()
         flags += ["--priors", self.prior_pattern, "--tensorboard-logdir", str(self.work / "tensorboard")]
         flags += ["--lexicon", str(lexicon)] if lexicon else []
-        flags += [] if preset.guided else ["--strength", "0"]
         if self.schedule.stop_minutes:
             flags += ["--stop-time-hours", f"{self.schedule.stop_minutes / 60:.3f}"]
         arguments = self._arguments(self.work / "data", folder, updates, VALIDATIONS)

@@ -12,7 +12,7 @@ from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.running import LOG, read_records
 from fairseq_dlsm.pipeline.workspace import write_json, write_text
 from fairseq_dlsm.tasks.transfer_config import prior_paths
-from fairseq_dlsm.tasks.transfer_state import DEFAULT_STRENGTH, TransferState
+from fairseq_dlsm.tasks.transfer_state import TransferState
 from fairseq_dlsm.transferring import Transferrer
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,8 @@ def export(commands: Commands, checkpoints: Path, out: Path) -> None:
     shutil.copyfile(data / "dict.txt", out / "dict.txt")
 
     # Where the domains share no words, every output is in the right domain and self-BLEU says nothing.
-    strengths = (state.strength,) if not preset.guided else (DEFAULT_STRENGTH,) if preset.lexicon else STRENGTHS
+    is_fixed = preset.lexicon or checkpoint["cfg"]["task"]["strength"] is not None
+    strengths = (state.strength,) if is_fixed else STRENGTHS
     model = Transferrer(checkpoint, out, "cuda" if commands.schedule.gpus else "cpu")
     trials = try_strengths(model, DataFolder(str(data)), strengths, min(400, commands.schedule.updates // 8))
     best = max(trials, key=lambda trial: trial.joint)

@@ -17,6 +17,7 @@ import torch
 from fairseq_dlsm import lexicon
 from fairseq_dlsm.data.folder import PREPARED_FORMAT
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.latent.substitution import MOST_DOMAINS
 from fairseq_dlsm.pipeline import running
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.export import MODEL_FORMAT, export
@@ -63,6 +64,8 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
     """Train a model into `out`, or go on with the one that is there."""
     started = time.monotonic()
     request = {"corpus": corpus.fingerprint(), **dataclasses.asdict(options)}
+    if len(corpus.domains) > MOST_DOMAINS:
+        raise UserError(f"the corpus has {len(corpus.domains)} domains; merge or drop some, to at most {MOST_DOMAINS}")
     for mark in (os.pathsep, "${"):
         if mark in str(out):
             raise UserError(f"fairseq cannot read a path with {mark} in it; choose another --out than {out}")

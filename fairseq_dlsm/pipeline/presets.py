@@ -10,7 +10,7 @@ NOISE = "--word-shuffle 3 --word-dropout 0.1 --word-blanking 0.2"
 class Preset:
     summary: str
     model: str
-    """The architecture, the objective and the optimiser."""
+    """The architecture, the objective and the optimiser. A `--strength` here is kept as the model's default."""
     prior: str
     """Likewise for the priors."""
     batch: int
@@ -32,8 +32,6 @@ class Preset:
     """Let the learning rate fall linearly to 0."""
     shared_prior: bool = True
     """Train one prior on all text and adapt it to each domain: their ratio then shows style, not noise."""
-    guided: bool = True
-    """Choose a strength for decoding. Otherwise the default is 0."""
     lexicon: bool = False
     """Start from word correspondences induced from counts."""
     minutes: float | None = None
@@ -75,7 +73,8 @@ def _paper(task: str, kl_weight: float, anneal_epochs: int, pool: int, batch: in
     """The authors' settings. They train until validation stops improving; here that is 10 epochs past annealing."""
     return Preset(
         summary=f"the paper's model and settings for {task}; wants a GPU",
-        model=f"--arch dlsm_lstm --pool-window {pool} --kl-weight {kl_weight} --lr 0.001 --clip-norm 5 {noise}",
+        model=f"--arch dlsm_lstm --pool-window {pool} --kl-weight {kl_weight} --lr 0.001 --clip-norm 5 "
+        f"--strength 0 {noise}",
         prior="--arch lstm_lm --decoder-embed-dim 128 --decoder-hidden-size 512 --decoder-out-embed-dim 512 "
         "--dropout 0.3 --lr 0.001 --clip-norm 5",
         batch=batch,
@@ -87,7 +86,6 @@ def _paper(task: str, kl_weight: float, anneal_epochs: int, pool: int, batch: in
         anneal_share=anneal_epochs / (anneal_epochs + 10),
         decay=False,
         shared_prior=False,
-        guided=False,
         prepare={"min_count": 2, "vocab_size": 40000},
     )
 

@@ -6,6 +6,7 @@ Each is forked from a server that has imported torch and fairseq but not this pa
 import atexit
 import copy
 import functools
+import gc
 import importlib
 import json
 import logging
@@ -126,6 +127,7 @@ def _compose_once() -> None:
 
 
 def _child(commands: list[list[str]], streams: Path, cwd: Path, before: Callable[[], None] | None) -> None:
+    gc.freeze()  # Else each collection walks through all of torch's objects, and copies their pages.
     os.chdir(cwd)
     multiprocessing.set_start_method("fork", force=True)  # Linux's default, which data loaders get.
     if len(commands) > 1:

@@ -1,6 +1,7 @@
 """Functions for `forked.Job(before=...)`, which watch or disturb a command from within its process."""
 
 import functools
+import gc
 import os
 import resource
 import signal
@@ -93,6 +94,7 @@ class _ForkedTrainer:
         reading, writing = os.pipe()
         self.pid = os.fork()
         if self.pid == 0:
+            gc.freeze()
             os.dup2(writing, 1)
             os.dup2(writing, 2)
             if preexec_fn:

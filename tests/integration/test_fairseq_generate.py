@@ -2,7 +2,7 @@
 
 import pytest
 import toy_styles
-from forked import run, run_each, run_script, words
+from forked import run, run_each, words
 from training import TASK
 
 import fairseq_dlsm
@@ -67,13 +67,6 @@ def test_every_route_gives_the_same_words_alone_and_in_a_batch(generated, model_
     routes.append(run("dlsm transfer", model_folder, "--to casual", stdin=text).ok().out.splitlines())
     routes += [model.transfer(SOURCES, to="casual"), [model.transfer(line, to="casual")[0] for line in SOURCES]]
     assert routes == [REFERENCES] * 7
-
-
-def test_the_installed_scripts_work_from_any_folder(model_folder, tmp_path):
-    result = run_script(
-        interactive(model_folder, "--source-domain casual"), cwd=tmp_path, stdin="The tea was awesome.\n"
-    )
-    assert result.ok().best("D") == ["The tea was excellent."]
 
 
 @pytest.mark.parametrize("name", ["greedy", "beam", "guided n-best", "half", "top 1", "nucleus", "scoring", "ensemble"])

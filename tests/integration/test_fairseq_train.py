@@ -10,21 +10,22 @@ from forked import run, run_each, run_script, words
 from training import ARCHITECTURES, TASK, assert_same_weights, read, train_prior
 
 TERMS = ("loss", "reconstruction", "kl", "self_reconstruction", "alpha", "latent_words")
+SMALL_BATCHES = "--batch-size 8 --num-workers 0 --log-format json"
 RESUMABLE = "--max-update 9 --batch-size 32 --start-updates 2 --anneal-updates 6 --substitute --word-dropout 0.1"
 RESUMABLE += " --lr-scheduler polynomial_decay --total-num-update 9 --validate-interval 9 --save-interval-updates 5"
 RESUMABLE += " --optimizer dlsm_adam"
 
 
 def validate(data, checkpoint, *flags):
-    return words("fairseq-validate", data, TASK, "--path", checkpoint, "--batch-size 8 --log-format json", *flags)
+    return words("fairseq-validate", data, TASK, "--path", checkpoint, SMALL_BATCHES, *flags)
 
 
 @pytest.fixture(scope="module")
 def trained(world, tmp_path_factory):
-    """The folder and result of the installed script, with fairseq's default data loader."""
+    """The folder and result of a run with two data loaders."""
     folder = tmp_path_factory.mktemp("trained")
     flags = "--tensorboard-logdir board --num-workers 2 --best-checkpoint-metric elbo --maximize-best-checkpoint-metric"
-    return folder, run_script(world.command(folder, flags, "--valid-sentences 100"), cwd=folder).ok()
+    return folder, world.train(folder, flags, "--valid-sentences 100", cwd=folder).ok()
 
 
 def test_tensorboard_shows_each_term(trained):

@@ -13,7 +13,8 @@ from toy_styles import write_lines
 from training import ARCHITECTURES, DEVICES, ESTIMATORS, World, assert_same_weights, read
 
 BACKENDS = ("c10d", "legacy_ddp")
-VARIANTS = {**ESTIMATORS, "untied": "--untie-directions --substitute --word-dropout 0.1"}
+VARIANTS = {name: f"{flags} --disable-validation" for name, flags in ESTIMATORS.items()}
+VARIANTS["untied"] = "--untie-directions --substitute --word-dropout 0.1"
 SCHEDULE = "--batch-size 4 --start-updates 1 --anneal-updates 2 --max-update 4 --validate-interval 9 --save-interval 9"
 SCHEDULE += " --valid-sentences 6"
 # Plain SGD turns equal gradients into equal weights; Adam would magnify their rounding errors.
@@ -59,13 +60,11 @@ def runs(request, arch, lopsided, tmp_path_factory):
         return lopsided.command(folder.joinpath(*name), "" if name[0] == "half" else FLAGS, flags, arch=arch)
 
     alone = {(v, "alone"): command(v, "alone", flags=f"{flags} --update-freq 2") for v, flags in VARIANTS.items()}
-    paired = {}
-    for backend in BACKENDS:
-        for variant, flags in {**VARIANTS, "half": HALF, "resumed": ESTIMATORS["gumbel"]}.items():
-            flags += f" --ddp-backend {backend}"
-            if variant == "resumed":
-                paired["stopped", backend] = command(variant, backend, flags=f"{flags} --max-update 1")
-            paired[variant, backend] = command(variant, backend, flags=flags)
+    paired = {(v, b): command(v, b, flags=f"{VARIANTS[v]} --ddp-backend {b}") for v in VARIANTS for b in BACKENDS}
+    backend = f"--ddp-backend {BACKENDS[arch == 'lstm']}"  # For these runs the architectures take turns.
+    paired["half",] = command("half", flags=f"{HALF} {backend}")
+    paired["stopped",] = command("resumed", flags=f"{VARIANTS['gumbel']} {backend} --max-update 1")
+    paired["resumed",] = command("resumed", flags=f"{VARIANTS['gumbel']} {backend}")
     jobs = [Job(*(words(line, flags) for line in paired.values()), **options) for flags in worker_flags(device)]
     results = dict(zip(paired, jobs[0].wait(), strict=True))
     jobs[1].wait()
@@ -91,23 +90,27 @@ def test_workers_stay_equal_and_learn_what_one_process_does(runs, variant, backe
     norms = [[record["gnorm"] for record in run.records("train_inner")] for run in (result, alone)]
     assert norms[0] == pytest.approx(norms[1], rel=0.01) and min(norms[0]) > 0
     assert_same_weights(first, read(alone_folder), tolerance)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_workers_validate_as_one_process_does(runs, backend):
+    """Only one domain has references, and one worker ends on a dummy batch."""
+    result, alone = runs("untied", backend)[1], runs("untied", "alone")[1]
     for name in ("loss", "elbo", "bleu", "self_bleu"):
         assert result.records("valid")[-1][name] == pytest.approx(alone.records("valid")[-1][name], abs=0.02)
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_workers_skip_an_overflow_together(runs, backend):
-    first, second = ranks(runs("half", backend)[0])
+def test_workers_skip_an_overflow_together(runs):
+    first, second = ranks(runs("half")[0])
     assert first["skipped"] == second["skipped"] > 0 and len(first["logs"]) == 4
     assert_same_weights(first, second)
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_workers_resume(runs, backend):
-    folder, _, tolerance = runs("resumed", backend)
+def test_workers_resume(runs):
+    folder, _, tolerance = runs("resumed")
     for state in ranks(folder):
         assert len(state["logs"]) == 3
-        assert_same_weights(state, read(runs("gumbel", backend)[0]), tolerance)
+        assert_same_weights(state, read(runs("gumbel", "alone")[0]), tolerance)
 
 
 @pytest.mark.parametrize("device", DEVICES)

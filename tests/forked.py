@@ -81,12 +81,12 @@ def words(*parts: object) -> list[str]:
 def enter(argv: list[str], before: Callable[[], None] | None = None) -> int:
     """Do what the script `argv[0]` does, and give its exit status. `python` takes the code to run."""
     sys.argv = argv
-    logging.root.handlers.clear()
     vars(getattr(sys.modules.get("fairseq.checkpoint_utils"), "save_checkpoint", enter)).pop("best", None)
-    logging.root.setLevel(logging.WARNING)
     try:
         if before:
             before()
+        logging.root.handlers.clear()  # Importing fairseq sets up a log, which a script does first.
+        logging.root.setLevel(logging.WARNING)
         if argv[0] == "python":
             exec(compile(argv[1], "example", "exec"), {"__name__": "__main__"})
         elif argv[0] == "dlsm":

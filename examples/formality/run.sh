@@ -2,6 +2,7 @@
 # Formal and informal English.
 source "$(dirname "$0")/../recipe.sh"
 
+# With no fixed schedule, the length of training follows the corpus: GYAFC is 15 times as large as the public set.
 fit --minutes 45
 transfer formal informal
 dlsm evaluate "$corpus" "$out/outputs"

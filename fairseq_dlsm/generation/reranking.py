@@ -11,8 +11,8 @@ from fairseq_dlsm.generation.search import Candidates, Constrained, beam_search
 from fairseq_dlsm.latent.interfaces import Memory, Prior, Transducer, select_rows
 from fairseq_dlsm.latent.sentences import IMPOSSIBLE, PAD, UNK, Sentences
 
-LOST_WORD = 6.0
-"""The cost in nats of losing a rare word, such as a name."""
+LOST_WORD = 1000.0
+"""The cost in nats of losing a rare word, such as a name or a price. Keeping the whole source is better than that."""
 REPETITION = 6.0
 """The cost of a repetition that the source does not have."""
 

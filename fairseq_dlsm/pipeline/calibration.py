@@ -13,6 +13,8 @@ from fairseq_dlsm.transferring import Transferrer
 
 STRENGTHS = (0.25, 0.4, 0.55)
 """Higher ones force a style on sentences that have none, which accuracy rewards and readers don't."""
+LEXICON_STRENGTH = 0.15
+"""Where the domains share no words, every output is in the right domain and self-BLEU says nothing to choose by."""
 
 
 class Trial(NamedTuple):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fairseq_dlsm.data.checkpoints import read_checkpoint, write_checkpoint
 from fairseq_dlsm.data.folder import DataFolder
-from fairseq_dlsm.pipeline.calibration import STRENGTHS, collapse_warnings, try_strengths
+from fairseq_dlsm.pipeline.calibration import LEXICON_STRENGTH, STRENGTHS, collapse_warnings, try_strengths
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.running import LOG, read_records
 from fairseq_dlsm.pipeline.workspace import write_json, write_text
@@ -32,9 +32,9 @@ def export(commands: Commands, checkpoints: Path, out: Path) -> None:
     checkpoint["task_state"] = state.to_checkpoint()
     shutil.copyfile(data / "dict.txt", out / "dict.txt")
 
-    # Where the domains share no words, every output is in the right domain and self-BLEU says nothing.
-    is_fixed = preset.lexicon or checkpoint["cfg"]["task"]["strength"] is not None
-    strengths = (state.strength,) if is_fixed else STRENGTHS
+    strengths: tuple[float, ...] = (LEXICON_STRENGTH,) if preset.lexicon else STRENGTHS
+    if checkpoint["cfg"]["task"]["strength"] is not None:
+        strengths = (state.strength,)
     model = Transferrer(checkpoint, out, "cuda" if commands.schedule.gpus else "cpu")
     trials = try_strengths(model, DataFolder(str(data)), strengths, min(400, commands.schedule.updates // 8))
     best = max(trials, key=lambda trial: trial.joint)

@@ -52,7 +52,7 @@ STUDIES = {
             "bt_nll": Row("BT+NLL", "--objective bt_nll"),
             "sample": Row("sampled latents", "--latent sample"),
             "gumbel": Row("Gumbel softmax", "--reconstruction-gradient gumbel"),
-            "reinforce": Row("REINFORCE", "--reconstruction-gradient reinforce --kl-estimator reinforce"),
+            "reinforce": Row("REINFORCE", "--reconstruction-gradient reinforce"),
             "copying": Row("ELBO from the paper's start, which copies", start="copying"),
             "exact": Row("exact KL", "--kl-estimator exact"),
             "floor": Row("exact KL, alpha held at 0.7", "--kl-estimator exact --alpha-floor 0.7"),
@@ -80,8 +80,9 @@ STUDIES = {
             "unmt": Row("UNMT from the lexicon", "--objective unmt"),
             "noise": Row("ELBO from denoising alone, as in the paper", start="noise"),
             "untied_noise": Row("the same, untied", start="untied_noise"),
+            "unmt_noise": Row("UNMT from denoising alone", "--objective unmt", start="noise"),
         },
-        tables={"Parameter sharing and UNMT": ["elbo", "untied", "unmt", "noise", "untied_noise"]},
+        tables={"Parameter sharing and UNMT": ["elbo", "untied", "unmt", "noise", "untied_noise", "unmt_noise"]},
         metrics=["bleu"],
         directions=1,
     ),
@@ -92,9 +93,9 @@ def train(out: Path, name: str, updates: int, flags: list[str]) -> Path:
     """Train the light network, and give the folder of its checkpoint. Test is validated on only to report its ELBO."""
     work, folder = out / "model" / "work", out / "compare" / name
     common = (
-        "--task latent_style_transfer --arch dlsm_light --criterion elbo --optimizer adam --batch-size 64 --clip-norm 1 "
+        "--task latent_style_transfer --arch dlsm_light --criterion elbo --optimizer adam --batch-size 64 "
         f"--lr-scheduler polynomial_decay --warmup-updates 10 --total-num-update {updates} --max-update {updates} "
-        "--save-interval-updates 1000 --no-epoch-checkpoints --valid-subset test --valid-sentences 500 "
+        "--clip-norm 1 --save-interval-updates 1000 --no-epoch-checkpoints --valid-subset test --valid-sentences 500 "
         "--distributed-world-size 1 --num-workers 0 --log-format json --log-interval 25 --user-dir fairseq_dlsm"
     )
     places = ["--save-dir", str(folder), "--priors", str(work / "priors" / "{domain}" / "checkpoint_best.pt")]
@@ -157,7 +158,8 @@ def main() -> None:
     write_json(record, budget)
     study, corpus = STUDIES[args.study], Corpus.open(args.corpus)
     scores = {name: measure(args, study, name, corpus) for name in study.rows}
-    print(f"Each row: {args.start_updates} updates of its start, then {args.updates} of its objective.")
+    print(f"Each row: dlsm_light, {args.start_updates} updates of its start, then {args.updates} of its objective.")
+    print("The start is that of --substitute, unless the row names another.")
     for title, names in study.tables.items():
         print_table(title, [(study.rows[name].label, scores[name]) for name in names])
 

@@ -26,7 +26,9 @@ def watch_training() -> None:
         dtypes.add(str(log_probs.dtype))
         return construct(cls, log_probs, extra)
 
-    def train_step(trainer: Any, samples: list[Any], **options: Any) -> Any:
+    def train_step(trainer: Any, samples: list[Any], *retry: Any, **options: Any) -> Any:
+        if retry:  # After an overflow, --amp calls itself again.
+            return step(trainer, samples, *retry)
         seen = vars(trainer).setdefault("seen", {"domains": [], "skipped": 0, "logs": []})
         seen["domains"] += [sorted(set(sample["domain"].tolist())) if sample else [] for sample in samples]
         dtypes.clear()

@@ -80,10 +80,6 @@ class DomainDataset(FairseqDataset):
         indices = np.random.permutation(len(self)) if self.shuffle else np.arange(len(self))
         return indices[np.argsort(self.sizes[indices], kind="stable")]
 
-    @property
-    def supports_fetch_outside_dataloader(self) -> bool:
-        return True
-
 
 def _plain(sentences: Any) -> Any:
     """With several GPUs a data loader is spawned, and every tensor sent to it would hold a file descriptor open."""

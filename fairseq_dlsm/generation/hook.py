@@ -24,6 +24,7 @@ _STOCK_SEARCH_DEFAULTS = {
     "unkpen": 0,
     "lm_path": None,
 }
+_UNGUIDED_DEFAULTS = {"score_reference": False, "sampling": False, "lenpen": 1, "unnormalized": False, "temperature": 1}
 _FAIRSEQ_DEFAULT_LENGTH = (0, 200)
 
 
@@ -50,7 +51,16 @@ def decoding_from_flags(flags: Any, strength: float) -> Decoding:
 
 def needs_stock_search(flags: Any) -> bool:
     """Whether a flag is set that only fairseq's own search knows."""
-    return any(getattr(flags, name, None) not in (None, default) for name, default in _STOCK_SEARCH_DEFAULTS.items())
+    return _any_set(flags, _STOCK_SEARCH_DEFAULTS)
+
+
+def can_be_guided(flags: Any) -> bool:
+    """Whether no flag is set that guided search, which has scores of its own, would ignore."""
+    return not _any_set(flags, _STOCK_SEARCH_DEFAULTS | _UNGUIDED_DEFAULTS)
+
+
+def _any_set(flags: Any, defaults: dict[str, Any]) -> bool:
+    return any(getattr(flags, name, None) not in (None, default) for name, default in defaults.items())
 
 
 @dataclasses.dataclass

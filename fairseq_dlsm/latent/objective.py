@@ -94,7 +94,7 @@ def training_loss(
     memory = model.encode(x)
     prior = prior if objective.kl_weight else None
     gradients = {objective.reconstruction_gradient, "stop" if prior is None else objective.kl_estimator}
-    y, sampled = _draw_latents(model, memory, latent_domain, objective.limits(x), objective, gradients)
+    y, samples = _draw_latents(model, memory, latent_domain, objective.limits(x), objective, gradients)
 
     sources = [model.encode(y)]
     if alpha:
@@ -108,13 +108,13 @@ def training_loss(
         path = Sentences(y.tokens, y.domain, y.where)
         kl, kl_lengths = exact_kl(path, model.predict(memory, path, True), prior, objective.entropy), y.lengths
     else:
-        assert sampled is not None
+        sampled = samples[objective.kl_estimator]
         kl, kl_lengths = sampled_kl(sampled, prior, objective.entropy), sampled.sentences.lengths
     kl = kl / kl_lengths if objective.per_token else kl
 
     loss = (reconstruction + objective.kl_weight * kl + alpha * self_reconstruction).sum()
     if "reinforce" in gradients:
-        assert sampled is not None
+        sampled = samples["reinforce"]
         cost = reconstruction * (objective.reconstruction_gradient == "reinforce")
         cost = cost + objective.kl_weight * kl * (objective.kl_estimator == "reinforce")
         loss = loss + reinforce(cost, sampled.sentences.unpack(sampled.log_q).sum(1))
@@ -124,20 +124,25 @@ def training_loss(
 
 def _draw_latents(
     model: Transducer, memory: Memory, domain: Tensor, limits: Tensor, objective: Objective, gradients: set[str]
-) -> tuple[Sentences, draw.Rollout | None]:
-    """The latent to reconstruct from, and a sample that carries gradient if an estimator needs one."""
-    sampled = None
-    if gradients & {"gumbel", "reinforce"}:
-        choose = draw.gumbel(objective.temperature) if "gumbel" in gradients else draw.sample
-        sampled = draw.rollout(model.start(memory, domain), domain, limits, choose)
-        if objective.reconstruction_gradient == "gumbel":
-            return sampled.sentences, sampled
-        if objective.reconstruction_gradient == "reinforce" or objective.latent == "sample":
-            return Sentences.of(sampled.sentences.tokens, domain), sampled
+) -> tuple[Sentences, dict[str, draw.Rollout]]:
+    """The latent to reconstruct from, and a sample for each estimator that needs one.
+
+    They cannot share a sample: REINFORCE is biased if its log q also carries a straight-through gradient.
+    """
+    choices = {"reinforce": draw.sample, "gumbel": draw.gumbel(objective.temperature)}
+    samples = {
+        name: draw.rollout(model.start(memory, domain), domain, limits, choose)
+        for name, choose in choices.items()
+        if name in gradients
+    }
+    if objective.reconstruction_gradient in samples:
+        return samples[objective.reconstruction_gradient].sentences, samples
+    if objective.latent == "sample" and samples:
+        return Sentences.of(samples[objective.kl_estimator].sentences.tokens, domain), samples
     is_greedy = objective.latent == "greedy"
     with inference(model):
         stepper = model.start(memory, domain, shortlist=is_greedy)
-        return draw.rollout(stepper, domain, limits, draw.greedy if is_greedy else draw.sample).sentences, sampled
+        return draw.rollout(stepper, domain, limits, draw.greedy if is_greedy else draw.sample).sentences, samples
 
 
 def reinforce(cost: Tensor, log_q: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ from fairseq_dlsm.pipeline.commands import Training
 logger = logging.getLogger(__name__)
 
 LOG, DONE = "train.log", "done"
-_RECORD = re.compile(r"\| (train_inner|valid) \| (\{.*\})$")
+_RECORD = re.compile(r"\| (train_inner|valid|test) \| (\{.*\})$")
 _SAMPLE = re.compile(r"\| fairseq_dlsm\.tasks\.transfer \| (.*)")
 _MISTAKE = "error: "
 _SHOWN = ("ppl", "elbo", "accuracy", "self_bleu", "bleu")
@@ -107,12 +107,13 @@ def parse_record(line: str) -> dict[str, Any] | None:
     if not match:
         return None
     try:
-        values = {name.removeprefix("valid_"): float(value) for name, value in json.loads(match[2]).items() if value}
+        logged = json.loads(match[2])
+        values = {name.removeprefix(f"{match[1]}_"): float(value) for name, value in logged.items() if value}
     except ValueError:  # A line that a kill cut short.
         return None
     update = int(values.pop("num_updates"))
     kept = {name: value for name, value in values.items() if not name.startswith("best_")}
-    return {**kept, "split": "valid" if match[1] == "valid" else "train", "update": update}
+    return {**kept, "split": match[1].removesuffix("_inner"), "update": update}
 
 
 def read_records(log: Path) -> list[dict[str, Any]]:

@@ -19,14 +19,20 @@ from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols, hid
 from fairseq_dlsm.data.folder import DataFolder, evenly
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.generation.generator import Decoding, Generator
-from fairseq_dlsm.generation.hook import Hook, decoding_from_flags, needs_stock_search
+from fairseq_dlsm.generation.hook import Hook, can_be_guided, decoding_from_flags, needs_stock_search
 from fairseq_dlsm.generation.stock import as_fairseq_model
 from fairseq_dlsm.latent.sentences import PAD, Sentences
 from fairseq_dlsm.models.base import TransferModel
 from fairseq_dlsm.models.priors import Priors
 from fairseq_dlsm.pretrained.start import adopt_checkpoint
-from fairseq_dlsm.tasks.transfer_config import TransferConfig, check_strength, check_training_flags, prior_paths
-from fairseq_dlsm.tasks.transfer_state import TransferState, check_start
+from fairseq_dlsm.tasks.transfer_config import (
+    TransferConfig,
+    absolute_priors,
+    check_strength,
+    check_training_flags,
+    prior_paths,
+)
+from fairseq_dlsm.tasks.transfer_state import TransferState, check_references, check_start
 from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics
 from fairseq_dlsm.text.subwords import WORD_START, SentencePiece
 
@@ -54,6 +60,9 @@ class TransferTask(FairseqTask):
         check_training_flags(cfg)
         adopt_checkpoint(cfg)
         check_start(cfg)
+        check_references(cfg)
+        if cfg.task.priors:  # fairseq-validate builds its task from the saved flags.
+            cfg.task.priors = absolute_priors(cfg.task.priors)
 
     @classmethod
     def setup_task(cls, cfg: TransferConfig, **_: Any) -> "TransferTask":
@@ -207,9 +216,11 @@ class TransferTask(FairseqTask):
     def build_generator(self, models: list[Any], args: Any, **options: Any) -> Hook:
         source, target = self._named_direction()
         scoring, stock = getattr(args, "score_reference", False), None
-        plain = len(models) > 1 or needs_stock_search(args) or scoring or getattr(args, "sampling", False)
+        plain = len(models) > 1 or not can_be_guided(args)
         if plain and self.cfg.strength:
-            raise UserError("--strength guides only greedy and beam search of one model; leave it out, or use 0")
+            raise UserError(
+                "--strength guides only one model's search, with fairseq's default scores; leave it out, or use 0"
+            )
         strength = 0.0 if plain else self.stored.strength if self.cfg.strength is None else self.cfg.strength
         decoding = decoding_from_flags(args, strength)
         if not scoring and (len(models) > 1 or needs_stock_search(args)):

@@ -1,5 +1,6 @@
 """The flags of the task, and the check of fairseq's flags against it."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Any, Optional
 
@@ -9,7 +10,7 @@ from omegaconf import II
 
 from fairseq_dlsm.errors import UserError
 
-HIGHER_IS_BETTER = ("elbo", "bleu", "accuracy", "joint")
+HIGHER_IS_BETTER = ("elbo", "bleu", "self_bleu", "accuracy", "joint")
 
 
 def flag(default: Any, text: str, **metadata: Any) -> Any:
@@ -57,6 +58,10 @@ def check_training_flags(cfg: Any) -> None:
             f"a higher {metric} is better, and fairseq would keep the lowest; add --maximize-best-checkpoint-metric",
         ),
         (metric == "elbo" and not cfg.task.priors, "the ELBO needs --priors; choose another --best-checkpoint-metric"),
+        (
+            metric in ("self_reconstruction", "alpha"),
+            f"validation does not log {metric}; choose another --best-checkpoint-metric",
+        ),
         (common.amp and common.fp16, "--amp and --fp16 are two ways to half precision; choose one"),
         (
             spawns and not torch.cuda.device_count(),
@@ -103,3 +108,13 @@ def prior_paths(value: str, domains: list[str]) -> list[str]:
     if missing := [domain for domain in domains if not paths.get(domain)]:
         raise UserError(f"--priors names no checkpoint for {missing[0]!r}; give DOMAIN=FILE for {', '.join(domains)}")
     return [paths[domain] for domain in domains]
+
+
+def absolute_priors(value: str) -> str:
+    """The value of --priors as it reads from any folder. A list stays as it is where a comma would split a path."""
+    if "{domain}" in value:
+        return os.path.abspath(value)
+    items = [item.partition("=") for item in value.split(",")]
+    return (
+        value if "," in os.getcwd() else ",".join(f"{name}={os.path.abspath(path)}" for name, _, path in items if path)
+    )

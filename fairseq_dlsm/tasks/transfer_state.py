@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -121,3 +122,14 @@ def check_start(cfg: Any) -> None:
             f"{path} has the domains {','.join(stored.domains)}, not {','.join(domains)}; "
             "repeat its --domains, or choose another --save-dir"
         )
+    if stored.lexicon_state is not None and not cfg.task.lexicon:
+        raise UserError(f"{path} was trained with a lexicon, and is of no use without it; repeat its --lexicon")
+
+
+def check_references(cfg: Any) -> None:
+    """Else fairseq-train would fail at its first validation, before it has saved anything."""
+    if cfg.checkpoint.best_checkpoint_metric == "bleu":
+        folder, split = DataFolder(cfg.task.data), cfg.dataset.valid_subset.split(",")[0]
+        domains = _named_domains(cfg.task, folder)
+        if not any(folder.prefix(split, f"{old}-{new}") for old, new in pairwise([*domains, domains[0]])):
+            raise UserError(f"{folder.path} has no references for {split}; choose another --best-checkpoint-metric")

@@ -36,6 +36,7 @@ MISTAKES = {
     "--source-domain casual": "are both 'casual'",
     "--strength 1.5": "from 0 to 1",
     "--strength 0.5 --prefix-size 1": "--strength guides only",
+    "--strength 0.5 --lenpen 2": "--strength guides only",
     "--sampling-topk 3": "add --sampling",
     "--beam 0": "--beam must be above 0",
     "--print-alignment soft": "use hard",

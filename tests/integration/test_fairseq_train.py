@@ -71,6 +71,13 @@ def test_fairseq_validate_repeats_the_figures_of_training(world, trained):
     assert results["test"].ok().records("test")[0]["elbo"] != expected["elbo"]
 
 
+def test_fairseq_validate_finds_priors_that_were_named_from_another_folder(world, tmp_path):
+    priors = "--priors formal=formal/checkpoint_last.pt,casual=casual/checkpoint_last.pt"
+    expected = world.train(tmp_path, priors, cwd=world.data.parent).ok().records("valid")[-1]
+    (record,) = run(validate(world.data, "checkpoint_last.pt"), cwd=tmp_path).ok().records("valid")
+    assert record["elbo"] == expected["elbo"]
+
+
 def test_validation_does_not_move_with_alpha_and_workers_change_nothing(world, trained, tmp_path):
     flags = {"still": "--lr 0 --validate-interval-updates 1", "plain": "--valid-sentences 100"}
     results = run_each({name: world.command(tmp_path / name, extra) for name, extra in flags.items()})
@@ -119,6 +126,8 @@ def test_the_package_may_be_imported_before_fairseq(world, tmp_path):
 @pytest.fixture(scope="module")
 def mistakes(world, trained, tmp_path_factory):
     """The result of each command in `MISTAKES`."""
+    from fairseq_dlsm.data.checkpoints import write_checkpoint
+
     folder = tmp_path_factory.mktemp("mistakes")
     shuffled = shutil.copytree(world.data, folder / "shuffled")
     for path in shuffled.rglob("dict.txt"):
@@ -131,6 +140,10 @@ def mistakes(world, trained, tmp_path_factory):
     for name, content in {"earlier": whole, "cut": whole[:5000]}.items():
         (folder / name).mkdir()
         (folder / name / "checkpoint_last.pt").write_bytes(content)
+    translated = read(folder / "earlier")
+    translated["task_state"]["lexicon_state"] = {}
+    (folder / "translated").mkdir()
+    write_checkpoint(translated, folder / "translated" / "checkpoint_last.pt")
     commands = {flags: world.command(folder / "out", flags) for flags in MISTAKES if flags.startswith("--")}
     for name in ("shuffled", "cut-data", "nowhere"):
         commands[name] = world._replace(data=folder / name).command(folder / ("earlier" if name[0] == "s" else "out"))
@@ -151,6 +164,9 @@ MISTAKES = {
     "--distributed-world-size 2 --distributed-init-method tcp://127.0.0.1:1": "--distributed-no-spawn",
     "--distributed-world-size 2 --distributed-no-spawn": "use --distributed-backend gloo",
     "--best-checkpoint-metric elbo": "add --maximize-best-checkpoint-metric",
+    "--best-checkpoint-metric alpha": "validation does not log alpha",
+    "--domains casual,pirate --best-checkpoint-metric bleu --maximize-best-checkpoint-metric": "has no references",
+    "--save-dir translated": "repeat its --lexicon",
     "--domains formal,casul": "no domain 'casul'; choose from casual, formal, pirate",
     "--domains formal": "two or more distinct domains",
     "--kl-estimator exakt": "must be one of gumbel, reinforce, exact",

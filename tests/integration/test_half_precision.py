@@ -11,7 +11,7 @@ from training import ARCHITECTURES, DEVICES, ESTIMATORS, read
 FLAGS = "--normalize-terms sentence --fp16-init-scale 65536 --max-update 3 --lr 0.001 --valid-sentences 2"
 MODES = {
     "cpu": {"fp16": "--fp16 --fp16-no-flatten-grads", "memory-efficient": "--memory-efficient-fp16", "amp": ""},
-    "cuda": {"fp16": "--fp16", "memory-efficient": "--memory-efficient-fp16", "amp": "--amp"},
+    "cuda": {"fp16": "--fp16", "memory-efficient": "--memory-efficient-fp16", "amp": "--amp --amp-init-scale 65536"},
 }
 
 
@@ -50,6 +50,8 @@ def test_training_in_half_precision(runs, estimator, mode):
     assert math.isfinite(result.records("valid")[-1]["elbo"])
     if mode != "amp":
         assert seen["skipped"] > 0 and "gradient overflow detected" in result.out
+    elif device == "cuda":
+        assert "AMP: overflow detected" in result.out
 
 
 def test_the_fused_optimizer_takes_fp16(runs):

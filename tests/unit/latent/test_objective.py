@@ -127,6 +127,17 @@ def test_every_pair_of_estimators_trains_every_parameter(name):
             assert parameter.grad is not None and parameter.grad.isfinite().all(), (reconstruction, kl, key)
 
 
+def test_a_gumbel_kl_leaves_the_gradient_of_reinforce_alone():
+    dictionary, x, gradients = tiny.vocabulary(8), tiny.mixed_batch(), []
+    for kl in ("reinforce", "gumbel"):
+        network, priors = tiny.network("light", dictionary), tiny.priors(dictionary)
+        objective = Objective(kl_weight=1e-9, reconstruction_gradient="reinforce", kl_estimator=kl)
+        torch.manual_seed(0)
+        training_loss(network, priors, x, 1 - x.domain, objective).loss.backward()
+        gradients.append([parameter.grad for parameter in network.parameters()])
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
 def test_straight_through_is_the_product_with_one_hot_vectors():
     torch.manual_seed(0)
     x = tiny.mixed_batch()

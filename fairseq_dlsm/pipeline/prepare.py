@@ -29,6 +29,7 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.codec import RESERVED, Codec
 from fairseq_dlsm.text.corpus import SPLITS, Corpus
 from fairseq_dlsm.text.learning import learn_codec
+from fairseq_dlsm.text.names import count_words, find_names
 from fairseq_dlsm.text.subwords import SUBWORDS
 
 if TYPE_CHECKING:
@@ -233,9 +234,11 @@ def _load_dictionary(path: Path) -> "Dictionary":
 
 
 def _build_dictionary(corpus: Corpus, codec: Codec, folder: Path, options: PrepareOptions) -> "Dictionary":
-    counts: Counter[str] = Counter()
-    for domain in corpus.domains:
-        counts.update(itertools.chain.from_iterable(_read_rows(folder / domain / "train.tok")))
+    domains = [count_words(_read_rows(folder / domain / "train.tok")) for domain in corpus.domains]
+    counts = sum((domain.anywhere for domain in domains), Counter[str]())
+    if codec.subwords is None and codec.mode != "none" and not codec.casing.lowercase:
+        for name in find_names(domains):
+            del counts[name]
     ranked = sorted((item for item in counts.items() if not codec.is_copied(item[0])), key=lambda i: (-i[1], i[0]))
     if codec.subwords is None:
         ranked = [item for item in ranked[: options.vocab_size] if item[1] >= options.min_count]

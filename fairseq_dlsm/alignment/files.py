@@ -8,6 +8,7 @@ from typing import IO, Any
 
 from fairseq_dlsm.alignment.reading import FilePath
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.writing import whole_file
 
 
 def check_writable(path: FilePath) -> None:
@@ -32,11 +33,5 @@ def replacing(path: FilePath, mode: str = "w") -> Iterator[IO[Any]]:
         with open(path, mode, **options) as file:
             yield file
         return
-    path = Path(path).resolve()
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with open(partial, mode, **options) as file:
-            yield file
-        os.replace(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with whole_file(Path(path).resolve()) as partial, open(partial, mode, **options) as file:
+        yield file

@@ -34,6 +34,11 @@ def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--domain", action="append", metavar="NAME=FILE", help="instead of CORPUS: the text of one domain; repeat it"
     )
+    add_reading_arguments(group)
+
+
+def add_reading_arguments(group: argparse._ActionsContainer) -> None:
+    """Add the flags that say how to read CORPUS."""
     group.add_argument("--text-column", metavar="NAME", help="a table's column of text, by name or number from 1")
     group.add_argument("--label-column", metavar="NAME", help="a table's column of domains, by name or number from 1")
     group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: by byte order mark, or UTF-8)")

@@ -3,6 +3,9 @@
 import argparse
 from typing import TYPE_CHECKING
 
+from fairseq_dlsm.cli.corpus_options import add_reading_arguments
+from fairseq_dlsm.text.corpus import Corpus
+
 if TYPE_CHECKING:
     from fairseq_dlsm.evaluation import Evaluation
 
@@ -37,9 +40,7 @@ def add_scoring_arguments(parser: argparse.ArgumentParser, bootstrap: int) -> No
         help="resamplings for 95%% intervals (default: %(default)s)",
     )
     add("--cache", metavar="FOLDER", help="where trained judges are kept (default: ~/.cache/fairseq_dlsm/judges)")
-    add("--text-column", metavar="NAME", help="the column of text, if CORPUS is a table")
-    add("--label-column", metavar="NAME", help="the column of domains, if CORPUS is a table")
-    add("--encoding", metavar="NAME", help="of files that are not UTF-8")
+    add_reading_arguments(parser)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +54,6 @@ def evaluate_arguments(args: argparse.Namespace) -> "Evaluation":
     from fairseq_dlsm.evaluation import evaluate
     from fairseq_dlsm.evaluation.inputs import find_systems
     from fairseq_dlsm.evaluation.metrics import DEFAULT_METRICS
-    from fairseq_dlsm.text.corpus import Corpus
 
     corpus = Corpus.open(
         args.corpus, text_column=args.text_column, label_column=args.label_column, encoding=args.encoding

@@ -2,11 +2,11 @@
 
 import argparse
 import logging
-import os
 from pathlib import Path
 
 from fairseq_dlsm.cli.evaluate import add_scoring_arguments, evaluate_arguments
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.writing import whole_file
 
 logger = logging.getLogger(__name__)
 
@@ -31,10 +31,6 @@ def run(args: argparse.Namespace) -> None:
     history = read_history(args.model) if args.model else None
     page = render_report(evaluate_arguments(args), history, args.examples)
     args.out.parent.mkdir(parents=True, exist_ok=True)
-    partial = args.out.with_name(f".{args.out.name}.{os.getpid()}")
-    try:
+    with whole_file(args.out) as partial:
         partial.write_text(page, encoding="utf-8", errors="replace")
-        partial.replace(args.out)
-    finally:
-        partial.unlink(missing_ok=True)
     logger.info("wrote %s", args.out)

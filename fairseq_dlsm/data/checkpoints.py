@@ -1,6 +1,5 @@
 """Reading and writing checkpoints safely."""
 
-import os
 import pickle
 import zipfile
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ import torch
 
 from fairseq_dlsm import compat
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.writing import whole_file
 
 _CUT_OFF = "is cut off, damaged or no checkpoint; copy it again, or train again"
 
@@ -61,15 +61,13 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write, which takes the place of `path` once it is whole."""
-    partial = path.with_name(f"{path.name}.tmp")
     try:
-        yield partial
+        with whole_file(path, sole_writer=True) as partial:
+            yield partial
     except (OSError, RuntimeError) as error:  # The latter is torch's word for a failed write.
-        partial.unlink(missing_ok=True)
         cause = error if isinstance(error, OSError) else error.__context__
         reason = getattr(cause, "strerror", None) or "the disk may be full"
         raise UserError(f"cannot write {path} ({reason}); make room for it and run the command again") from error
-    os.replace(partial, path)
 
 
 def write_checkpoint(state: dict[str, Any], path: Path) -> None:

@@ -16,10 +16,10 @@ from fairseq.data import data_utils
 from torch import Tensor
 
 from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols, read_symbols
+from fairseq_dlsm.data.layout import ALL_DOMAINS, PREPARED_FORMAT
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.latent.sentences import UNK
 
-PREPARED_FORMAT = 1
 SAMPLED_SENTENCES = 100_000
 """Statistics of a domain come from at most so many sentences, so that memory does not follow the corpus."""
 
@@ -41,7 +41,7 @@ class DataFolder:
         """The domains that have training data."""
         if self.prepared:
             return list(self.prepared["domains"])
-        nested = {path.parent.name for path in self.path.glob("*/train.idx")} - {"all.domains"}
+        nested = {path.parent.name for path in self.path.glob("*/train.idx")} - {ALL_DOMAINS}
         return sorted(nested | {path.suffixes[-2][1:] for path in self.path.glob("train.*-*.*.idx")})
 
     def dictionary(self) -> tuple[list[str], Path] | None:

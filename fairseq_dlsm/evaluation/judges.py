@@ -6,7 +6,6 @@ import logging
 import math
 import os
 import random
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -19,6 +18,7 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.evaluation.ngrams import ORDER, Level, NgramModel
 from fairseq_dlsm.evaluation.words import Vocabulary, split_words
 from fairseq_dlsm.text.corpus import Corpus
+from fairseq_dlsm.text.writing import whole_file
 
 if TYPE_CHECKING:
     from fairseq_dlsm.evaluation.classifier import Classifier
@@ -132,9 +132,8 @@ class Judges:
             arrays = compute()
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-                np.savez(Path(scratch, path.name), **arrays)  # type: ignore[arg-type]
-                os.replace(Path(scratch, path.name), path)
+            with whole_file(path) as partial, partial.open("wb") as archive:
+                np.savez(archive, **arrays)  # type: ignore[arg-type]
         except OSError as error:
             logger.warning("cannot keep %s (%s); choose another folder with --cache", path, error.strerror)
         return arrays

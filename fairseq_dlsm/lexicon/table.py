@@ -11,6 +11,7 @@ from typing import Any
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.lexicon.letters import LetterRules, copy_case, fold
+from fairseq_dlsm.text.writing import whole_file
 
 FORMAT = 1
 MAX_CANDIDATES = 5
@@ -108,13 +109,9 @@ class Lexicon:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write JSON, so that the file is either whole or as it was."""
-        partial = Path(f"{os.fspath(path)}.{os.getpid()}.tmp")
-        try:
+        with whole_file(Path(path)) as partial:
             text = json.dumps(self.to_state(), ensure_ascii=False, separators=(",", ":"))
             partial.write_text(f"{text}\n", encoding="utf-8", errors="backslashreplace")
-            os.replace(partial, path)
-        finally:
-            partial.unlink(missing_ok=True)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Lexicon":

@@ -6,7 +6,6 @@ import logging
 import os
 import shlex
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations, islice
 from pathlib import Path
@@ -15,13 +14,13 @@ from typing import Any
 import torch
 
 from fairseq_dlsm import lexicon
-from fairseq_dlsm.data.folder import PREPARED_FORMAT
+from fairseq_dlsm.data.layout import PREPARED_FORMAT
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.latent.substitution import MOST_DOMAINS
 from fairseq_dlsm.pipeline import running
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.export import MODEL_FORMAT, export
-from fairseq_dlsm.pipeline.prepare import PrepareOptions, prepare
+from fairseq_dlsm.pipeline.prepare import PrepareOptions, prepare, training_tokens
 from fairseq_dlsm.pipeline.presets import PRESETS, Preset
 from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
 from fairseq_dlsm.pipeline.workspace import PLAN_FORMAT, claim, read_json, write_json
@@ -115,7 +114,7 @@ def _train(out: Path, options: FitOptions, gpus: int, started: float) -> None:
         raise UserError(f"the fit in {out} began on a GPU, and needs one to go on; or choose another --out")
     if table and not table.exists():
         logger.info("inducing a lexicon from counts")
-        texts = {domain: _tokens(work / "data", domain) for domain in prepared["domains"]}
+        texts = {domain: training_tokens(work / "data", domain) for domain in prepared["domains"]}
         lexicon.induce(texts, spelling=options.spelling, seed=options.seed).save(table)
     for training in (*commands.priors(), model):
         running.run(training)
@@ -134,10 +133,5 @@ def _schedule(preset: Preset, prepared: dict[str, Any], options: FitOptions, gpu
 
 
 def _choose_preset(data: Path, domains: list[str]) -> str:
-    samples = [list(islice(_tokens(data, domain), 20_000)) for domain in domains]
+    samples = [list(islice(training_tokens(data, domain), 20_000)) for domain in domains]
     return "translate" if any(lexicon.needs_lexicon(*pair) for pair in combinations(samples, 2)) else "light"
-
-
-def _tokens(data: Path, domain: str) -> Iterator[list[str]]:
-    with (data / domain / "train.tok").open(encoding="utf-8", newline="\n") as file:
-        yield from map(str.split, file)

@@ -25,6 +25,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fairseq_dlsm.data.layout import ALL_DOMAINS, PREPARED_FORMAT
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.codec import RESERVED, Codec
 from fairseq_dlsm.text.corpus import SPLITS, Corpus
@@ -37,8 +38,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 1
-ALL_DOMAINS = "all.domains"
 MAX_HELD_OUT = 500
 _OUR_FILE = re.compile(r"prepared\.json|([^/]+/)?dict\.txt|[^/]+/(train|valid|test)\.(bin|idx|rare|tok)")
 
@@ -98,7 +97,7 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
         dictionary.save(str(folder / "dict.txt"))
         sizes = _binarize_all(corpus, dictionary, folder)
         summary = {
-            "format": FORMAT,
+            "format": PREPARED_FORMAT,
             "domains": list(corpus.domains),
             "sentences": {domain: {split: n for split, (n, _) in sizes[domain].items()} for domain in sizes},
             "tokens": {domain: {split: n for split, (_, n) in sizes[domain].items()} for domain in sizes},
@@ -106,6 +105,11 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
             "codec": codec.to_state(),
         }
         (folder / "prepared.json").write_text(json.dumps(summary, indent=1) + "\n", encoding="utf-8")
+
+
+def training_tokens(folder: Path, domain: str) -> Iterator[list[str]]:
+    """Stream a domain's training sentences from a prepared folder."""
+    return _read_rows(folder / domain / "train.tok")
 
 
 def _check_inputs(corpus: Corpus, options: PrepareOptions) -> None:
@@ -234,7 +238,7 @@ def _load_dictionary(path: Path) -> "Dictionary":
 
 
 def _build_dictionary(corpus: Corpus, codec: Codec, folder: Path, options: PrepareOptions) -> "Dictionary":
-    domains = [count_words(_read_rows(folder / domain / "train.tok")) for domain in corpus.domains]
+    domains = [count_words(training_tokens(folder, domain)) for domain in corpus.domains]
     counts = sum((domain.anywhere for domain in domains), Counter[str]())
     if codec.subwords is None and codec.mode != "none" and not codec.casing.lowercase:
         for name in find_names(domains):

@@ -1,7 +1,6 @@
 """The folder of a fit: claiming it, and remembering what it was asked to do."""
 
 import json
-import os
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,15 +10,15 @@ from typing import Any
 import filelock
 
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.writing import whole_file
 
 PLAN_FORMAT = 1
 
 
 def write_text(path: Path, text: str) -> None:
     """Write a file whole or not at all."""
-    partial = path.with_name(f"{path.name}.tmp")
-    partial.write_text(text, encoding="utf-8")
-    os.replace(partial, path)
+    with whole_file(path, sole_writer=True) as partial:
+        partial.write_text(text, encoding="utf-8")
 
 
 def write_json(path: Path, value: dict[str, Any]) -> None:

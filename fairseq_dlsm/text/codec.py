@@ -8,7 +8,7 @@ import regex
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.casing import Casing
-from fairseq_dlsm.text.restoring import Rewrite, detokenize
+from fairseq_dlsm.text.restoring import Restorer, detokenize
 from fairseq_dlsm.text.sentences import cut, split_sentences
 from fairseq_dlsm.text.spacing import natural_gap
 from fairseq_dlsm.text.subwords import CONTINUES, MAX_WORD_LENGTH, SUBWORDS, WORD_START, Subwords
@@ -89,11 +89,11 @@ class Codec:
                 gap = line[before.end : after.start]
                 unchanged = (before.token, after.token) == (last, words[0])
                 parts.append(gap if gap or unchanged else natural_gap(last, words[0]))
-            rewrite = Rewrite(line, sentence.words, words)
+            restorer = Restorer(line, sentence.words, words)
             if sentence.prose:
-                parts.append(rewrite.as_prose(self.casing, domain, not sentence.continues))
+                parts.append(restorer.as_prose(self.casing, domain, not sentence.continues))
             else:
-                parts.append(rewrite.as_tokens())
+                parts.append(restorer.as_tokens())
             last = words[-1]
         return line[: sentences[0].words[0].start] + "".join(parts) + line[sentences[-1].words[-1].end :]
 

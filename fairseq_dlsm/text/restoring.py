@@ -11,7 +11,7 @@ from fairseq_dlsm.text.words import Word, is_literal
 _CURLY = {('"', True): "“", ('"', False): "”", ("'", True): "‘", ("'", False): "’"}
 
 
-class Rewrite:
+class Restorer:
     """One sentence of `line`, given as `words`, and the `output` that replaces it."""
 
     def __init__(self, line: str, words: Sequence[Word], output: Sequence[str]) -> None:

@@ -15,10 +15,14 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}_]--{_UNSPACED}]"
 _WIDE_PUNCTUATION = r"[[\u3001-\u303f\uff01-\uff65・]&&[\p{P}\p{S}]]"
 _IN_URL = rf'[^\s<>"“”«»()\[\]{_WIDE_PUNCTUATION}\p{{Extended_Pictographic}}]'
 _URL_TAIL = rf"(?:{_IN_URL}|\({_IN_URL}{{0,200}}\)|\[{_IN_URL}{{0,200}}\])+(?<![.,;:!?'’…*])"
+_DOTTED_PART = rf"(?:{_LETTER}|(?<={_LETTER})-(?={_LETTER})){{1,64}}+"
 # Repeats that can fail after reading far are bounded, which keeps a line's time linear in its length.
 _LITERAL = rf"""
     (?i:[a-z]{{2,10}}://|www\.){_URL_TAIL}
   | (?:{_LETTER}|(?<={_LETTER})[.+-]){{1,64}}+@[a-zA-Z0-9-]{{1,63}}(?:\.[a-zA-Z0-9-]{{1,63}}){{1,6}}
+  | (?!\d{{1,64}}\.\d|(?:[\p{{Lu}}\p{{Ll}}]\.){{2,8}}(?!{_LETTER}))    # config.yaml and v1.2, but not 1.5% or e.g.
+    {_DOTTED_PART}(?:\.(?=[\p{{Ll}}\d]){_DOTTED_PART})+(?:(?=/){_URL_TAIL}|['’]{_LETTER}+)?
+  | (?<![^\s(\["'“‘«`=])(?:~|\.\.?)?/(?=\.?{_LETTER}){_URL_TAIL}       # a path
   | (?:[a-zA-Z0-9-]{{1,63}}+\.){{1,4}}(?:com|org|net|edu|gov|io|co\.uk|[a-z]{{2}}(?=/))
     (?!{_LETTER})(?:(?=/){_URL_TAIL})?
   | (?<!{_LETTER})@{_LETTER}+
@@ -95,7 +99,7 @@ def _split_chunk(chunk: str, clitics: tuple[str, ...], by_character: bool) -> tu
 
 
 def is_literal(token: str) -> bool:
-    """Whether the token is a number, price, URL, address or @name: something to copy and never to rewrite."""
+    """Whether the token is a number, price, URL, address, path, dotted name or @name: something only to copy."""
     return _IS_LITERAL.fullmatch(token) is not None
 
 

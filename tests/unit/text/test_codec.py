@@ -238,3 +238,21 @@ def test_newer_or_damaged_state_is_one_line():
     for change in ({"mode": "?"}, {"habits": 1}, {"subwords": {"name": "sentencepiece", "model": "AAAA"}}):
         with pytest.raises(UserError, match="damaged"):
             Codec.from_state(RAW.to_state() | change)
+
+
+@pytest.mark.parametrize(
+    "literal",
+    ["config.yaml", "foo.ai", "example.de", "v1.2.3", "my-file.tar.gz", "2024.pdf", "example.com.au/a", "1.5%"]
+    + ["/etc/hosts", "~/.config/a.B", "../run.sh"],
+)
+def test_dotted_names_and_paths_are_copied_whole(literal):
+    assert RAW.encode(f"see {literal}, or ({literal}) in {literal}.") == (
+        f"see {literal} , or ( {literal} ) in {literal} .".split()
+    )
+    assert RAW.is_copied(literal)
+
+
+def test_abbreviations_slashes_and_missing_spaces_are_not_literal():
+    tokens = RAW.encode("so e.g. and/or at a.m. wait...what / bad.Then")
+    assert " ".join(tokens) == "so e.g. and / or at a.m. wait ... what / bad . Then"
+    assert not any(map(RAW.is_copied, tokens))

@@ -2,10 +2,11 @@
 
 import difflib
 import hashlib
+import itertools
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from fairseq_dlsm.errors import UserError
@@ -16,7 +17,7 @@ from fairseq_dlsm.text.tables import read_table
 logger = logging.getLogger(__name__)
 
 SPLITS = ("train", "valid", "test")
-_FILE_NAME = re.compile(r"(train|valid|test)\.([^.]+(?:\.ref\d+)?)(?:\.txt)?(?:\.gz)?")
+_FILE_NAME = re.compile(r"(train|valid|dev|test)\.([^.]+(?:\.ref\d+)?)(?:\.txt)?(?:\.gz)?")
 _NOT_DOMAINS = {"txt", "gz", "csv", "tsv", "json", "jsonl", "log", "bak", "bin", "idx", "zip", "py", "sh"}
 
 _Source = Path | list[str]
@@ -42,19 +43,23 @@ class Corpus:
         self.origin = origin
         self._sources = dict(sources)
         self._encoding = encoding
+        self._warn_of_strays()
 
     @classmethod
     def open(
         cls,
         path: str | os.PathLike[str],
         *,
-        text_column: str | None = None,
-        label_column: str | None = None,
+        text_column: str | int | None = None,
+        label_column: str | int | None = None,
         encoding: str | None = None,
     ) -> "Corpus":
-        """Open a folder of `train.<domain>` files, or one CSV, TSV or JSON Lines file."""
+        """Open a folder of `train.<domain>` files, or one CSV, TSV or JSON Lines file. Columns count from 1."""
+        if not isinstance(path, str | os.PathLike):
+            raise UserError(f"{path!r:.40} is no corpus; give a path, or a dictionary of sentences by domain")
         if not Path(path).is_dir():
-            return cls(read_table(path, text_column, label_column, encoding), os.fspath(path))
+            text, label = (None if column is None else str(column) for column in (text_column, label_column))
+            return cls(read_table(path, text, label, encoding), os.fspath(path))
         if text_column or label_column:
             raise UserError(f"{path} is a folder; --text-column and --label-column are for a table, so drop them")
         files: dict[tuple[str, str], Path] = {}
@@ -67,7 +72,7 @@ class Corpus:
                 continue
             if (other := files.setdefault((match[1], match[2]), file)) != file:
                 raise UserError(f"{path} has both {other.name} and {file.name}; remove one")
-        return cls(files, os.fspath(path), encoding)
+        return cls(_dev_as_valid(files), os.fspath(path), encoding)
 
     @classmethod
     def from_files(cls, files: Mapping[str, str | os.PathLike[str]], *, encoding: str | None = None) -> "Corpus":
@@ -83,8 +88,8 @@ class Corpus:
         """A list of training sentences or paragraphs for each domain."""
         sources = {}
         for domain, items in texts.items():
-            lines = [] if isinstance(items, str) else list(items)
-            if isinstance(items, str) or not all(isinstance(line, str) for line in lines):
+            lines = list(items) if isinstance(items, Iterable) and not isinstance(items, str) else None
+            if lines is None or not all(isinstance(line, str) for line in lines):
                 raise UserError(f"the texts of domain {domain!r} must be a list of strings")
             sources["train", domain] = [re.sub(r"\r?\n", " ", line.rstrip("\r\n")) for line in lines]
         return cls(sources, "the corpus")
@@ -108,15 +113,16 @@ class Corpus:
         names = [name for part, name in self._sources if part == split and name.startswith(prefix)]
         if not names or not self.has(split, source):
             return []
-        expected = sum(1 for _ in self.lines(split, source))
+        sources = list(self.lines(split, source))
         references = []
         for name in sorted(names, key=lambda name: int(name.removeprefix(prefix))):
-            references.append(list(self._read(self._sources[split, name])))
-            if len(references[-1]) != expected:
+            lines = list(self._read(self._sources[split, name]))
+            if (paired := pair_lines(lines, sources)) is None:
                 raise UserError(
-                    f"{self._sources[split, name]} has {len(references[-1])} lines and {split}.{source} has "
-                    f"{expected}; a reference needs one line for each source line"
+                    f"{self._sources[split, name]} has {len(lines)} lines and {split}.{source} has "
+                    f"{len(sources)}; a reference needs one line for each source line"
                 )
+            references.append(paired)
         return references
 
     def fingerprint(self) -> str:
@@ -135,6 +141,49 @@ class Corpus:
 
     def _check_domain(self, domain: str) -> None:
         if domain not in self.domains:
-            close = difflib.get_close_matches(domain, self.domains, n=1)
-            remedy = f"did you mean {close[0]}?" if close else f"choose from {', '.join(self.domains)}"
-            raise UserError(f"{self.origin} has no domain {domain!r}; {remedy}")
+            raise UserError(f"{self.origin} has no domain {domain!r}; {_suggest(domain, self.domains)}")
+
+    def _warn_of_strays(self) -> None:
+        """Held-out text of an unknown domain is most often misspelt."""
+        directions = list(map("-".join, itertools.permutations(self.domains, 2)))
+        for (split, name), source in self._sources.items():
+            stem, is_reference, _ = name.partition(".ref")
+            known, kind = (directions, "pair of domains") if is_reference else (list(self.domains), "domain")
+            if stem not in known:
+                what = source if isinstance(source, Path) else f"{len(source)} {split} rows of {self.origin}"
+                logger.warning(
+                    "ignored %s: the training text has no %s %r; %s", what, kind, stem, _suggest(stem, known)
+                )
+
+
+AnyCorpus = Corpus | Mapping[str, Iterable[str]] | str | os.PathLike[str]
+"""A corpus, the sentences of each domain, or a path."""
+
+
+def as_corpus(corpus: AnyCorpus, encoding: str | None = None) -> Corpus:
+    """The `Corpus` that an argument of the Python API stands for."""
+    if isinstance(corpus, Corpus):
+        return corpus
+    return Corpus.from_texts(corpus) if isinstance(corpus, Mapping) else Corpus.open(corpus, encoding=encoding)
+
+
+def pair_lines(lines: Sequence[str], sources: Sequence[str]) -> list[str] | None:
+    """One of `lines` for each source, or None if their numbers differ by more than blank lines at the end."""
+    if any(map(str.strip, [*lines[len(sources) :], *sources[len(lines) :]])):
+        return None
+    return [*lines[: len(sources)], *[""] * (len(sources) - len(lines))]
+
+
+def _suggest(name: str, known: Sequence[str]) -> str:
+    close = difflib.get_close_matches(name, known, n=1)
+    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
+
+
+def _dev_as_valid(files: Mapping[tuple[str, str], Path]) -> dict[tuple[str, str], Path]:
+    """`dev.<domain>` and its references stand in for a missing `valid.<domain>`."""
+    kept = {key: file for key, file in files.items() if key[0] != "dev"}
+    validated = tuple(f"{name}-" for split, name in kept if split == "valid")
+    for (split, name), file in files.items():
+        if split == "dev" and not (".ref" in name and name.startswith(validated)):
+            kept.setdefault(("valid", name), file)
+    return kept

@@ -18,11 +18,15 @@ def is_domain_name(name: str) -> bool:
     return len(name) <= MAX_NAME_LENGTH and _NAME.fullmatch(name) is not None
 
 
-def name_for_label(label: str) -> str:
-    """The domain name for a table's label: `very formal` is `very_formal`, `1.0` is `1` and `-1` is `minus1`."""
+def plain_label(label: str) -> str:
+    """A table's label in its plainest spelling: single spaces, `1.0` as `1` and `-1` as `minus1`."""
     label = regex.sub(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", unicodedata.normalize("NFKC", label.strip()))
-    label = regex.sub(r"^-(?=\d)", "minus", label)
-    return "_".join(regex.findall(r"\w[\w-]*", label))
+    return " ".join(regex.sub(r"^-(?=\d)", "minus", label).split())
+
+
+def name_for_label(label: str) -> str:
+    """The domain name for a table's label: `very formal` is `very_formal`. Symbols are lost, so `C++` is `C`."""
+    return "_".join(_NAME.findall(plain_label(label)))
 
 
 def check_domains(domains: Collection[str], origin: str) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.text.domains import MAX_DOMAINS, is_domain_name, name_for_label
+from fairseq_dlsm.text.domains import MAX_DOMAINS, is_domain_name, name_for_label, plain_label
 from fairseq_dlsm.text.reading import MAX_LINE_LENGTH, display_name, read_lines
 
 logger = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ _SPLITS = {"": "train", "train": "train", "test": "test"} | dict.fromkeys(
 )
 _COMMENT = re.compile(r"\s*(#|//|```)")  # skipped in JSON only
 _EXAMPLE = '{"text": "...", "label": "..."}'
+_PLAIN_TEXT = "give plain text as --domain NAME=FILE, once for each domain"
 _SAMPLE = 200  # rows that decide the delimiter and the header
 
 
@@ -92,6 +93,7 @@ def _delimited_table(
             raise UserError(
                 f"{name}, line {row.line}: {len(row.cells)} cells in a table of {len(header)} columns; "
                 f"put double quotes around text that contains {delimiter!r}"
+                + ("" if _known_names(header, text_column, label_column) else f", or {_PLAIN_TEXT}")
             )
     names = _fold(header)
     return header, [
@@ -138,10 +140,7 @@ def _take_header(rows: list[_Row], name: str, text: str | None, label: str | Non
     """The column names, numbers if the table has none, and the rows below them. Titles above are dropped."""
     wide = [index for index, row in enumerate(rows[:_SAMPLE]) if sum(bool(cell.strip()) for cell in row.cells) > 1]
     if not wide:
-        raise UserError(
-            f"{name} is not a table with a text column and a label column; "
-            "give plain text as --domain NAME=FILE, once for each domain"
-        )
+        raise UserError(f"{name} is not a table with a text column and a label column; {_PLAIN_TEXT}")
     top = next((index for index in wide if _known_names(rows[index].cells, text, label) == 2), wide[0])
     first, below = rows[top].cells, rows[top + 1 :]
     # A first row is data if one of its cells occurs again in its column, as a label does.
@@ -193,17 +192,29 @@ def _choose_columns(
         fewer, more = sorted(filled, key=lambda index: len({row.cells[index] for row in rows}))
         if label is None:
             label = more if text == fewer else fewer
+            _check_guess([row.cells[label] for row in rows], name)
         other = fewer if label == more else more
         if text is None and not all(row.cells[other].strip().isdigit() for row in rows):  # not a column of ids
             text = other
     if text is None or label is None or text == label:
-        raise UserError(f"{name} has the columns {columns}; choose two with --text-column and --label-column")
+        other_remedy = "" if _known_names(header, text_column, label_column) else f", or {_PLAIN_TEXT}"
+        raise UserError(
+            f"{name} has the columns {columns}; choose two with --text-column and --label-column{other_remedy}"
+        )
     return text, label
+
+
+def _check_guess(labels: list[str], name: str) -> None:
+    """Labels recur. What follows the commas of plain text does not."""
+    counts = Counter(filter(None, _fold(labels)))
+    if 2 * sum(count == 1 for count in counts.values()) > counts.total():
+        raise UserError(f"{name} has no column whose values recur as labels do; {_PLAIN_TEXT}, or set --label-column")
 
 
 def _group(rows: list[_Row], name: str, text: int, label: int, split: int | None) -> dict[tuple[str, str], list[str]]:
     texts: dict[tuple[str, str], list[str]] = {}
     spellings: dict[str, Counter[str]] = {}  # `Formal` and `formal` are one domain, spelt as it mostly is
+    labels: dict[str, str] = {}  # the first label of each domain
     incomplete = []
     for line, cells in rows:
         if not cells[text].strip() or not cells[label].strip():
@@ -214,6 +225,12 @@ def _group(rows: list[_Row], name: str, text: int, label: int, split: int | None
             raise UserError(
                 f"{name}, line {line}: the label {cells[label][:50]!r} cannot name a domain; "
                 "use a short word, or choose another column with --label-column"
+            )
+        first = labels.setdefault(domain.casefold(), cells[label])
+        if first != cells[label] and len(set(_fold(map(plain_label, (first, cells[label]))))) > 1:
+            raise UserError(
+                f"{name}, line {line}: the labels {first[:50]!r} and {cells[label][:50]!r} would both be the domain "
+                f"{domain}; spell them alike, or tell them apart by letters or digits"
             )
         spellings.setdefault(domain.casefold(), Counter())[domain] += 1
         if len(spellings) > MAX_DOMAINS:

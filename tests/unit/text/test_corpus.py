@@ -177,3 +177,49 @@ def test_flags(folder):
         open_corpus(parse("--domain", "file.txt"))
     with pytest.raises(UserError, match="twice"):
         open_corpus(parse("--domain", "a=1", "--domain", "a=2"))
+
+
+@pytest.mark.parametrize("labels", [("C++", "C#"), ("A+", "A"), (">3", "<3")])
+def test_labels_that_differ_only_in_symbols_are_refused(table, labels):
+    with pytest.raises(UserError, match="line 3: the labels .* would both be the domain"):
+        table("text,label\none,{}\ntwo,{}\n".format(*labels))
+
+
+def test_spellings_of_one_label_still_merge(table):
+    assert table("text,label\na,so so\nb,So_so\nc,1.0\nd,+1\ne,C++\nf,c++\n").domains == ("1", "C", "so_so")
+
+
+@pytest.mark.parametrize("more", ["", "Red, white, and blue\n"])
+def test_plain_text_with_commas_is_no_table(table, more):
+    with pytest.raises(UserError, match="--domain NAME=FILE"):
+        table("Hello, my friend\nWell, it rains\nNo comma here\nYes, thank you\nSorry, not today\n" + more)
+
+
+def test_a_column_may_be_an_integer(table):
+    assert contents(table("id,words,kind\n1,one,a\n", text_column=2, label_column=3)) == {"a": ["one"]}
+
+
+def test_held_out_text_of_no_domain_is_warned_of(folder, table, caplog):
+    Corpus.open(folder)
+    assert "training text has no" not in caplog.text
+    for name in ("valid.A", "test.a-c.ref0"):
+        (folder / name).write_text("x\n")
+    Corpus.open(folder)
+    table("text,label,split\none,pos,train\ntwo,poss,test\n")
+    assert "valid.A: the training text has no domain 'A'" in caplog.text and "domains 'a-c'" in caplog.text
+    assert "1 test rows" in caplog.text and "'poss'; did you mean pos?" in caplog.text
+
+
+def test_dev_stands_in_for_a_missing_valid(folder):
+    for name in ("dev.a", "dev.a-b.ref0", "dev.b", "dev.b-a.ref0", "valid.b"):
+        (folder / name).write_text(name)
+    corpus = Corpus.open(folder)
+    assert contents(corpus, "valid") == {"a": ["dev.a"], "b": ["valid.b"]}
+    assert (corpus.references("valid", "a", "b"), corpus.references("valid", "b", "a")) == ([["dev.a-b.ref0"]], [])
+
+
+def test_blank_lines_at_the_end_need_no_counterpart(folder):
+    (folder / "test.a-b.ref2").write_text("r2\n\n")
+    assert Corpus.open(folder).references("test", "a", "b") == [["r2"], ["r10"]]
+    (folder / "test.a").write_text("t\n\n")
+    assert Corpus.open(folder).references("test", "a", "b") == [["r2", ""], ["r10", ""]]

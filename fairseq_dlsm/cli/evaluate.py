@@ -52,7 +52,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def evaluate_arguments(args: argparse.Namespace) -> "Evaluation":
     """Score what the shared flags name."""
     from fairseq_dlsm.evaluation import evaluate
-    from fairseq_dlsm.evaluation.inputs import find_systems
     from fairseq_dlsm.evaluation.metrics import DEFAULT_METRICS
 
     corpus = Corpus.open(
@@ -60,7 +59,7 @@ def evaluate_arguments(args: argparse.Namespace) -> "Evaluation":
     )
     return evaluate(
         corpus,
-        find_systems(args.outputs, corpus.domains),
+        args.outputs,
         args.split,
         references=args.references,
         metrics=args.metrics.replace(",", " ").split() if args.metrics else DEFAULT_METRICS,

@@ -2,13 +2,13 @@
 
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.evaluation.bleu import choose_tokenizer
-from fairseq_dlsm.text.corpus import SPLITS, Corpus
+from fairseq_dlsm.text.corpus import SPLITS, Corpus, pair_lines
 from fairseq_dlsm.text.reading import read_lines
 
 Direction = tuple[str, str]
@@ -16,6 +16,8 @@ Direction = tuple[str, str]
 Location = str | os.PathLike[str]
 Outputs = Location | Mapping[Direction, Location | Sequence[str]]
 """A folder of `<from>-<to>` files, a prefix of `.<from>-<to>` files, or each direction's file or lines."""
+Systems = Mapping[str, Outputs] | Location | Iterable[Location]
+"""Outputs by name, or their paths as on the command line."""
 
 PARALLEL = "parallel"
 """As `references`: the target domain's own file of the split is the reference."""
@@ -27,6 +29,18 @@ class Problem(NamedTuple):
     sources: list[str]
     references: list[list[str]]
     tokenizer: str
+
+
+def name_systems(systems: Systems, domains: Sequence[str]) -> Mapping[str, Outputs]:
+    """Each system's outputs under its name."""
+    if isinstance(systems, Mapping):
+        if all(isinstance(name, str) for name in systems):
+            return systems
+    else:
+        paths = [systems] if isinstance(systems, str) or not isinstance(systems, Iterable) else list(systems)
+        if all(isinstance(path, str | os.PathLike) for path in paths):
+            return find_systems([os.fspath(path) for path in paths], domains)
+    raise UserError("the systems must be paths, or outputs by name, as in {'mine': {(from, to): lines}}")
 
 
 def find_systems(locations: Sequence[str], domains: Sequence[str]) -> dict[str, dict[Direction, Path]]:
@@ -52,6 +66,8 @@ def read_outputs(
     name: str, outputs: Outputs, domains: Sequence[str], encoding: str | None
 ) -> dict[Direction, list[str]]:
     """One system's lines, by direction."""
+    if not isinstance(outputs, Mapping | str | os.PathLike):
+        raise UserError(f"{name}: the outputs must be a path, or lines by direction, as in {{(from, to): lines}}")
     if not isinstance(outputs, Mapping):
         found = _files_by_system(Path(outputs), domains)
         if len(found) > 1:
@@ -62,10 +78,7 @@ def read_outputs(
     for direction in outputs:
         if direction not in itertools.permutations(domains, 2):
             raise UserError(f"{name}: {direction!r} is no direction; give a pair (from, to) of {', '.join(domains)}")
-    return {
-        direction: list(read_lines(lines, encoding) if isinstance(lines, str | os.PathLike) else lines)
-        for direction, lines in sorted(outputs.items())
-    }
+    return {d: _output_lines(f"{name}, {'-'.join(d)}", outputs[d], encoding) for d in sorted(outputs)}
 
 
 def read_split(corpus: Corpus, split: str, domain: str, encoding: str | None) -> list[str] | None:
@@ -91,17 +104,30 @@ def read_problem(
     else:
         name = f"{split}.{target}" if references == PARALLEL else f"{split}.{source}-{target}.{references}"
         if references == PARALLEL:
-            wanted = [read_split(corpus, split, target, encoding) or []]
+            lines = read_split(corpus, split, target, encoding) or []
         else:
-            wanted = [list(read_lines(Path(corpus.origin, name), encoding))]
-        if len(wanted[0]) != len(sources):
+            lines = list(read_lines(Path(corpus.origin, name), encoding))
+        if (paired := pair_lines(lines, sources)) is None:
             raise UserError(
-                f"{name} has {len(wanted[0])} lines and {split}.{source} has {len(sources)}; "
+                f"{name} has {len(lines)} lines and {split}.{source} has {len(sources)}; "
                 f"--references {references} needs one line for each source line"
             )
+        wanted = [paired]
     # The target's training text decides, so that neither the output nor the choice of reference changes the rules.
     sample = [line[:500] for line in itertools.islice(filter(str.strip, corpus.lines("train", target)), 1000)]
     return Problem(sources, wanted, choose_tokenizer(sample))
+
+
+def _output_lines(name: str, given: Location | Sequence[str], encoding: str | None) -> list[str]:
+    if isinstance(given, str | os.PathLike):
+        return list(read_lines(given, encoding))
+    if not isinstance(given, Iterable):
+        raise UserError(f"{name}: {given!r:.40} is no output; give a file or a list of strings")
+    lines = list(given)
+    for number, line in enumerate(lines, 1):
+        if not isinstance(line, str):
+            raise UserError(f"{name}: line {number} is {line!r:.40}, not a string; give '' for a missing one")
+    return lines
 
 
 def _files_by_system(path: Path, domains: Sequence[str]) -> dict[str, dict[Direction, Path]]:

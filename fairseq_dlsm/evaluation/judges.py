@@ -17,7 +17,7 @@ import numpy as np
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.evaluation.ngrams import ORDER, Level, NgramModel
 from fairseq_dlsm.evaluation.words import Vocabulary, split_words
-from fairseq_dlsm.text.corpus import Corpus
+from fairseq_dlsm.text.corpus import AnyCorpus, as_corpus
 from fairseq_dlsm.text.writing import whole_file
 
 if TYPE_CHECKING:
@@ -52,9 +52,9 @@ class Judges:
         self._language_models: dict[str, NgramModel] = {}
 
     @classmethod
-    def load(cls, corpus: Corpus | str | Path, cache: str | Path | None = None) -> "Judges":
+    def load(cls, corpus: AnyCorpus, cache: str | Path | None = None) -> "Judges":
         """The judges of a corpus's training text."""
-        corpus = corpus if isinstance(corpus, Corpus) else Corpus.open(corpus)
+        corpus = as_corpus(corpus)
         return cls({domain: corpus.lines("train", domain) for domain in corpus.domains}, cache)
 
     def accuracy(self, lines: Sequence[str], domain: str) -> float:

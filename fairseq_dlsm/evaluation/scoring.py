@@ -8,11 +8,19 @@ from pathlib import Path
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.evaluation.bleu import TOKENIZERS
-from fairseq_dlsm.evaluation.inputs import Direction, Outputs, Problem, read_outputs, read_problem, read_split
+from fairseq_dlsm.evaluation.inputs import (
+    Direction,
+    Problem,
+    Systems,
+    name_systems,
+    read_outputs,
+    read_problem,
+    read_split,
+)
 from fairseq_dlsm.evaluation.judges import Judges
 from fairseq_dlsm.evaluation.metrics import DEFAULT_METRICS, JUDGED, METRICS, compare, intervals, judge, score
 from fairseq_dlsm.evaluation.results import COPY, REAL, Evaluation, Row, only
-from fairseq_dlsm.text.corpus import Corpus
+from fairseq_dlsm.text.corpus import AnyCorpus, as_corpus, pair_lines
 
 logger = logging.getLogger(__name__)
 
@@ -20,8 +28,8 @@ Lines = dict[Direction, list[str]]
 
 
 def evaluate(
-    corpus: Corpus | str | Path,
-    systems: Mapping[str, Outputs],
+    corpus: AnyCorpus,
+    systems: Systems,
     split: str = "test",
     *,
     references: str | None = None,
@@ -36,7 +44,7 @@ def evaluate(
     Args:
         corpus: its training text trains the judges, and `split` holds the sources.
         systems: by name, a folder of `<from>-<to>` files, a prefix of `.<from>-<to>` files, or `{(from, to): lines}`.
-            A system is scored on the directions that it has.
+            A system is scored on the directions that it has. Paths alone are named as `dlsm evaluate` names them.
         references: use only `<split>.<from>-<to>.<references>`, not every `.ref<N>`. "parallel" uses `<split>.<to>`.
         metrics: some of `METRICS`. Only accuracy, joint and perplexity train anything.
         tokenize: sacreBLEU's tokeniser; by default, chosen from the target domain's training text.
@@ -47,8 +55,9 @@ def evaluate(
     Raises:
         UserError: a file is missing or has the wrong number of lines, or a setting is unknown.
     """
+    corpus = as_corpus(corpus, encoding)
+    systems = name_systems(systems, corpus.domains)
     _check_settings(systems, metrics, tokenize, bootstrap)
-    corpus = corpus if isinstance(corpus, Corpus) else Corpus.open(corpus, encoding=encoding)
     outputs = {name: read_outputs(name, given, corpus.domains, encoding) for name, given in systems.items()}
     problems = {}
     for direction in sorted({direction for lines in outputs.values() for direction in lines}):
@@ -85,11 +94,10 @@ def _match(problem: Problem, direction: Direction, outputs: Mapping[str, Lines])
     def kept(lines: Sequence[str]) -> list[str]:
         return [unicodedata.normalize("NFC", line) for line in itertools.compress(lines, has_text)]
 
-    needed = len(has_text) - has_text[::-1].index(True)  # Blank lines at the end of a file do not count.
     for name, lines in outputs.items():
         if direction not in lines:
             continue
-        if len(lines[direction]) < needed or any(map(str.strip, lines[direction][len(has_text) :])):
+        if pair_lines(lines[direction], problem.sources) is None:
             raise UserError(
                 f"{name} has {len(lines[direction])} lines of {'-'.join(direction)} for {len(has_text)} sources; "
                 "give one line for each, and check --split"

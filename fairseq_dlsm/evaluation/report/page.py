@@ -14,6 +14,8 @@ from fairseq_dlsm.evaluation.results import REAL, Evaluation, heading
 
 SUBSTITUTIONS = 15
 """How many are listed for each direction."""
+_LOSSES = ("loss", "reconstruction", "kl", "self_reconstruction", "elbo")
+_VALIDATION_METRICS = ("accuracy", "self_bleu", "bleu", "joint", "unchanged")
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _MEANINGS = {
     "accuracy": "Accuracy: outputs that a classifier puts in the target domain, in percent.",
@@ -88,14 +90,16 @@ def _strengths(history: History) -> Iterator[Markup]:
     if history.strengths:
         self_bleu, accuracy = ([point[key] for point in history.strengths] for key in ("self_bleu", "accuracy"))
         labels = [f"{point['strength']:g}" for point in history.strengths]
-        yield tag("p", "Measured on validation text and judged by the model's own priors, so not the accuracy above.")
-        yield chart({"--strength": Series(self_bleu, accuracy, labels)}, "self-BLEU", "accuracy by the priors")
+        yield tag("p", "Measured on validation text and judged by naive Bayes on words, so not the accuracy above.")
+        yield chart({"--strength": Series(self_bleu, accuracy, labels)}, "self-BLEU", "accuracy by naive Bayes")
 
 
 def _training(history: History) -> Iterator[Markup]:
     every_split = sorted({split for splits in history.curves.values() for split in splits})
     charts = []
-    for term, splits in history.curves.items():
+    for term in _LOSSES + _VALIDATION_METRICS:
+        if not (splits := history.curves.get(term)):
+            continue
         points = {split: dict(sorted(splits.get(split, {}).items())) for split in every_split}
         series = {split: Series(list(values), list(values.values())) for split, values in points.items()}
         charts.append(chart(series, "update", term, small=True))

@@ -152,3 +152,33 @@ def test_mistakes_give_one_line(corpus, capsys, monkeypatch, words, message):
     assert main(["evaluate", "corpus", *words]) == 1
     error = capsys.readouterr().err
     assert message in error and error.count("\n") == 1
+
+
+@pytest.mark.parametrize("longer", ["test.neg", "test.pos"])
+def test_a_named_reference_may_differ_by_a_last_blank_line(corpus, longer):
+    system = {"x": {FORWARD: lines(corpus / "test.pos")}}
+    write(corpus, {longer: (corpus / longer).read_text() + "\n"})
+    assert evaluate(corpus, system, references="parallel", metrics=["bleu"])["x"]["bleu"] == pytest.approx(100)
+
+
+def test_systems_may_be_paths_and_the_corpus_a_dictionary(corpus):
+    perfect = corpus.parent / "perfect"
+    for systems in (perfect, str(perfect), [perfect]):
+        assert evaluate(corpus, systems, metrics=["bleu"])["perfect"]["bleu"] == pytest.approx(100)
+    table = evaluate({"a": ["x"], "b": ["y"]}, {"x": {("a", "b"): ["x"]}}, "train", metrics=["unchanged"])
+    assert table["x"]["unchanged"] == 100
+
+
+@pytest.mark.parametrize(
+    ("systems", "message"),
+    [
+        ({"x": {FORWARD: ["a", None]}}, "x, neg-pos: line 2 is None"),
+        ({"x": {FORWARD: None}}, "a list of strings"),
+        ({"x": ["a"]}, "lines by direction"),
+        ({FORWARD: ["a"]}, "outputs by name"),
+        (None, "must be paths"),
+    ],
+)
+def test_systems_of_the_wrong_shape_are_refused(corpus, systems, message):
+    with pytest.raises(UserError, match=message):
+        evaluate(corpus, systems)

@@ -10,6 +10,7 @@ from fairseq_dlsm.cli.main import main
 from fairseq_dlsm.evaluation import evaluate
 from fairseq_dlsm.evaluation.report import read_history, render_report
 from fairseq_dlsm.evaluation.report.edits import WordMatches, find_edits, substitutions
+from fairseq_dlsm.evaluation.report.history import History
 from fairseq_dlsm.evaluation.report.markup import marked
 
 MARKUP = """</td><script>alert("x")</script> $a^$ &amp;"""
@@ -67,8 +68,16 @@ def test_page_has_every_section_and_keeps_text_as_text(corpus, model):
     )
     assert {"ins", "del"} <= page.tags and "script" not in page.tags
     assert MARKUP in page.text and "[100.0, 100.0]" in page.text and "copy the input" in page.text
-    trade_off, strength, loss, oddly_named, _ = page.charts
-    assert '<script>"' in trade_off and "0.625" in strength and "valid" in loss and MARKUP in oddly_named
+    trade_off, strength, loss, _ = page.charts
+    assert '<script>"' in trade_off and "0.625" in strength and "valid" in loss
+    assert "naive Bayes" in strength and "priors" not in page.text
+
+
+def test_training_shows_losses_then_validation_metrics_and_nothing_else(corpus):
+    curves = {term: {"valid": {1: 1}} for term in ("wps", "self_bleu", "epoch", "kl", "wall", "loss")}
+    table = evaluate(corpus, corpus.parent / "perfect", metrics=["bleu"])
+    charts = Page(render_report(table, History(curves, []), examples=0)).charts[:-1]
+    assert [[term for term in curves if term in chart] for chart in charts] == [["loss"], ["kl"], ["self_bleu"]]
 
 
 def test_page_without_model_references_or_judges(corpus):

@@ -8,6 +8,7 @@ import shlex
 import time
 from dataclasses import dataclass, field
 from itertools import combinations, islice
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ from fairseq_dlsm.text.corpus import Corpus
 
 logger = logging.getLogger(__name__)
 
+MAX_SEED = 2**31 - 1
+"""fairseq adds the epoch or the update to the seed, and numpy takes 32 bits."""
 LEXICON_MINUTES = 1.0
 """What the schedule sets aside for inducing a lexicon."""
 
@@ -50,12 +53,17 @@ class FitOptions:
         if self.preset not in ("auto", *PRESETS):
             raise UserError(f"there is no --preset {self.preset}; choose from auto, {', '.join(PRESETS)}")
         for name in ("minutes", "updates", "prior_updates"):
-            if (value := getattr(self, name)) is not None and not 0 < value < float("inf"):
-                raise UserError(f"--{name.replace('_', '-')} must be above 0, not {value}")
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) < float("inf")):
+                raise UserError(f"--{name.replace('_', '-')} must be above 0, not {value!r}")
+        if not isinstance(self.seed, Integral) or not 0 <= self.seed <= MAX_SEED:
+            raise UserError(f"--seed must be a whole number from 0 to {MAX_SEED}, not {self.seed!r}")
         try:
             shlex.split(self.train_flags)
         except ValueError as error:
             raise UserError(f"--train-flags cannot be read ({error}); quote it as for a shell") from None
+        if unknown := sorted(self.prepare.keys() - {option.name for option in dataclasses.fields(PrepareOptions)}):
+            raise UserError(f"fit has no keyword {unknown[0]!r}; see help(fairseq_dlsm.fit)")
         PrepareOptions(**self.prepare)
 
 
@@ -68,8 +76,10 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
     for mark in (os.pathsep, "${"):
         if mark in str(out):
             raise UserError(f"fairseq cannot read a path with {mark} in it; choose another --out than {out}")
+    if options.minutes and options.updates and options.prior_updates:
+        logger.warning("warning: --minutes is ignored, since --updates and --prior-updates fix the schedule")
     try:
-        with claim(out, request, begun="data", late={"train_flags": "checkpoints/checkpoint_last.pt"}) as work:
+        with claim(out, request, late={"train_flags": "checkpoints/checkpoint_last.pt"}) as work:
             if not (out / "model.json").exists():
                 if not (work / "data").exists():
                     prepare(corpus, work / "data", _prepare_options(corpus, options))

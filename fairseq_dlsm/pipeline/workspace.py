@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,16 +42,18 @@ def read_json(path: Path, newest: int, keys: tuple[str, ...] = ()) -> dict[str, 
 
 
 @contextmanager
-def claim(out: Path, request: dict[str, Any], begun: str, late: Mapping[str, str]) -> Iterator[Path]:
+def claim(out: Path, request: dict[str, Any], late: Mapping[str, str]) -> Iterator[Path]:
     """Hold `out` for a fit, and give its work folder.
 
-    It must be new, empty, or of the same `request`. Until the work folder holds `begun`, another may take its place.
+    It must be new, empty, or of the same `request`. Until there is a checkpoint, another may take its place.
     The settings in `late` may change for longer: each until the work folder holds the file that it is mapped to.
     """
     work = out / "work"
     plan = work / "request.json"
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file; choose a new or empty folder for --out")
+    if not plan.exists() and (out / "model.json").is_file() and (out / "model.pt").is_file():
+        raise UserError(f"{out} holds a finished model; use it with dlsm transfer, or choose another --out")
     if not plan.exists() and any(
         path not in (work, work / "lock", work / "request.json.tmp") for path in out.rglob("*")
     ):
@@ -64,17 +67,26 @@ def claim(out: Path, request: dict[str, Any], begun: str, late: Mapping[str, str
     with lock:
         finished = (out / "model.json").exists()
         earlier = read_json(plan, PLAN_FORMAT) if plan.exists() else {}
-        for name, value in earlier.items():
-            if (
-                name != "format"
-                and request.get(name) != value
-                and (finished or (work / late.get(name, begun)).exists())
-            ):
-                what = _describe(name, value)
+        changed = [name for name, value in earlier.items() if name != "format" and request.get(name) != value]
+        for name in changed:
+            if finished or any(work.glob(late.get(name, "**/checkpoint*.pt"))):
+                what = _describe(name, earlier[name])
                 raise UserError(f"{out} holds a run {what}; repeat that run's command, or choose another --out")
+        if set(changed) - set(late):
+            _discard(out)
         if earlier != request:
             write_json(plan, request)
         yield work
+
+
+def _discard(out: Path) -> None:
+    """Remove what an earlier request made before its first checkpoint. A kill here leaves no half of a stage."""
+    work = out / "work"
+    for file in (work / "plan.json", out / "lexicon.json"):
+        file.unlink(missing_ok=True)
+    for folder in (work / "discarded", work / "priors", work / "data"):
+        if folder.exists():
+            shutil.rmtree(folder.rename(work / "discarded"))
 
 
 def _describe(name: str, value: Any) -> str:

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import importlib
 import importlib.abc
+import logging
 import os
 import shutil
 import sys
@@ -170,8 +171,19 @@ def apply() -> None:
     _around(checkpoint_utils, "load_checkpoint_to_cpu", _load)
 
 
+def _import_fairseq(original: Callable[..., None], module: types.ModuleType) -> None:
+    """Some of fairseq's modules call `logging.basicConfig` on import, which does nothing once there is a handler."""
+    placeholder = logging.NullHandler()
+    logging.root.addHandler(placeholder)
+    try:
+        original(module)
+    finally:
+        logging.root.removeHandler(placeholder)
+    _mend_user_dir()
+
+
 class AwaitFairseq(importlib.abc.MetaPathFinder):
-    """Mends --user-dir as soon as fairseq is imported, without making this package import it."""
+    """Mends fairseq's import without making this package import it. The stock commands import fairseq before us."""
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if fullname != "fairseq":
@@ -179,5 +191,5 @@ class AwaitFairseq(importlib.abc.MetaPathFinder):
         others = (finder for finder in sys.meta_path if finder is not self)
         spec = next(filter(None, (finder.find_spec(fullname, path, target) for finder in others)), None)
         if spec is not None and spec.loader is not None:
-            _around(spec.loader, "exec_module", lambda original, module: (original(module), _mend_user_dir()))
+            _around(spec.loader, "exec_module", _import_fairseq)
         return spec

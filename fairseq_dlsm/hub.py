@@ -1,10 +1,11 @@
 """The Python API of transfer: `fit`, `load`, and the `Model` that they return."""
 
+import contextlib
 import heapq
 import logging
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
@@ -17,7 +18,7 @@ from fairseq_dlsm.pipeline import fit as fitting
 from fairseq_dlsm.pipeline.export import MODEL_FORMAT
 from fairseq_dlsm.pipeline.workspace import read_json
 from fairseq_dlsm.text.codec import Sentence
-from fairseq_dlsm.text.corpus import Corpus
+from fairseq_dlsm.text.corpus import AnyCorpus, Corpus, as_corpus
 from fairseq_dlsm.transferring import Transferrer
 
 logger = logging.getLogger(__name__)
@@ -153,11 +154,15 @@ def load(folder: str | os.PathLike[str], device: str | None = None) -> Model:
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     if str(device).startswith("cuda") and not torch.cuda.is_available():
         raise UserError(f"the device {device} is not available, as torch finds no GPU; use 'cpu'")
+    try:
+        torch.empty(0, device=device)
+    except (AssertionError, ImportError, RuntimeError, TypeError):  # Which one depends on the kind of device.
+        raise UserError(f"torch has no device {device!r} here; use 'cpu', or 'cuda' for a GPU") from None
     return Model(Transferrer(read_checkpoint(path / "model.pt"), path, device))
 
 
 def fit(
-    corpus: Corpus | Mapping[str, Iterable[str]] | str | os.PathLike[str],
+    corpus: AnyCorpus,
     out: str | os.PathLike[str],
     *,
     preset: str = "auto",
@@ -168,17 +173,37 @@ def fit(
     seed: int = 1,
     train_flags: str = "",
     cpu: bool = False,
+    text_column: str | int | None = None,
+    label_column: str | int | None = None,
+    encoding: str | None = None,
     **prepare: Any,
 ) -> Model:
     """Train a model into the folder `out`, or go on with the one that is there, and load it.
 
-    `corpus` is a `Corpus`, the path of one, or the sentences of each domain. The other arguments are the flags of
-    `dlsm fit`; `prepare` takes those about tokenising, such as `subwords="sentencepiece"`.
+    `corpus` is a `Corpus`, the path of one, or the sentences of each domain. The other arguments are named after the
+    flags of `dlsm fit`, with `spelling=False` for `--no-spelling`. `prepare` takes those about tokenising: `tokenize`,
+    `subwords`, `subword_model`, `vocab_size`, `min_count`, `dictionary` and `max_tokens`.
     """
-    if isinstance(corpus, Mapping):
-        corpus = Corpus.from_texts(corpus)
-    elif not isinstance(corpus, Corpus):
-        corpus = Corpus.open(corpus)
     options = fitting.FitOptions(preset, minutes, updates, prior_updates, spelling, seed, train_flags, prepare)
-    fitting.fit(corpus, Path(out), options, cpu)
+    if isinstance(corpus, str | os.PathLike):
+        corpus = Corpus.open(corpus, text_column=text_column, label_column=label_column, encoding=encoding)
+    elif (text_column, label_column, encoding) != (None, None, None):
+        raise UserError("text_column, label_column and encoding are for a corpus given as a path; drop them")
+    with _showing_progress():
+        fitting.fit(as_corpus(corpus), Path(out), options, cpu)
     return load(out, "cpu" if cpu else None)
+
+
+@contextlib.contextmanager
+def _showing_progress() -> Iterator[None]:
+    """Log our progress meanwhile: to the user's handlers, or else to standard error. A level that they set wins."""
+    ours = logging.getLogger("fairseq_dlsm")
+    with contextlib.ExitStack() as stack:
+        if not ours.hasHandlers():
+            handler = logging.StreamHandler()
+            ours.addHandler(handler)
+            stack.callback(ours.removeHandler, handler)
+        if ours.level == logging.NOTSET:
+            ours.setLevel(logging.INFO)
+            stack.callback(ours.setLevel, logging.NOTSET)
+        yield

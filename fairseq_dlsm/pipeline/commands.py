@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from fairseq_dlsm.pipeline.prepare import ALL_DOMAINS
+from fairseq_dlsm.data.layout import ALL_DOMAINS
 from fairseq_dlsm.pipeline.presets import Preset
 from fairseq_dlsm.pipeline.schedule import PRIOR_BATCH, Schedule
 

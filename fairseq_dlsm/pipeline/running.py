@@ -3,6 +3,7 @@
 import ctypes
 import json
 import logging
+import os
 import re
 import shlex
 import shutil
@@ -27,6 +28,8 @@ _SAMPLE = re.compile(r"\| fairseq_dlsm\.tasks\.transfer \| (.*)")
 _MISTAKE = "error: "
 _SHOWN = ("ppl", "elbo", "accuracy", "self_bleu", "bleu")
 _PR_SET_PDEATHSIG = 1
+_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+"""Else glibc returns each large tensor to the kernel, and faulting the next one in takes a tenth of a prior's time."""
 
 
 def check_arguments(training: Training) -> None:
@@ -65,6 +68,7 @@ def run(training: Training) -> None:
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
+            env={**_KEEP_MEMORY, **os.environ},
             preexec_fn=_die_with_parent if sys.platform == "linux" else None,
         ) as process,
     ):

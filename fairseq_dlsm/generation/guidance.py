@@ -29,18 +29,22 @@ class Guidance:
     """The cost of each nat that it falls short."""
     fluency: float = 1.5
     """The weight of log prior_to(y)."""
-    channel: float = 0.75
+    channel: float = 0.6
     """The weight of log p(x | y), in reranking."""
-    edit: float = 2.0
+    edit: float = 8.0
     """The cost of replacing a word of the source."""
     ladder: tuple[float, ...] = (0.7, 1.8)
     """One search runs at each of these shares of `style`, so that mild edits are among the candidates too."""
 
     @classmethod
     def at(cls, strength: float) -> "Guidance":
-        """The weights at a `--strength` from 0 to 1. Towards 0 they all fade, leaving plain decoding."""
+        """The weights at a `--strength` from 0 to 1. Towards 0 they all fade, leaving plain decoding.
+
+        At 0.5 the margin is low, and both missing it and editing are dear: the fewest edits that change the style win.
+        """
         share = min(1.0, 2 * strength)
-        return cls(4 * strength, 8 * strength, share * cls.fluency, share * cls.channel, share * cls.edit)
+        margin, style = 4 * strength**2, 24 * strength * share
+        return cls(margin, style, share * cls.fluency, share * cls.channel, share**2 * cls.edit)
 
     def for_search(self) -> "Guidance":
         """The weights for a prefix. It cannot be reconstructed from yet, so a cost of edits stands in for that."""

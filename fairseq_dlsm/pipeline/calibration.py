@@ -11,7 +11,7 @@ from fairseq_dlsm.generation.generator import Decoding
 from fairseq_dlsm.tasks.transfer_validation import WordJudge
 from fairseq_dlsm.transferring import Transferrer
 
-STRENGTHS = (0.25, 0.4, 0.55)
+STRENGTHS = (0.35, 0.5, 0.65)
 """Higher ones force a style on sentences that have none, which accuracy rewards and readers don't."""
 LEXICON_STRENGTH = 0.15
 """Where the domains share no words, every output is in the right domain and self-BLEU says nothing to choose by."""

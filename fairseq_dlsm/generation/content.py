@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fairseq_dlsm.latent.interfaces import Distribution, Stepper
-from fairseq_dlsm.latent.sentences import BLANK, PAD, UNK
+from fairseq_dlsm.latent.sentences import BLANK, EOS, IMPOSSIBLE, PAD, UNK
 
 GRAMS_AN_EDIT = 6
 """Replacing a word loses it and two word pairs, and adds as many."""
@@ -23,6 +23,26 @@ def compare(source: list[int], output: list[int]) -> tuple[float, int, float]:
     stutters = [sum(word in words[at + 1 : at + 3] for at, word in enumerate(words)) for words in (source, output)]
     edits = ((before - after).total() + added.total()) / GRAMS_AN_EDIT
     return edits, source.count(UNK) - output.count(UNK), again + max(0, stutters[1] - stutters[0])
+
+
+class Unabridged:
+    """A stepper that ends no sentence before it has `shortest` (B,) words.
+
+    Dropping most of a sentence is the cheapest way to rid it of its style, so no finite cost of edits prevents it.
+    """
+
+    def __init__(self, stepper: Stepper, shortest: Tensor) -> None:
+        self.stepper, self.to_write = stepper, shortest
+
+    def step(self, word: Tensor | None, soft: Tensor | None = None) -> Distribution:
+        distribution = self.stepper.step(word)
+        distribution.log_probs[:, EOS].masked_fill_(self.to_write > 0, IMPOSSIBLE)
+        self.to_write = self.to_write - 1
+        return distribution
+
+    def select(self, rows: Tensor) -> None:
+        self.stepper.select(rows)
+        self.to_write = self.to_write[rows]
 
 
 class Faithful:

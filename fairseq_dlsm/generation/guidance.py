@@ -33,6 +33,8 @@ class Guidance:
     """The weight of log p(x | y), in reranking."""
     edit: float = 8.0
     """The cost of replacing a word of the source."""
+    kept: float = 0.75
+    """An output is at least this share of its source's length, less one word."""
     ladder: tuple[float, ...] = (0.7, 1.8)
     """One search runs at each of these shares of `style`, so that mild edits are among the candidates too."""
 
@@ -44,7 +46,7 @@ class Guidance:
         """
         share = min(1.0, 2 * strength)
         margin, style = 4 * strength**2, 24 * strength * share
-        return cls(margin, style, share * cls.fluency, share * cls.channel, share**2 * cls.edit)
+        return cls(margin, style, share * cls.fluency, share * cls.channel, share**2 * cls.edit, share * cls.kept)
 
     def for_search(self) -> "Guidance":
         """The weights for a prefix. It cannot be reconstructed from yet, so a cost of edits stands in for that."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fairseq_dlsm.generation.content import Faithful, compare
+from fairseq_dlsm.generation.content import Faithful, Unabridged, compare
 from fairseq_dlsm.generation.guidance import Guidance, Guided, read
 from fairseq_dlsm.generation.search import Candidates, Constrained, beam_search
 from fairseq_dlsm.latent.interfaces import Memory, Prior, Transducer, select_rows
@@ -70,11 +70,12 @@ def propose(model: Transducer, prior: Prior, request: Request, guidance: Guidanc
     beam search.
     """
 
-    def start() -> Constrained:
+    def start() -> Unabridged:
         stepper = model.start(request.memory, request.target, shortlist=True)
-        return Constrained(stepper, (request.copies == UNK).sum(1), request.min_length)
+        return Unabridged(Constrained(stepper, (request.copies == UNK).sum(1), request.min_length), shortest)
 
     source, guidance = request.source, guidance.for_search()
+    shortest = torch.minimum((guidance.kept * (source.lengths - 1)).ceil().long(), request.limits) - 1
     word_bonus = -source.unpack(source.pick(prior.predict(source))).sum(1) / source.lengths
     evidence = read(prior, Sentences.of(request.copies, request.target), source.domain).evidence
     rows = torch.arange(len(evidence), device=evidence.device).repeat_interleave(len(guidance.ladder))

@@ -74,6 +74,16 @@ def test_only_words_are_written_and_no_rare_word_twice(name, settings):
             assert 1 <= len(words) <= len(line.split()) + 2 if line else not words
 
 
+@pytest.mark.parametrize("name", tiny.ARCHITECTURES)
+def test_guidance_never_cuts_a_sentence_short_unless_the_limit_does(name):
+    line = " ".join(f"w{n % 8}" for n in range(12))
+    for limits, lengths in (({}, range(8, 15)), ({"max_len_a": 0, "max_len_b": 4}, [4])):
+        searcher = generator(name, beam=6, nbest=6, strength=1, **limits)
+        (hypotheses,) = searcher.generate(*batch(searcher, [line], DOMAINS[:1]))
+        assert len(hypotheses) == 6
+        assert all(len(text(searcher, hypothesis)) in lengths for hypothesis in hypotheses)
+
+
 @pytest.mark.parametrize("name", tiny.NETWORKS)
 def test_greedy_search_writes_the_words_of_fairseqs(name):
     searcher = generator(name, beam=1, max_len_a=0, max_len_b=6)

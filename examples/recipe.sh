@@ -14,10 +14,10 @@ fit() {
   mkdir -p "$out/outputs"
 }
 
-# transfer A B: the test set, in both directions.
+# transfer A B [FLAGS...]: the test set, in both directions.
 transfer() {
-  dlsm transfer "$out/model" --to "$2" "$corpus/test.$1" > "$out/outputs/$1-$2"
-  dlsm transfer "$out/model" --to "$1" "$corpus/test.$2" > "$out/outputs/$2-$1"
+  dlsm transfer "$out/model" --to "$2" "$corpus/test.$1" "${@:3}" > "$out/outputs/$1-$2"
+  dlsm transfer "$out/model" --to "$1" "$corpus/test.$2" "${@:3}" > "$out/outputs/$2-$1"
 }
 
 # generate FROM TO [FLAGS...]: the test set through fairseq-generate, and word by word through the lexicon alone.

@@ -2,6 +2,6 @@
 # Sentiment transfer on Yelp reviews.
 source "$(dirname "$0")/../recipe.sh"
 
-fit --prior-updates 8000 --updates 4500
+fit --prior-updates 8000 --updates 4500 --train-flags='--strength 0.5'
 transfer neg pos
 dlsm evaluate "$corpus" "$out/outputs"

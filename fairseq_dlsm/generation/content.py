@@ -25,6 +25,12 @@ def compare(source: list[int], output: list[int]) -> tuple[float, int, float]:
     return edits, source.count(UNK) - output.count(UNK), again + max(0, stutters[1] - stutters[0])
 
 
+def said_again(source: Tensor, output: Tensor) -> Tensor:
+    """Which words of `output` (B, T) are already in it, and at least as often as they are in `source` (B, S)."""
+    earlier = (output[:, :, None] == output[:, None]).tril(-1).sum(2)
+    return earlier >= (output[:, :, None] == source[:, None]).sum(2).clamp(min=1)
+
+
 class Unabridged:
     """A stepper that ends no sentence before it has `shortest` (B,) words.
 

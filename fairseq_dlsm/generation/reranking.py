@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fairseq_dlsm.generation.content import Faithful, Unabridged, compare
+from fairseq_dlsm.generation.content import Faithful, Unabridged, compare, said_again
 from fairseq_dlsm.generation.guidance import Guidance, Guided, read
 from fairseq_dlsm.generation.search import Candidates, Constrained, beam_search
 from fairseq_dlsm.latent.interfaces import Memory, Prior, Transducer, select_rows
@@ -41,7 +41,7 @@ class Features(NamedTuple):
     fluency: Tensor
     """log prior_to(y), plus for each word what a word of the source costs on average."""
     evidence: Tensor
-    """R(y), as in `guidance.py`."""
+    """R(y), as in `guidance.py`. Saying a word again adds nothing to it."""
     edits: Tensor
     lost: Tensor
     repeats: Tensor
@@ -115,8 +115,6 @@ def describe(
     channel = x.unpack(model.log_likelihood(model.encode(y), x)).sum(1)
     reading = read(prior, y, x.domain)
     fluency = reading.own.sum(1) + word_bonus[rows] * y.lengths
-    return (
-        Features(log_q.sum(1), channel, fluency, reading.evidence.sum(1), *log_q.new_tensor(counts).t()),
-        log_q,
-        chosen,
-    )
+    echoes = said_again(request.copies[rows], y.tokens) & (reading.evidence > 0)
+    evidence = reading.evidence.masked_fill(echoes, 0).sum(1)
+    return Features(log_q.sum(1), channel, fluency, evidence, *log_q.new_tensor(counts).t()), log_q, chosen

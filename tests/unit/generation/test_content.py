@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from fairseq_dlsm.generation.content import Faithful, compare
+from fairseq_dlsm.generation.content import Faithful, compare, said_again
 from fairseq_dlsm.latent.interfaces import Distribution
 from fairseq_dlsm.latent.sentences import EOS, UNK
 
@@ -40,3 +40,8 @@ def test_a_replaced_word_is_one_edit_and_a_rare_one_is_lost(output, expected):
 def test_only_new_repetitions_count():
     assert compare([4, 4, 5], [4, 4, 6])[2] == 0
     assert compare([4, 5, 6], [4, 7, 7, 7])[2] > compare([4, 5, 6], [4, 7, 7])[2] >= 1
+
+
+def test_a_word_is_said_again_once_the_source_no_longer_accounts_for_it():
+    source, output = torch.tensor([[4, 4, 5, 6], [7, 5, 6, 8]]), torch.tensor([[4, 7, 4, 7, 4], [4, 7, 4, 7, 5]])
+    assert said_again(source, output).int().tolist() == [[0, 0, 0, 1, 1], [0, 0, 1, 1, 0]]

@@ -3,5 +3,5 @@
 source "$(dirname "$0")/../recipe.sh"
 
 fit --prior-updates 8000 --updates 4500 --train-flags='--strength 0.5'
-transfer neg pos
+transfer neg pos --beam 12
 dlsm evaluate "$corpus" "$out/outputs"

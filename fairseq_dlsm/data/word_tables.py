@@ -1,4 +1,4 @@
-"""An induced lexicon as tables over the dictionary's ids."""
+"""Tables over the dictionary's ids: an induced lexicon, and the frequencies of words."""
 
 from typing import TYPE_CHECKING
 
@@ -36,3 +36,12 @@ def lexicon_table(lexicon: "Lexicon", dictionary: OpenDictionary, source: str, t
     table = identity_table(dictionary.size)
     table[UNK + 1 :] = choices.gather(1, quantise(chances)).int()
     return table
+
+
+def word_rates(streams: list[Tensor], size: int) -> Tensor:
+    """(D, V) the smoothed log-frequency of each word in each domain's ids. Special symbols get 0 in all domains."""
+    counts = torch.stack([torch.bincount(stream, minlength=size) for stream in streams]).double()
+    totals = counts.sum(1, keepdim=True)
+    rates = (counts / totals + 1 / totals.min()).log().float()
+    rates[:, : UNK + 1] = 0
+    return rates

@@ -50,6 +50,8 @@ class Generator:
     translate: Callable[[str, int, int], str] | None = None
     """A rare word's form in another domain, likewise."""
     max_length: int = 1 << 30
+    word_rates: Tensor | None = None
+    """(D, V) log-frequencies, a second opinion on the domain beside the priors'."""
 
     def request(self, tokens: Tensor, source: Tensor, target: Tensor) -> Request:
         """Encode `tokens` (B, S), rare words and all, of the `source` domains (B,)."""
@@ -60,7 +62,9 @@ class Generator:
             copies = self.copy_table[source[:, None], target[:, None], copies]
         limits = ((x.lengths - 1) * self.decoding.max_len_a).long() + self.decoding.max_len_b + 1
         limits = limits.clamp(self.decoding.min_len + 1, self.max_length).masked_fill(x.lengths == 1, 1)
-        return Request(x, self.network.encode(x), target, copies, limits, self.decoding.min_len)
+        if self.word_rates is not None:
+            self.word_rates = self.word_rates.to(tokens.device)
+        return Request(x, self.network.encode(x), target, copies, limits, self.decoding.min_len, self.word_rates)
 
     @torch.no_grad()
     def generate(self, tokens: Tensor, source: Tensor, target: Tensor) -> list[list[Hypothesis]]:

@@ -1,7 +1,8 @@
 """Let the priors steer the search until they judge the sentence transferred, and no further.
 
-The evidence that y is in the target domain is R(y) = log prior_to(y) - log prior_from(y). A bonus linear in R
-rewards "love love love". Ours is a penalty for falling short of a margin, so edits stop paying once it is reached.
+The evidence that y is in the target domain is R(y): the mean of log prior_to(y) - log prior_from(y) and the same ratio
+by word counts. A bonus linear in R rewards "love love love". Ours is a penalty for falling short of a margin, so edits
+stop paying once it is reached.
 """
 
 from dataclasses import dataclass, replace
@@ -27,11 +28,11 @@ class Guidance:
     """The evidence R that an output should reach."""
     style: float
     """The cost of each nat that it falls short."""
-    fluency: float = 1.5
+    fluency: float = 2.5
     """The weight of log prior_to(y)."""
-    channel: float = 0.6
+    channel: float = 0.3
     """The weight of log p(x | y), in reranking."""
-    edit: float = 8.0
+    edit: float = 19.0
     """The cost of replacing a word of the source."""
     kept: float = 0.75
     """An output is at least this share of its source's length, less one word."""
@@ -63,14 +64,26 @@ class Reading(NamedTuple):
     own: Tensor
     """The log-probability under the prior of the sentence's domain."""
     evidence: Tensor
-    """The log-ratio of that to the other prior, clamped."""
+    """How much each word speaks for that domain against the other: see `weigh`."""
 
 
-def read(prior: Prior, sentences: Sentences, other: Tensor) -> Reading:
-    """Compare the prior of each sentence's domain with that of `other` (B,)."""
+def weigh(by_priors: Tensor, by_counts: Tensor | None) -> Tensor:
+    """The evidence of words: the mean of two log-ratios, each clamped.
+
+    After one word of the target's style, the priors overlook later words of the source's. Counts of words don't.
+    """
+    evidence = by_priors.clamp(-MOST_EVIDENCE, MOST_EVIDENCE)
+    return evidence if by_counts is None else (evidence + by_counts.clamp(-MOST_EVIDENCE, MOST_EVIDENCE)) / 2
+
+
+def read(prior: Prior, sentences: Sentences, other: Tensor, word_rates: Tensor | None = None) -> Reading:
+    """Compare the prior of each sentence's domain with that of `other` (B,), and likewise `word_rates` (D, V)."""
     own = sentences.pick(prior.predict(sentences))
     foreign = sentences.pick(prior.predict(Sentences(sentences.tokens, other, sentences.where)))
-    return Reading(sentences.unpack(own), sentences.unpack((own - foreign).clamp(-MOST_EVIDENCE, MOST_EVIDENCE)))
+    counted = None
+    if word_rates is not None:
+        counted = word_rates[sentences.domain[:, None], sentences.tokens] - word_rates[other[:, None], sentences.tokens]
+    return Reading(sentences.unpack(own), weigh(sentences.unpack(own - foreign), counted))
 
 
 class Guided:
@@ -83,16 +96,20 @@ class Guided:
     def __init__(
         self, model: Stepper, priors: tuple[Stepper, Stepper], guidance: Guidance, rows: dict[str, Tensor]
     ) -> None:
-        """`rows` holds `ahead`, `word_bonus` and `style` (B,). `priors` are those of the target and the source."""
+        """`priors` are those of the target and the source.
+
+        `rows` holds `ahead`, `word_bonus` and `style` (B,), and may hold `counted` (B, V): log-ratios of frequencies.
+        """
         self.model, self.priors, self.guidance = model, priors, guidance
         self.rows = {**rows, "evidence": torch.zeros_like(rows["style"])}
         self.last: tuple[Tensor, Tensor] | None = None
 
     def step(self, word: Tensor | None, soft: Tensor | None = None) -> Distribution:
-        rows = self.rows
+        rows, counted = self.rows, self.rows.get("counted")
         if word is not None and self.last is not None:
             gained = self.last[0][rows["origin"], word] - self.last[1][rows["origin"], word]
-            rows["evidence"] = rows["evidence"] + gained.clamp(-MOST_EVIDENCE, MOST_EVIDENCE)
+            by_counts = None if counted is None else counted.gather(1, word[:, None])[:, 0]
+            rows["evidence"] = rows["evidence"] + weigh(gained, by_counts)
         q = self.model.step(word)
         self.last = (self.priors[0].step(word).log_probs, self.priors[1].step(word).log_probs)
         rows["origin"] = torch.arange(len(q.log_probs), device=q.log_probs.device)
@@ -100,7 +117,7 @@ class Guided:
         before = rows["evidence"] + rows["ahead"][:, 0]
         rows["ahead"] = torch.nn.functional.pad(rows["ahead"][:, 1:], (0, 1))
         fluent = q.columns_of(self.last[0])
-        after = (fluent - q.columns_of(self.last[1])).clamp_(-MOST_EVIDENCE, MOST_EVIDENCE)
+        after = weigh(fluent - q.columns_of(self.last[1]), None if counted is None else q.columns_of(counted))
         after += (rows["evidence"] + rows["ahead"][:, 0])[:, None]
         after[:, EOS] -= rows["ahead"][:, 0]
         progress = self.guidance.shortfall(before)[:, None] - self.guidance.shortfall(after)

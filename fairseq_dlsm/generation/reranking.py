@@ -13,7 +13,7 @@ from fairseq_dlsm.latent.sentences import IMPOSSIBLE, PAD, UNK, Sentences
 
 LOST_WORD = 1000.0
 """The cost in nats of losing a rare word, such as a name or a price. Keeping the whole source is better than that."""
-REPETITION = 6.0
+REPETITION = 24.0
 """The cost of a repetition that the source does not have."""
 
 
@@ -29,6 +29,8 @@ class Request(NamedTuple):
     limits: Tensor
     """(B,) the longest output, with EOS."""
     min_length: int
+    word_rates: Tensor | None = None
+    """(D, V) the log-frequency of each word in each domain."""
 
 
 class Features(NamedTuple):
@@ -77,7 +79,7 @@ def propose(model: Transducer, prior: Prior, request: Request, guidance: Guidanc
     source, guidance = request.source, guidance.for_search()
     shortest = torch.minimum((guidance.kept * (source.lengths - 1)).ceil().long(), request.limits) - 1
     word_bonus = -source.unpack(source.pick(prior.predict(source))).sum(1) / source.lengths
-    evidence = read(prior, Sentences.of(request.copies, request.target), source.domain).evidence
+    evidence = read(prior, Sentences.of(request.copies, request.target), source.domain, request.word_rates).evidence
     rows = torch.arange(len(evidence), device=evidence.device).repeat_interleave(len(guidance.ladder))
     faithful = Faithful(start(), request.copies, guidance.edit)
     faithful.select(rows)
@@ -86,6 +88,8 @@ def propose(model: Transducer, prior: Prior, request: Request, guidance: Guidanc
         "word_bonus": word_bonus[rows],
         "style": guidance.style * evidence.new_tensor(guidance.ladder).repeat(len(evidence)),
     }
+    if request.word_rates is not None:
+        settings["counted"] = request.word_rates[request.target[rows]] - request.word_rates[source.domain[rows]]
     guided = Guided(faithful, (prior.start(request.target[rows]), prior.start(source.domain[rows])), guidance, settings)
 
     allowed = (source.lengths <= request.limits) & (source.lengths > request.min_length)
@@ -113,7 +117,7 @@ def describe(
     x = Sentences.of(request.source.tokens[rows], request.source.domain[rows])
     log_q = y.unpack(model.log_likelihood(select_rows(request.memory, rows), y))
     channel = x.unpack(model.log_likelihood(model.encode(y), x)).sum(1)
-    reading = read(prior, y, x.domain)
+    reading = read(prior, y, x.domain, request.word_rates)
     fluency = reading.own.sum(1) + word_bonus[rows] * y.lengths
     echoes = said_again(request.copies[rows], y.tokens) & (reading.evidence > 0)
     evidence = reading.evidence.masked_fill(echoes, 0).sum(1)

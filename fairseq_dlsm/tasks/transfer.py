@@ -208,6 +208,7 @@ class TransferTask(FairseqTask):
             if self.priors is None:
                 raise UserError("--strength above 0 needs priors, and the model has none; give --priors, or use 0")
             generator.prior = self.priors.follow(next(model.parameters()))
+            generator.word_rates = self.stored.word_rates
         if (lexicon := self.stored.lexicon) is not None:
             generator.translate = lambda word, old, new: lexicon.translate(word, self.domains[old], self.domains[new])
         generator.max_length = self.max_length or generator.max_length

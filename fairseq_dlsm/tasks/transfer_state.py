@@ -13,7 +13,7 @@ from fairseq_dlsm import lexicon as lexicons
 from fairseq_dlsm.data.checkpoints import first_checkpoint, read_checkpoint
 from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols
 from fairseq_dlsm.data.folder import DataFolder
-from fairseq_dlsm.data.word_tables import copy_table
+from fairseq_dlsm.data.word_tables import copy_table, word_rates
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.priors import LanguageModel, Priors, read_prior
 from fairseq_dlsm.tasks.transfer_config import TransferConfig, check_strength, prior_paths
@@ -25,7 +25,7 @@ DEFAULT_STRENGTH = 0.5
 
 @dataclass
 class TransferState:
-    """Plain values only, so that torch's safe loader opens them."""
+    """Plain values and tensors only, so that torch's safe loader opens them."""
 
     domains: list[str]
     symbols: list[str]
@@ -34,6 +34,8 @@ class TransferState:
     priors: list[Any] | None = None
     """For each domain, the path of its prior or, in an exported model, the prior itself."""
     strength: float = 0.0
+    word_rates: Tensor | None = None
+    """(D, V) the log-frequency of each word in each domain's training text, for guided decoding."""
 
     @classmethod
     def from_flags(cls, cfg: TransferConfig, folder: DataFolder, symbols: list[str]) -> "TransferState":
@@ -48,6 +50,8 @@ class TransferState:
         if cfg.priors:
             state.priors = [os.path.abspath(path) for path in prior_paths(cfg.priors, domains)]
             state.strength = DEFAULT_STRENGTH
+            if all(folder.prefix("train", domain) for domain in domains):
+                state.word_rates = word_rates([folder.token_stream(domain) for domain in domains], len(symbols))
         if cfg.strength is not None:
             state.strength = check_strength(cfg.strength)
         return state
@@ -61,6 +65,9 @@ class TransferState:
             raise UserError(f"the checkpoint has the newer format {stored['format']}; upgrade fairseq_dlsm")
         if missing := [name for name in cls.__dataclass_fields__ if name not in stored]:
             raise UserError(f"the checkpoint is damaged: it lacks its {missing[0]}; copy it again, or train again")
+        rates, shape = stored["word_rates"], (len(stored["domains"]), len(stored["symbols"]))
+        if rates is not None and getattr(rates, "shape", None) != shape:
+            raise UserError("the checkpoint is damaged: its word_rates do not fit its dictionary; copy it again")
         return cls(**{name: stored[name] for name in cls.__dataclass_fields__})
 
     def to_checkpoint(self) -> dict[str, Any]:

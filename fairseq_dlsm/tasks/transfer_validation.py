@@ -4,24 +4,20 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from fairseq.logging import metrics
 from sacrebleu.metrics import BLEU
 from torch import Tensor
 
-from fairseq_dlsm.latent.sentences import UNK
+from fairseq_dlsm.data.word_tables import word_rates
 
 _ORDER = 4
 
 
 class WordJudge:
-    """Naive Bayes on words: a cheap judge of the domain that owes nothing to the priors, which guide the search."""
+    """Naive Bayes on words: a cheap judge of the domain. It flatters guided output, which uses its counts."""
 
     def __init__(self, streams: list[Tensor], size: int) -> None:
-        counts = torch.stack([torch.bincount(stream, minlength=size) for stream in streams]).double()
-        totals = counts.sum(1, keepdim=True)
-        self.log_probs = (counts / totals + 1 / totals.min()).log()
-        self.log_probs[:, : UNK + 1] = 0
+        self.log_probs = word_rates(streams, size)
 
     def domain_of(self, sentence: Tensor) -> int:
         """The likeliest domain of a sentence of known ids."""

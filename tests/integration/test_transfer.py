@@ -213,6 +213,7 @@ SPOILT = {
     "size": (edit(lambda state: state["cfg"]["model"].update(embed_dim=CODE)), "is damaged"),
     "weights": (edit(lambda state: state["model"].popitem()), "is damaged"),
     "prior": (edit(lambda state: state["task_state"]["priors"][0]["weights"].popitem()), "is damaged"),
+    "rates": (edit(lambda state: state["task_state"].update(word_rates=torch.zeros(2, 3))), "is damaged"),
     "state": (edit(lambda state: state["task_state"].pop("domains")), "it lacks its domains"),
     "dictionary": (write("dict.txt", lambda content: content[20:]), "dict"),
     "json": (write("model.json", lambda content: content[:30]), "model.json is damaged"),

@@ -1,11 +1,14 @@
 """Search against enumeration."""
 
+import math
+
 import pytest
 import tiny_networks as tiny
 import torch
 
+from fairseq_dlsm.data.word_tables import word_rates
 from fairseq_dlsm.generation import search
-from fairseq_dlsm.generation.guidance import Guidance, Guided, read
+from fairseq_dlsm.generation.guidance import MOST_EVIDENCE, Guidance, Guided, read
 from fairseq_dlsm.latent import rollout as draw
 from fairseq_dlsm.latent.sentences import EOS, IMPOSSIBLE, PAD, UNK, Sentences
 
@@ -68,14 +71,27 @@ def test_truncated_sampling_renormalises_the_likeliest_words(top_k, top_p, expec
     assert (torch.bincount(columns, minlength=4) / 10000).tolist() == pytest.approx(expected, abs=0.015)
 
 
+def test_evidence_is_the_mean_of_the_priors_ratio_and_that_of_the_counts():
+    dictionary, x = tiny.vocabulary(8), tiny.sentences([[4, 5, EOS]], [1])
+    rates = word_rates([torch.tensor([4] + [6] * 999), torch.tensor([4] * 3 + [5] * 997)], dictionary.size)
+    alone, both = (read(tiny.priors(dictionary), x, 1 - x.domain, table).evidence[0] for table in (None, rates))
+    torch.testing.assert_close(2 * both - alone, torch.tensor([math.log(4 / 2), MOST_EVIDENCE, 0]))
+
+
+@pytest.mark.parametrize("counted", [False, True])
 @pytest.mark.parametrize("name", tiny.ARCHITECTURES)
-def test_guided_scores_sum_to_the_objective(name):
+def test_guided_scores_sum_to_the_objective(name, counted):
     """log q + fluency * (log prior + bonus a word) + style * (the source's shortfall - the output's)."""
     dictionary, x = tiny.vocabulary(8), tiny.mixed_batch()
     network, priors, target = tiny.network(name, dictionary), tiny.priors(dictionary), 1 - x.domain
     guidance = Guidance(margin=2.0, style=1.5, fluency=0.4)
-    ahead = read(priors, Sentences(x.tokens, target, x.where), x.domain).evidence.flip(1).cumsum(1).flip(1)
+    rates = 3 * torch.randn(2, dictionary.size, generator=torch.Generator().manual_seed(0)) if counted else None
+    if counted:
+        rates[:, : UNK + 1] = 0
+    ahead = read(priors, Sentences(x.tokens, target, x.where), x.domain, rates).evidence.flip(1).cumsum(1).flip(1)
     rows = {"ahead": ahead, "word_bonus": torch.linspace(1, 2, 5), "style": torch.linspace(0, 3, 5)}
+    if counted:
+        rows["counted"] = rates[target] - rates[x.domain]
     steppers = network.start(network.encode(x), target), (priors.start(target), priors.start(x.domain))
     guided = Guided(*steppers, guidance, rows)
     y = tiny.sentences([[4, 9, 6, 6, 5, EOS], [7, 10, EOS], [EOS], [5, UNK, 6, 5, EOS], [8, 4, EOS]], target.tolist())
@@ -86,7 +102,7 @@ def test_guided_scores_sum_to_the_objective(name):
         order = order.roll(1)
         word = words[order]
 
-    reading = read(priors, y, x.domain)
+    reading = read(priors, y, x.domain, rates)
     fluency = reading.own.sum(1) + rows["word_bonus"] * y.lengths
     progress = guidance.shortfall(ahead[:, 0]) - guidance.shortfall(reading.evidence.sum(1))
     expected = tiny.word_scores(network, x, y).sum(1) + guidance.fluency * fluency + rows["style"] * progress

@@ -17,6 +17,7 @@ from typing import Any
 from fairseq import options
 from tqdm import tqdm
 
+from fairseq_dlsm.allocator import KEEP_MEMORY
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline.commands import Training
 
@@ -28,8 +29,6 @@ _SAMPLE = re.compile(r"\| fairseq_dlsm\.tasks\.transfer \| (.*)")
 _MISTAKE = "error: "
 _SHOWN = ("ppl", "elbo", "accuracy", "self_bleu", "bleu")
 _PR_SET_PDEATHSIG = 1
-_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
-"""Else glibc returns each large tensor to the kernel, and faulting the next one in takes a tenth of a prior's time."""
 
 
 def check_arguments(training: Training) -> None:
@@ -68,7 +67,7 @@ def run(training: Training) -> None:
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
-            env={**_KEEP_MEMORY, **os.environ},
+            env={**KEEP_MEMORY, **os.environ},
             preexec_fn=_die_with_parent if sys.platform == "linux" else None,
         ) as process,
     ):

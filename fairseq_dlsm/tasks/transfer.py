@@ -14,6 +14,7 @@ from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import FairseqTask, register_task
 from torch import Tensor
 
+from fairseq_dlsm.allocator import keep_memory
 from fairseq_dlsm.data.dataset import DomainDataset, Part
 from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols, hide_rare
 from fairseq_dlsm.data.folder import DataFolder, evenly
@@ -165,6 +166,7 @@ class TransferTask(FairseqTask):
     def train_step(
         self, sample: Any, model: Any, criterion: Any, optimizer: Any, update_num: int, ignore_grad: bool = False
     ) -> Any:
+        keep_memory()
         criterion.update = update_num
         with seeded(sample["domain"].device, self.cfg.seed, update_num, sample["first_id"]):
             return super().train_step(sample, model, criterion, optimizer, update_num, ignore_grad)

@@ -8,7 +8,7 @@ export PATH := $(BIN):$(PATH)
 install: $(VENV)/installed
 
 $(VENV)/installed: setup.py constraints.txt scripts/install.sh
-	PYTHON=$(PYTHON) scripts/install.sh $(VENV) --editable '.[demo,dev,fastbpe,transformers]'
+	PYTHON=$(PYTHON) scripts/install.sh $(VENV) --editable '.[demo,dev,fastbpe,serve]'
 	touch $@
 
 demo: install

@@ -1,0 +1,1 @@
+"""Small named judges of candidate rewrites. They work on words, so none shares a network's vocabulary."""

@@ -29,7 +29,8 @@ def bleu_counts(lines: Sequence[str], references: Sequence[Sequence[str]], token
     """(N, 10): the output's length, the closest reference's, then matched and total n-grams by order."""
     metric = BLEU(tokenize=tokenizer, effective_order=True)
     scores = (metric.sentence_score(line, wanted) for line, *wanted in zip(lines, *references, strict=True))
-    return np.array([[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores])
+    rows = [[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores]
+    return np.array(rows, dtype=np.int64).reshape(-1, 2 + 2 * ORDER)
 
 
 def bleu_of(counts: np.ndarray, order: int = ORDER) -> float:

@@ -18,6 +18,16 @@ Statistics = dict[str, np.ndarray]
 """For one direction: by name, an array with one row for each sentence."""
 
 
+def joint(accuracy: float, bleu: float) -> float:
+    """The geometric mean of style accuracy and BLEU (or self-BLEU), both in percent."""
+    return math.sqrt(accuracy * bleu)
+
+
+def self_bleu(outputs: Sequence[str], sources: Sequence[str], tokenizer: str = "none") -> float:
+    """Corpus BLEU of the outputs against their own sources."""
+    return bleu_of(bleu_counts(outputs, [sources], tokenizer).sum(axis=0))
+
+
 def judge(lines: Sequence[str], target: str, metrics: Collection[str], judges: Judges | None) -> Statistics:
     """The statistics that depend on the lines alone."""
     statistics = {}
@@ -83,7 +93,7 @@ def _scores(sums: Mapping[str, np.ndarray], metrics: Collection[str]) -> dict[st
     if "bleu" in sums:
         scores["bleu1"] = bleu_of(sums["bleu"], order=1)
     if "accuracy" in scores and "self_bleu" in scores:
-        scores["joint"] = math.sqrt(scores["accuracy"] * scores.get("bleu", scores["self_bleu"]))
+        scores["joint"] = joint(scores["accuracy"], scores.get("bleu", scores["self_bleu"]))
     return {
         name: float(value)
         for metric in METRICS

@@ -17,22 +17,22 @@ from torch import Tensor
 from fairseq_dlsm.allocator import keep_memory
 from fairseq_dlsm.data.dataset import DomainDataset, Part
 from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols, hide_rare
-from fairseq_dlsm.data.folder import DataFolder, evenly
+from fairseq_dlsm.data.folder import DataFolder
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.generation.generator import Decoding, Generator
 from fairseq_dlsm.generation.hook import Hook, can_be_guided, decoding_from_flags, needs_stock_search
 from fairseq_dlsm.generation.stock import as_fairseq_model
-from fairseq_dlsm.latent.sentences import PAD, Sentences
+from fairseq_dlsm.latent.sentences import PAD
 from fairseq_dlsm.models.base import TransferModel
 from fairseq_dlsm.models.priors import Priors
-from fairseq_dlsm.pretrained.start import adopt_checkpoint
+from fairseq_dlsm.tasks import transfer_data, transfer_generator, transfer_priors
 from fairseq_dlsm.tasks.transfer_config import (
     TransferConfig,
     absolute_priors,
-    check_strength,
     check_training_flags,
     prior_paths,
 )
+from fairseq_dlsm.tasks.transfer_start import adopt_checkpoint
 from fairseq_dlsm.tasks.transfer_state import TransferState, check_references, check_start
 from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics
 from fairseq_dlsm.text.subwords import WORD_START, SentencePiece
@@ -116,7 +116,7 @@ class TransferTask(FairseqTask):
 
     @cached_property
     def priors(self) -> Priors | None:
-        return self.stored.load_priors(self.dictionary_name)
+        return transfer_priors.load_priors(self)
 
     @cached_property
     def judge(self) -> WordJudge | None:
@@ -129,7 +129,8 @@ class TransferTask(FairseqTask):
         """Only our architectures are built: some of fairseq's evaluate a checkpoint's settings as Python."""
         name = getattr(cfg, "_name", None) or getattr(cfg, "arch", None)
         if not issubclass(ARCH_MODEL_REGISTRY.get(name, object), TransferModel):
-            raise UserError(f"the architecture {name} cannot transfer; use dlsm_light, dlsm_lstm or dlsm_transformer")
+            ours = sorted(arch for arch, kind in ARCH_MODEL_REGISTRY.items() if issubclass(kind, TransferModel))
+            raise UserError(f"the architecture {name} cannot transfer; use {', '.join(ours[:-1])} or {ours[-1]}")
         model = super().build_model(cfg, from_checkpoint)
         self.max_length = model.max_positions()
         return model
@@ -137,31 +138,11 @@ class TransferTask(FairseqTask):
     def load_dataset(self, split: str, epoch: int | None = None, **kwargs: Any) -> None:
         """fairseq gives an `epoch` when it trains or validates, and none when it generates."""
         if epoch is None:
-            source, target = self._named_direction()
-            if source is None:
-                raise UserError(f"say which domain to read with --source-domain: {', '.join(self.domains)}")
-            parts = [self._held_out(split, source, target)]
+            self.datasets[split] = transfer_data.generation_dataset(self, split, *self._named_direction())
         elif "data_selector" in kwargs:  # Only the trainer passes it, for the training split.
-            parts = [Part(index, self.folder.sentences(split, name)) for index, name in enumerate(self.domains)]
-            self.datasets[split] = DomainDataset(parts, shuffle=True)
-            return
+            self.datasets[split] = transfer_data.training_dataset(self, split, self.folder)
         else:
-            count = len(self.domains)
-            parts = [self._held_out(split, d, (d + 1) % count, self.cfg.valid_sentences) for d in range(count)]
-        self.datasets[split] = DomainDataset(parts)
-
-    def _held_out(self, split: str, source: int, target: int, most: int = 1 << 60) -> Part:
-        sentences = self.folder.open_sentences(split, self.domains[source], self.dictionary)
-        kept, direction = evenly(len(sentences), most), f"{self.domains[source]}-{self.domains[target]}"
-        references = []
-        if self.folder.prefix(split, direction):
-            references = self.folder.open_sentences(split, direction, self.dictionary)
-            if len(references) != len(sentences):
-                raise UserError(
-                    f"{self.folder.prefix(split, direction)} has {len(references)} references for "
-                    f"{len(sentences)} sentences; give one for each"
-                )
-        return Part(source, [sentences[i] for i in kept], [references[i] for i in kept] if references else None)
+            self.datasets[split] = transfer_data.validation_dataset(self, split)
 
     def train_step(
         self, sample: Any, model: Any, criterion: Any, optimizer: Any, update_num: int, ignore_grad: bool = False
@@ -205,16 +186,7 @@ class TransferTask(FairseqTask):
 
     def generator(self, model: Any, decoding: Decoding) -> Generator:
         """A generator for `model`, with this task's priors and lexicon."""
-        generator = Generator(model.network, self.dictionary, decoding, copy_table=self.copy_table())
-        if check_strength(decoding.strength):
-            if self.priors is None:
-                raise UserError("--strength above 0 needs priors, and the model has none; give --priors, or use 0")
-            generator.prior = self.priors.follow(next(model.parameters()))
-            generator.word_rates = self.stored.word_rates
-        if (lexicon := self.stored.lexicon) is not None:
-            generator.translate = lambda word, old, new: lexicon.translate(word, self.domains[old], self.domains[new])
-        generator.max_length = self.max_length or generator.max_length
-        return generator
+        return transfer_generator.build(self, model, decoding)
 
     def build_generator(self, models: list[Any], args: Any, **options: Any) -> Hook:
         source, target = self._named_direction()
@@ -247,19 +219,9 @@ class TransferTask(FairseqTask):
             raise UserError(f"--source-domain and --target-domain are both {self.domains[target]!r}; name two domains")
         return 1 - target if len(self.domains) == 2 and source is None else source, target
 
-    @torch.no_grad()
     def directions(self, tokens: Tensor, source: int | None, target: int, model: Any) -> tuple[Tensor, Tensor]:
         """The source and target domain (B,) of a batch. An unnamed source is the likeliest other under the priors."""
-        targets = tokens.new_full((len(tokens),), target)
-        others = [domain for domain in range(len(self.domains)) if domain != target] if source is None else [source]
-        if len(others) == 1:
-            return torch.full_like(targets, others[0]), targets
-        if self.priors is None:
-            raise UserError(f"say which domain the text is in (--from, or --source-domain): {', '.join(self.domains)}")
-        priors = self.priors.follow(next(model.parameters()))
-        readings = [Sentences.of(hide_rare(tokens), torch.full_like(targets, domain)) for domain in others]
-        scores = torch.stack([x.unpack(x.pick(priors.predict(x))).sum(1) for x in readings])
-        return targets.new_tensor(others)[scores.argmax(0)], targets
+        return transfer_generator.directions(self, tokens, source, target, model)
 
     def build_tokenizer(self, args: Any) -> Any:
         """The tokenising and subwords that `dlsm prepare` learned, unless --tokenizer or --bpe name others."""

@@ -36,6 +36,15 @@ class TransferConfig(FairseqDataclass):
     seed: int = II("common.seed")
     rebuild_batches: bool = flag(True, "make new batches each epoch")
     reuse_dataloader: bool = flag(False, "keep the data loader from epoch to epoch")
+    base: Optional[str] = flag(
+        None,
+        "a Hugging Face encoder-decoder, by name or folder, for --arch dlsm_pretrained "
+        "(default: the one that the data was prepared for)",
+    )
+    sentence_prior: Optional[str] = flag(
+        None,
+        "a Hugging Face language model, by name or folder, adapted to each domain as its prior, in place of --priors",
+    )
 
 
 def check_training_flags(cfg: Any) -> None:
@@ -57,7 +66,10 @@ def check_training_flags(cfg: Any) -> None:
             metric in HIGHER_IS_BETTER and not cfg.checkpoint.maximize_best_checkpoint_metric,
             f"a higher {metric} is better, and fairseq would keep the lowest; add --maximize-best-checkpoint-metric",
         ),
-        (metric == "elbo" and not cfg.task.priors, "the ELBO needs --priors; choose another --best-checkpoint-metric"),
+        (
+            metric == "elbo" and not (cfg.task.priors or cfg.task.sentence_prior),
+            "the ELBO needs --priors or --sentence-prior; choose another --best-checkpoint-metric",
+        ),
         (
             metric in ("self_reconstruction", "alpha"),
             f"validation does not log {metric}; choose another --best-checkpoint-metric",

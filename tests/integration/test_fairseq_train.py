@@ -182,7 +182,7 @@ MISTAKES = {
     "nowhere": "nowhere does not exist",
     "bare": "add --optimizer adam",
     "no-priors": "the KL term needs --priors",
-    "other-arch": "use dlsm_light, dlsm_lstm or dlsm_transformer",
+    "other-arch": "cannot transfer; use dlsm_light, dlsm_lstm",
     "lm": "not trained with --task latent_style_transfer",
 }
 

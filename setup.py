@@ -30,6 +30,7 @@ setup(
         "transformers>=5",
         "jinja2",
         "markdown-it-py",
+        "pyromark",
         "anyascii",
     ],
     extras_require={

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairseq_dlsm.cli.corpus_options import add_corpus_arguments, open_corpus
+from fairseq_dlsm.data.layout import DESCRIPTION, read_prepared
 from fairseq_dlsm.errors import UserError
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ def _saved_lexicon(args: argparse.Namespace) -> Path | None:
     path = Path(args.corpus)
     if path.is_file():
         return path if path.name == "lexicon.json" or _is_lexicon(path) else None
-    if (path / "lexicon.json").is_file() and not (any(path.glob("train.*")) or (path / "prepared.json").exists()):
+    if (path / "lexicon.json").is_file() and not (any(path.glob("train.*")) or (path / DESCRIPTION).exists()):
         return path / "lexicon.json"
     if (path / "model.json").is_file():
         raise UserError(f"the model {path} was trained without a lexicon; give its corpus instead")
@@ -110,14 +111,11 @@ def _texts(args: argparse.Namespace) -> tuple[Texts, "Codec"]:
     from fairseq_dlsm.text.learning import learn_codec
     from fairseq_dlsm.text.reading import read_lines
 
-    if args.corpus and not args.domain and (path := Path(args.corpus, "prepared.json")).is_file():
-        try:
-            prepared = json.loads(path.read_bytes())
-            files = {domain: path.parent / domain / "train.tok" for domain in prepared["domains"]}
-            codec = Codec.from_state(prepared["codec"])
-        except (KeyError, TypeError, ValueError):
-            raise UserError(f"{path} is damaged; make the folder again with dlsm prepare") from None
-        return {domain: map(str.split, read_lines(file)) for domain, file in files.items()}, codec
+    if args.corpus and not args.domain and Path(args.corpus, DESCRIPTION).is_file():
+        prepared = read_prepared(Path(args.corpus))
+        files = {domain: Path(args.corpus, domain, "train.tok") for domain in prepared["domains"]}
+        texts: Texts = {domain: map(str.split, read_lines(file)) for domain, file in files.items()}
+        return texts, Codec.from_state(prepared["codec"])
     corpus = open_corpus(args)
     codec = learn_codec(corpus, tokenize="none" if args.no_spelling and args.tokenize == "auto" else args.tokenize)
     verbatim = replace(codec, mode="none") if codec.mode == "tokenized" else codec

@@ -5,7 +5,6 @@ or `<split>.<a>-<b>.<domain>.bin`, as `fairseq-preprocess -s a -t b --joined-dic
 """
 
 import glob
-import json
 import struct
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from fairseq.data import data_utils
 from torch import Tensor
 
 from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols, read_symbols
-from fairseq_dlsm.data.layout import ALL_DOMAINS, PREPARED_FORMAT
+from fairseq_dlsm.data.layout import ALL_DOMAINS, DESCRIPTION, read_prepared
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.latent.sentences import UNK
 
@@ -27,15 +26,7 @@ SAMPLED_SENTENCES = 100_000
 class DataFolder:
     def __init__(self, path: str) -> None:
         self.path = Path(path)
-        self.prepared: dict[str, Any] = {}
-        if (description := self.path / "prepared.json").exists():
-            try:
-                self.prepared = json.loads(description.read_text(encoding="utf-8"))
-                is_newer = self.prepared["format"] > PREPARED_FORMAT
-            except (ValueError, KeyError, TypeError) as error:
-                raise UserError(f"{description} is damaged; run dlsm prepare again") from error
-            if is_newer:
-                raise UserError(f"{description} has the newer format {self.prepared['format']}; upgrade fairseq_dlsm")
+        self.prepared = read_prepared(self.path) if (self.path / DESCRIPTION).exists() else {}
 
     def domains(self) -> list[str]:
         """The domains that have training data."""

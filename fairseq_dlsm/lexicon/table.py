@@ -11,9 +11,11 @@ from typing import Any
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.lexicon.letters import LetterRules, copy_case, fold
-from fairseq_dlsm.text.writing import whole_file
+from fairseq_dlsm.storage.versions import Format
+from fairseq_dlsm.storage.writing import whole_file
 
-FORMAT = 1
+LEXICON = Format()
+FORMAT = LEXICON.version
 MAX_CANDIDATES = 5
 
 Candidates = dict[str, list[tuple[str, float]]]
@@ -91,14 +93,13 @@ class Lexicon:
             for (source, target), direction in self._directions.items()
             if source != target
         ]
-        return {"format": FORMAT, "domains": list(self.domains), "spelling": self.spelling, "directions": directions}
+        return LEXICON.stamp({"domains": list(self.domains), "spelling": self.spelling, "directions": directions})
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any], origin: str = "the lexicon") -> "Lexicon":
         """The lexicon that `to_state` described. `origin` is what an error calls it."""
+        state = LEXICON.upgrade(state, origin)
         try:
-            if state["format"] > FORMAT:
-                raise UserError(f"{origin} has format {state['format']}, newer than {FORMAT}; upgrade fairseq_dlsm")
             domains = [_text(name) for name in state["domains"]]
             directions = {(entry["from"], entry["to"]): _direction(entry) for entry in state["directions"]}
             if set(directions) != {(a, b) for a in domains for b in domains if a != b}:

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from fairseq_dlsm import lexicon
-from fairseq_dlsm.data.layout import PREPARED_FORMAT
+from fairseq_dlsm.data.layout import read_prepared
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.latent.substitution import MOST_DOMAINS
 from fairseq_dlsm.pipeline import running
@@ -79,7 +79,7 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
     if options.minutes and options.updates and options.prior_updates:
         logger.warning("warning: --minutes is ignored, since --updates and --prior-updates fix the schedule")
     try:
-        with claim(out, request, late={"train_flags": "checkpoints/checkpoint_last.pt"}) as work:
+        with claim(out, request, {"train_flags": "checkpoints/checkpoint_last.pt"}, dataclasses.asdict(FitOptions())) as work:
             if not (out / "model.json").exists():
                 if not (work / "data").exists():
                     prepare(corpus, work / "data", _prepare_options(corpus, options))
@@ -104,7 +104,7 @@ def _prepare_options(corpus: Corpus, options: FitOptions) -> PrepareOptions:
 
 def _train(out: Path, options: FitOptions, gpus: int, started: float) -> None:
     work = out / "work"
-    prepared = read_json(work / "data" / "prepared.json", PREPARED_FORMAT)
+    prepared = read_prepared(work / "data")
     if not (work / "plan.json").exists():
         name = _choose_preset(work / "data", prepared["domains"]) if options.preset == "auto" else options.preset
         schedule = _schedule(PRESETS[name], prepared, options, gpus, (time.monotonic() - started) / 60)

@@ -10,8 +10,6 @@
 Beside each valid and test dataset, `<split>.rare` lists the words that became `<unk>`, in order.
 """
 
-import contextlib
-import fcntl
 import itertools
 import json
 import logging
@@ -25,8 +23,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fairseq_dlsm.data.layout import ALL_DOMAINS, PREPARED_FORMAT
+from fairseq_dlsm.data.layout import ALL_DOMAINS, DESCRIPTION, PREPARED
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.storage.writing import whole_folder
 from fairseq_dlsm.text.codec import RESERVED, Codec
 from fairseq_dlsm.text.corpus import SPLITS, Corpus
 from fairseq_dlsm.text.learning import learn_codec
@@ -80,7 +79,7 @@ class PrepareOptions:
 def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
     """Write the folder `out`, whole or not at all. An earlier result there is replaced; anything else is refused."""
     _check_inputs(corpus, options)
-    with _building(Path(out)) as folder:
+    with whole_folder(Path(out), _check_replaceable) as folder:
         given = _load_dictionary(Path(options.dictionary)) if options.dictionary else None
         codec = learn_codec(
             corpus,
@@ -97,14 +96,14 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
         dictionary.save(str(folder / "dict.txt"))
         sizes = _binarize_all(corpus, dictionary, folder)
         summary = {
-            "format": PREPARED_FORMAT,
             "domains": list(corpus.domains),
             "sentences": {domain: {split: n for split, (n, _) in sizes[domain].items()} for domain in sizes},
             "tokens": {domain: {split: n for split, (_, n) in sizes[domain].items()} for domain in sizes},
             "vocabulary": len(dictionary),
+            "pairs": 0,
             "codec": codec.to_state(),
         }
-        (folder / "prepared.json").write_text(json.dumps(summary, indent=1) + "\n", encoding="utf-8")
+        (folder / DESCRIPTION).write_text(json.dumps(PREPARED.stamp(summary), indent=1) + "\n", encoding="utf-8")
 
 
 def training_tokens(folder: Path, domain: str) -> Iterator[list[str]]:
@@ -127,35 +126,10 @@ def _has_text(corpus: Corpus, split: str, domain: str) -> bool:
     return corpus.has(split, domain) and any(line.strip() for line in corpus.lines(split, domain))
 
 
-@contextlib.contextmanager
-def _building(out: Path) -> Iterator[Path]:
-    """An empty folder that becomes `out` on success. A locked folder beside `out` holds it meanwhile."""
-    target = out.resolve()
-    _check_replaceable(out)
-    work = target.with_name(f".{target.name}.preparing")
-    work.mkdir(parents=True, exist_ok=True)
-    with contextlib.ExitStack() as stack:
-        lock = os.open(work, os.O_RDONLY)
-        stack.callback(os.close, lock)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"another process is preparing {out}; wait for it, or choose another --out") from None
-        stack.callback(shutil.rmtree, work, ignore_errors=True)
-        for leftover in work.iterdir():  # of a run that was killed
-            shutil.rmtree(leftover)
-        (work / "new").mkdir()
-        yield work / "new"
-        _check_replaceable(out)
-        if target.exists():
-            target.rename(work / "old")
-        (work / "new").rename(target)
-
-
 def _check_replaceable(out: Path) -> None:
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file; choose a new or empty folder for --out")
-    ours = (out / "prepared.json").is_file()
+    ours = (out / DESCRIPTION).is_file()
     for path in out.rglob("*"):
         name = path.relative_to(out).as_posix()
         if not ours or not (path.is_dir() or _OUR_FILE.fullmatch(name)):

@@ -11,9 +11,16 @@ from typing import Any
 import filelock
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.text.writing import whole_file
+from fairseq_dlsm.storage.records import read_record
+from fairseq_dlsm.storage.versions import Format
+from fairseq_dlsm.storage.writing import whole_file
 
-PLAN_FORMAT = 1
+REQUEST = Format()
+"""work/request.json. A new setting needs no new version: see `claim`."""
+PLAN = Format()
+"""work/plan.json."""
+PLAN_FORMAT = PLAN.version
+_REMEDY = "copy the folder again, or fit into a new one"
 
 
 def write_text(path: Path, text: str) -> None:
@@ -28,25 +35,20 @@ def write_json(path: Path, value: dict[str, Any]) -> None:
 
 
 def read_json(path: Path, newest: int, keys: tuple[str, ...] = ()) -> dict[str, Any]:
-    """One of our JSON files, if its format is no newer than `newest` and it has these `keys`."""
-    try:
-        value = json.loads(path.read_text(encoding="utf-8"))
-        is_newer = value["format"] > newest
-        if not is_newer and not value.keys() >= set(keys):
-            raise KeyError(keys)
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{path} is damaged; copy the folder again, or fit into a new one") from error
-    if is_newer:
-        raise UserError(f"{path} has format {value['format']}, newer than {newest}; upgrade fairseq_dlsm")
-    return value
+    """One of our JSON files as it is stored, if its format is no newer than `newest` and it has these `keys`."""
+    read_record(path, Format(upgrades=(dict,) * (newest - 1)), keys, _REMEDY)
+    return json.loads(path.read_bytes())
 
 
 @contextmanager
-def claim(out: Path, request: dict[str, Any], late: Mapping[str, str]) -> Iterator[Path]:
+def claim(
+    out: Path, request: dict[str, Any], late: Mapping[str, str], defaults: Mapping[str, Any] | None = None
+) -> Iterator[Path]:
     """Hold `out` for a fit, and give its work folder.
 
     It must be new, empty, or of the same `request`. Until there is a checkpoint, another may take its place.
     The settings in `late` may change for longer: each until the work folder holds the file that it is mapped to.
+    A request from before a setting existed counts as having its value in `defaults`, or any value if it has none.
     """
     work = out / "work"
     plan = work / "request.json"
@@ -59,24 +61,29 @@ def claim(out: Path, request: dict[str, Any], late: Mapping[str, str]) -> Iterat
     ):
         raise UserError(f"{out} holds other files; choose a new or empty folder for --out")
     work.mkdir(parents=True, exist_ok=True)
-    request = json.loads(json.dumps({"format": PLAN_FORMAT, **request}, default=str))
+    request = _as_stored(REQUEST.stamp(request))
     try:
         lock = filelock.FileLock(work / "lock").acquire(timeout=0)
     except filelock.Timeout:
         raise UserError(f"another dlsm fit is running in {out}; wait for it, or choose another --out") from None
     with lock:
         finished = (out / "model.json").exists()
-        earlier = read_json(plan, PLAN_FORMAT) if plan.exists() else {}
-        changed = [name for name, value in earlier.items() if name != "format" and request.get(name) != value]
+        stored = read_record(plan, REQUEST, remedy=_REMEDY) if plan.exists() else {}
+        earlier = {**_as_stored(defaults or {}), **stored} if stored else {}
+        changed = [name for name, value in earlier.items() if name in request and request[name] != value]
         for name in changed:
             if finished or any(work.glob(late.get(name, "**/checkpoint*.pt"))):
                 what = _describe(name, earlier[name])
                 raise UserError(f"{out} holds a run {what}; repeat that run's command, or choose another --out")
         if set(changed) - set(late):
             _discard(out)
-        if earlier != request:
+        if stored != request:
             write_json(plan, request)
         yield work
+
+
+def _as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(dict(settings), default=str))
 
 
 def _discard(out: Path) -> None:

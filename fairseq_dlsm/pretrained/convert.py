@@ -8,7 +8,6 @@ codes or sentencepiece.model    the subword model
 import base64
 import dataclasses
 import logging
-import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +23,7 @@ from fairseq_dlsm.pretrained.hugging_face import read_hugging_face
 from fairseq_dlsm.pretrained.source import Pretrained, renamed
 from fairseq_dlsm.pretrained.weights import check_fit, network_weights, shape_of
 from fairseq_dlsm.pretrained.xlm import read_xlm_checkpoint
+from fairseq_dlsm.storage.writing import whole_folder
 from fairseq_dlsm.tasks.transfer_state import TransferState
 from fairseq_dlsm.text.corpus import Corpus
 from fairseq_dlsm.text.subwords import SentencePiece, Subwords
@@ -116,16 +116,8 @@ def _check_replaceable(out: Path) -> None:
 
 def _write(out: Path, state: dict[str, Any], dictionary: Dictionary, subwords: Subwords) -> None:
     """Write the folder whole or not at all, in place of an earlier result."""
-    target = out.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as work:
-        new = Path(work, "new")
-        new.mkdir()
+    with whole_folder(out, _check_replaceable) as new:
         dictionary.save(str(new / DICTIONARY))
         model = base64.b64decode(subwords.model) if isinstance(subwords, SentencePiece) else subwords.model.encode()
         (new / SUBWORD_FILES[subwords.name]).write_bytes(model)
         write_checkpoint(state, new / CHECKPOINT)
-        _check_replaceable(out)
-        if target.exists():
-            target.rename(Path(work, "old"))
-        new.rename(target)

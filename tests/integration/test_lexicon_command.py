@@ -56,7 +56,8 @@ def test_a_prepared_folder_is_deciphered_without_spelling(capsys, tmp_path):
     for seed, (domain, words) in enumerate(names.items()):
         (tmp_path / domain).mkdir()
         (tmp_path / domain / "train.tok").write_text("".join(" ".join(s) + "\n" for s in sentences(words, 800, seed)))
-    (tmp_path / "prepared.json").write_text(json.dumps({"domains": list(names), "codec": Codec().to_state()}))
+    sizes = {"format": 1, "sentences": {}, "tokens": {}, "vocabulary": 0}
+    (tmp_path / "prepared.json").write_text(json.dumps({**sizes, "domains": list(names), "codec": Codec().to_state()}))
     (tmp_path / "in").write_text("__3__ __0__ __99__\n")
     output = dlsm(capsys, tmp_path, "--no-spelling", "--from", "code", "--apply", tmp_path / "in")
     assert output == f"{WORDS[3]} {WORDS[0]} __99__\n"

@@ -9,6 +9,7 @@ from fairseq_dlsm.cli.main import main
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline import prepare as module
 from fairseq_dlsm.pipeline.prepare import PrepareOptions, prepare
+from fairseq_dlsm.storage.writing import whole_folder
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.corpus import Corpus
 
@@ -64,11 +65,12 @@ def test_layout(corpus, tmp_path):
     summary = json.loads((out / "prepared.json").read_text())
     assert Codec.from_state(summary.pop("codec")).mode == "tokenized"
     assert summary == {
-        "format": 1,
+        "format": 2,
         "domains": ["neg", "pos"],
         "sentences": {"neg": {"train": 3, "valid": 1, "test": 3}, "pos": {"train": 2, "valid": 1}},
         "tokens": {"neg": {"train": 14, "valid": 3, "test": 5}, "pos": {"train": 8, "valid": 4}},
         "vocabulary": 10,
+        "pairs": 0,
     }
 
 
@@ -125,7 +127,7 @@ def test_a_full_disk_leaves_the_earlier_result(corpus, tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(module, "_binarize", fail)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match=r"cannot write .*data \(No space.*make room"):
         prepare(corpus, tmp_path / "data", PrepareOptions(min_count=1))
     assert snapshot(tmp_path) == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["corpus", "data"]
@@ -139,7 +141,7 @@ def test_other_files_and_other_runs_are_never_replaced(corpus, tmp_path):
         with pytest.raises(UserError, match="choose a new or empty folder"):
             prepare(corpus, tmp_path / out, PrepareOptions())
     assert snapshot(tmp_path) == before
-    with module._building(tmp_path / "busy"), pytest.raises(UserError, match="another process"):
+    with whole_folder(tmp_path / "busy", lambda _: None), pytest.raises(UserError, match="another process"):
         prepare(corpus, tmp_path / "busy", PrepareOptions())
 
 

@@ -79,7 +79,9 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
     if options.minutes and options.updates and options.prior_updates:
         logger.warning("warning: --minutes is ignored, since --updates and --prior-updates fix the schedule")
     try:
-        with claim(out, request, {"train_flags": "checkpoints/checkpoint_last.pt"}, dataclasses.asdict(FitOptions())) as work:
+        with claim(
+            out, request, {"train_flags": "checkpoints/checkpoint_last.pt"}, dataclasses.asdict(FitOptions())
+        ) as work:
             if not (out / "model.json").exists():
                 if not (work / "data").exists():
                     prepare(corpus, work / "data", _prepare_options(corpus, options))

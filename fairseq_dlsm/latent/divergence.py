@@ -17,8 +17,16 @@ def sampled_kl(latent: Rollout, prior: Prior, entropy: bool = True) -> Tensor:
     return y.unpack(latent.log_q - log_prior if entropy else -log_prior).sum(1)
 
 
-def exact_kl(y: Sentences, q: Distribution, prior: Prior, entropy: bool = True) -> Tensor:
-    """The KL between the next-word distributions of q and the prior, summed over the prefixes of y."""
+def stepwise_kl(y: Sentences, q: Distribution, prior: Prior, entropy: bool = True) -> Tensor:
+    """The KL between the next-word distributions of q and the prior, summed over the prefixes of y.
+
+    Each step is exact, but the sum is not the KL between sentences. Its mean is that KL only if y is sampled from q,
+    not if y is greedy. Its gradient holds the prefixes fixed, so it leaves out how a word changes the later steps.
+    """
     log_prior = q.coarsen(prior.predict(y))
     gap = q.log_probs - log_prior if entropy else -log_prior
     return y.unpack((q.log_probs.exp() * gap).sum(1)).sum(1)
+
+
+exact_kl = stepwise_kl
+"""Its name in version 0.1."""

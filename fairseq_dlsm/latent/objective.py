@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fairseq_dlsm.latent import rollout as draw
-from fairseq_dlsm.latent.divergence import exact_kl, sampled_kl
+from fairseq_dlsm.latent.divergence import sampled_kl, stepwise_kl
 from fairseq_dlsm.latent.interfaces import Memory, Prior, Transducer
 from fairseq_dlsm.latent.sentences import Sentences, stack_padded
 
@@ -106,7 +106,7 @@ def training_loss(
         kl, kl_lengths = torch.zeros_like(reconstruction), y.lengths
     elif objective.kl_estimator == "exact":
         path = Sentences(y.tokens, y.domain, y.where)
-        kl, kl_lengths = exact_kl(path, model.predict(memory, path, True), prior, objective.entropy), y.lengths
+        kl, kl_lengths = stepwise_kl(path, model.predict(memory, path, True), prior, objective.entropy), y.lengths
     else:
         sampled = samples[objective.kl_estimator]
         kl, kl_lengths = sampled_kl(sampled, prior, objective.entropy), sampled.sentences.lengths

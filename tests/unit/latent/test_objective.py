@@ -6,9 +6,10 @@ from unittest import mock
 import pytest
 import tiny_networks as tiny
 import torch
+from torch.distributions import Categorical, kl_divergence
 
-from fairseq_dlsm.latent import rollout
-from fairseq_dlsm.latent.divergence import exact_kl
+from fairseq_dlsm.latent import divergence, rollout
+from fairseq_dlsm.latent.divergence import stepwise_kl
 from fairseq_dlsm.latent.objective import Objective, annealed, elbo, training_loss
 from fairseq_dlsm.latent.sentences import EOS, PAD, UNK, Sentences
 
@@ -73,7 +74,7 @@ def test_reinforce_has_the_exact_gradient_in_expectation(name, per_token):
 @pytest.mark.parametrize("name", tiny.NETWORKS)
 @pytest.mark.parametrize("entropy", [True, False])
 @torch.no_grad()
-def test_exact_kl_averages_to_the_kl_between_whole_sentences(name, entropy):
+def test_stepwise_kl_averages_to_the_kl_between_whole_sentences(name, entropy):
     """The outcomes are the sentences of up to three words, and the unfinished prefixes of three."""
     network, priors = tiny.network(name, SMALL), tiny.priors(SMALL)
     y = tiny.sentences([row[:LIMIT] for row in tiny.every_sentence(SMALL, LIMIT + 1)], 1)
@@ -82,7 +83,41 @@ def test_exact_kl_averages_to_the_kl_between_whole_sentences(name, entropy):
 
     assert log_q.exp().sum() == pytest.approx(1, abs=1e-5)
     expected = log_q.exp() @ (log_q * entropy - log_prior)
-    torch.testing.assert_close(log_q.exp() @ exact_kl(y, q, priors, entropy), expected)
+    torch.testing.assert_close(log_q.exp() @ stepwise_kl(y, q, priors, entropy), expected)
+
+
+def plain_stepwise_kl(network, priors, x, y, entropy):
+    """One sentence at a time, word by word, with torch's own KL. The prefixes are constants."""
+    totals = []
+    for row in range(len(x.tokens)):
+        latent, total = tiny.alone(y, row), 0
+        steppers = network.start(network.encode(tiny.alone(x, row)), latent.domain), priors.start(latent.domain)
+        for word in [None, *latent.tokens[0, :-1, None]]:
+            q, prior = (Categorical(logits=stepper.step(word).log_probs[0]) for stepper in steppers)
+            total = total + kl_divergence(q, prior) + (0 if entropy else q.entropy())
+        totals.append(total)
+    return torch.stack(totals)
+
+
+@pytest.mark.parametrize("name", ["lstm", "transformer"])
+@pytest.mark.parametrize("entropy", [True, False])
+def test_the_stepwise_kl_of_the_loss_has_the_gradient_of_a_plain_one(name, entropy):
+    dictionary, x = tiny.vocabulary(8), tiny.mixed_batch()
+    network, priors = tiny.network(name, dictionary), tiny.priors(dictionary)
+    objective = Objective(kl_weight=0.7, kl_estimator="exact", entropy=entropy, length_margin=1)
+    with_kl, without = (training_loss(network, prior, x, 1 - x.domain, objective).loss for prior in (priors, None))
+    with torch.no_grad():
+        stepper = network.start(network.encode(x), 1 - x.domain)
+        y = rollout.rollout(stepper, 1 - x.domain, objective.limits(x), rollout.greedy).sentences
+
+    ours, plain = with_kl - without, 0.7 * (plain_stepwise_kl(network, priors, x, y, entropy) / y.lengths).sum()
+    torch.testing.assert_close(ours, plain)
+    assert (expected := tiny.gradient(plain, network)).norm() > 0.1
+    torch.testing.assert_close(tiny.gradient(ours, network), expected, atol=2e-5, rtol=1e-3)
+
+
+def test_the_stepwise_kl_keeps_its_released_name():
+    assert divergence.exact_kl is stepwise_kl
 
 
 class FixedPrior:
@@ -104,14 +139,14 @@ def test_shortlist_kl_is_the_kl_with_the_unlisted_words_as_one():
         pairs = [(chance, prior[word]) for word, chance in listed.items()]
         pairs.append((probs[PAD], sum(prior[word] for word in range(PAD, 13) if word not in listed)))
         expected[row] += sum(own * (own / other).log() for own, other in pairs)
-    torch.testing.assert_close(exact_kl(y, q, FixedPrior()), expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(stepwise_kl(y, q, FixedPrior()), expected, atol=1e-4, rtol=1e-4)
 
 
 @torch.no_grad()
 def test_shortlist_kl_is_below_the_whole_kl():
     network, x = tiny.network("light", tiny.vocabulary(8)), tiny.sentences([[4, 5, EOS], [6, UNK, 7, 4, EOS]], 0)
     y = Sentences(x.tokens, 1 - x.domain, x.where)
-    coarse, whole = (exact_kl(y, network.predict(network.encode(x), y, s), FixedPrior()) for s in (True, False))
+    coarse, whole = (stepwise_kl(y, network.predict(network.encode(x), y, s), FixedPrior()) for s in (True, False))
     assert (coarse > 0).all() and (coarse < whole).all()
 
 
@@ -125,6 +160,8 @@ def test_every_pair_of_estimators_trains_every_parameter(name):
         training_loss(network, priors, x, 1 - x.domain, objective, alpha=0.5).loss.backward()
         for key, parameter in network.named_parameters():
             assert parameter.grad is not None and parameter.grad.isfinite().all(), (reconstruction, kl, key)
+            # A bias on the keys of dot-product attention moves all energies alike, so nothing can train it.
+            assert key.endswith("k_proj.bias") or parameter.grad.abs().max() > 1e-5, (reconstruction, kl, key)
 
 
 def test_a_gumbel_kl_leaves_the_gradient_of_reinforce_alone():

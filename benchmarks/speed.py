@@ -44,6 +44,8 @@ def measure(data: Path, device: torch.device, updates: int) -> dict[str, float]:
         "lstm_greedy_speedup": lstm["greedy"] / lstm["stock"],
         "lstm_beam_cost": lstm["greedy"] / lstm["beam 5"],
     }
+    if "paper_bf16" in train:
+        ratios["paper_bf16_speedup"] = train["paper_bf16"] / train["plain"]
     return {name: round(ratio, 3) for name, ratio in ratios.items()}
 
 

@@ -7,6 +7,7 @@ from plain_baseline import PlainBaseline
 from workload import STILL, Batch, Workload, race, realistic_lengths, seconds
 
 from fairseq_dlsm.latent.sentences import PAD
+from fairseq_dlsm.models.lstm import multiplies_bf16
 
 
 def measure(paper: Workload, light: Workload, updates: int) -> dict[str, float]:
@@ -23,12 +24,20 @@ def measure(paper: Workload, light: Workload, updates: int) -> dict[str, float]:
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
         adam.step()
 
+    def bf16_update(batch: Batch) -> None:
+        paper.model.bf16_products = True
+        paper.update(batch)
+        paper.model.bf16_products = False
+
+    runners = {"plain": plain_update, "paper": paper.update}
+    if multiplies_bf16(device):
+        runners["paper_bf16"] = bf16_update
     batches, light_batches = paper.batches(updates), light.batches(3 * updates)
     latent_words, peaks = [], [peak_rate(device)]
-    times = race(device, {"plain": plain_update, "paper": paper.update}, batches)
+    times = race(device, runners, batches)
     peaks.append(peak_rate(device))
     times |= race(device, {"light": lambda b: latent_words.append(light.update(b)["latent_words"])}, light_batches)
-    sentences = {"plain": count(batches), "paper": count(batches), "light": count(light_batches)}
+    sentences = {**dict.fromkeys(runners, count(batches)), "light": count(light_batches)}
     return {
         **{name: sentences[name] / times[name] for name in times},
         "needed_rate": sum(needed_flops(paper, batch) for batch in batches) / times["paper"] / 1e9,

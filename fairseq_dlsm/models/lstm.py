@@ -1,7 +1,8 @@
 """The paper's network (appendix A.1): a shared encoder, max-pooling, and an attentional decoder."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import torch
 from fairseq.models import register_model
@@ -9,9 +10,9 @@ from torch import Tensor, nn
 
 from fairseq_dlsm.latent.interfaces import Distribution, Memory, Transducer, select_rows
 from fairseq_dlsm.latent.sentences import PAD, Sentences, straight_through
-from fairseq_dlsm.models.base import TransferModel, TransferModelConfig, WordMask
+from fairseq_dlsm.models.base import Result, TransferModel, TransferModelConfig, WordMask
 from fairseq_dlsm.models.incremental import SharedTable
-from fairseq_dlsm.models.recurrent import BidirectionalLSTM, SharedWeight, lstm_cell
+from fairseq_dlsm.models.recurrent import BidirectionalLSTM, SharedWeight, summing_lstm_cell
 from fairseq_dlsm.models.wide import word_log_probs
 
 
@@ -21,6 +22,9 @@ class LSTMConfig(TransferModelConfig):
     hidden_dim: int = field(default=512, metadata={"help": "width of the decoder and of each encoder direction"})
     pool_window: int = field(default=5, metadata={"help": "encoder states that are max-pooled into one"})
     dropout: float = field(default=0.3, metadata={"help": "dropout on the readout"})
+    bf16_products: bool = field(
+        default=False, metadata={"help": "train with matrix products in bfloat16, if the processor has them"}
+    )
 
 
 class LSTMTransducer(Transducer):
@@ -98,17 +102,18 @@ class _Recurrence:
         self.energy = network.energy.weight[0]
         self.hidden_gates = SharedWeight(network.hidden_gates.weight)
         self.query = SharedWeight(network.query.weight)
-        self.state = {**memory, "hidden": memory["cell"].tanh()}
+        hiding = torch.where(memory["visible"], 0.0, -torch.inf)
+        self.state = {**memory, "hidden": memory["cell"].tanh(), "hiding": hiding}
 
     def advance(self, word_gates: Tensor) -> tuple[Tensor, Tensor]:
         """The next hidden state (B, H) and attention (B, S)."""
         state = self.state
-        gates = word_gates + self.hidden_gates.linear(state["hidden"])
+        gates = self.hidden_gates.linear(state["hidden"])
         if "attention" in state:
-            gates = gates + _average(state["gates"], state["attention"])
-        state["hidden"], state["cell"] = lstm_cell(gates, state["cell"])
+            word_gates = word_gates + _average(state["gates"], state["attention"])
+        state["hidden"], state["cell"] = summing_lstm_cell(word_gates, gates, state["cell"])
         energies = (state["keys"] + self.query.linear(state["hidden"])[:, None]).tanh() @ self.energy
-        state["attention"] = energies.float().masked_fill(~state["visible"], -torch.inf).softmax(1).to(gates.dtype)
+        state["attention"] = (energies + state["hiding"]).softmax(1).to(gates.dtype)
         return state["hidden"], state["attention"]
 
 
@@ -142,9 +147,31 @@ class LSTMStepper:
         self.recurrence.state = select_rows(self.recurrence.state, rows)
 
 
+def multiplies_bf16(device: torch.device) -> bool:
+    """Whether the hardware has bfloat16 products. Emulating them is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 @register_model("dlsm_lstm", dataclass=LSTMConfig)
 class LSTMModel(TransferModel):
     """`--arch dlsm_lstm`: the paper's model."""
+
+    bf16_products = False
+
+    @classmethod
+    def build_model(cls, cfg: LSTMConfig, task: Any) -> "LSTMModel":
+        model = cast(LSTMModel, super().build_model(cfg, task))
+        model.bf16_products = getattr(cfg, "bf16_products", False)  # A checkpoint of version 0.1 has no such setting.
+        return model
+
+    def forward(self, compute: Callable[[Transducer], Result]) -> Result:
+        device = next(self.parameters()).device
+        if not (self.bf16_products and self.training and multiplies_bf16(device)):
+            return super().forward(compute)
+        with torch.autocast(device.type, torch.bfloat16):
+            return super().forward(compute)
 
     @classmethod
     def build_network(cls, cfg: LSTMConfig, task: Any) -> Transducer:

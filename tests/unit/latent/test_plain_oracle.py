@@ -9,7 +9,7 @@ import torch
 
 from fairseq_dlsm.latent import rollout
 from fairseq_dlsm.latent.objective import Objective, training_loss
-from fairseq_dlsm.models import wide
+from fairseq_dlsm.models import lstm, wide
 
 PLAIN = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "plain_baseline.py"))
 
@@ -31,3 +31,17 @@ def test_same_loss_and_gradient(monkeypatch, window, alpha, block):
     assert len({len(noise) for noise in noises}) > 2, "the latents should end at different steps"
     torch.testing.assert_close(tuned, plain)
     torch.testing.assert_close(tiny.gradient(tuned, network), tiny.gradient(plain, network), atol=2e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("available", [True, False])
+def test_bf16_products_come_close_to_fp32_and_need_the_hardware(monkeypatch, same_noise_for_all_rows, available):
+    monkeypatch.setattr(lstm, "multiplies_bf16", lambda device: available)
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # torch's own kernels emulate bf16 on any processor.
+    dictionary, x, gradients = tiny.vocabulary(8), tiny.mixed_batch(), []
+    model, priors = tiny.model("lstm", dictionary), tiny.priors(dictionary)
+    for model.bf16_products in (False, True):
+        loss = model(lambda network: training_loss(network, priors, x, 1 - x.domain, Objective(max_length=3), 1.0).loss)
+        gradients.append(tiny.gradient(loss, model))
+
+    error = (gradients[1] - gradients[0]).norm() / gradients[0].norm()
+    assert 0 < error < 0.1 if available else error == 0

@@ -22,7 +22,7 @@ from fairseq_dlsm.pipeline import running
 from fairseq_dlsm.pipeline.commands import Training
 from fairseq_dlsm.pipeline.presets import NOISE
 from fairseq_dlsm.pipeline.workspace import write_json
-from fairseq_dlsm.transferring import Transferrer
+from fairseq_dlsm.loading.transferrer import Transferrer
 
 
 class Row(NamedTuple):

@@ -1,84 +1,57 @@
 """The Python API of transfer: `fit`, `load`, and the `Model` that they return."""
 
 import contextlib
-import heapq
 import logging
 import os
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, overload
 
-import torch
-
-from fairseq_dlsm.data.checkpoints import read_checkpoint
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.generation.generator import Decoding, Hypothesis
-from fairseq_dlsm.pipeline import fit as fitting
-from fairseq_dlsm.pipeline.export import MODEL_FORMAT
-from fairseq_dlsm.pipeline.workspace import read_json
-from fairseq_dlsm.text.codec import Sentence
+from fairseq_dlsm.loading.folder import open_folder
+from fairseq_dlsm.rewriting.options import Search, check_count, check_share, check_terms
+from fairseq_dlsm.rewriting.result import Result, Rewrite
+from fairseq_dlsm.rewriting.rewriter import SHORTEST_CHUNK, Draft, Rewriter
 from fairseq_dlsm.text.corpus import AnyCorpus, Corpus, as_corpus
-from fairseq_dlsm.transferring import Transferrer
 
-logger = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from fairseq_dlsm.loading.transferrer import Transferrer
 
-SHORTEST_CHUNK = 0.75
-"""A chunk of an overlong sentence is kept as it is if its rewriting is shorter than this share of it."""
-
-
-class Rewrite(NamedTuple):
-    """One of the n best outputs."""
-
-    text: str
-    score: float
-    """Higher is better. It is the reranker's score, or at strength 0 the mean log-probability of a word."""
+__all__ = ["SHORTEST_CHUNK", "Model", "Result", "Rewrite", "fit", "load"]
 
 
 class Model:
-    """A model that `fit` trained, ready to rewrite text. Get one from `load`."""
+    """A model that `fit` trained, ready to rewrite text. Get one from `load`. Threads may share it."""
 
-    def __init__(self, transferrer: Transferrer) -> None:
-        self._transferrer, self._state = transferrer, transferrer.task.stored
-        self._lock = threading.Lock()  # The ids of rare words last for one call.
+    def __init__(self, transferrer: "Rewriter | Transferrer", description: dict[str, Any] | None = None) -> None:
+        self.rewriter = transferrer if isinstance(transferrer, Rewriter) else transferrer.rewriter()
+        self.description = description or {}
+        """What `model.json` says."""
+        self._lock = threading.Lock()  # The parts keep state for the length of a call.
 
     @property
     def domains(self) -> list[str]:
         """The names that `to` and `source` take."""
-        return list(self._state.domains)
+        return list(self.rewriter.domains)
 
     @property
     def strength(self) -> float:
         """The default strength."""
-        return self._state.strength
+        return self.rewriter.strength
+
+    @property
+    def min_confidence(self) -> float:
+        """The default confidence below which a rewrite is withheld."""
+        return self.rewriter.min_confidence
 
     @overload
-    def transfer(
-        self,
-        texts: Iterable[str],
-        to: str,
-        *,
-        source: str | None = ...,
-        strength: float | None = ...,
-        beam: int = ...,
-        nbest: None = ...,
-        first_line: int = ...,
-    ) -> list[str]: ...
+    def transfer(self, texts: Iterable[str], to: str, *, nbest: None = ..., **options: Any) -> list[str]: ...
 
     @overload
-    def transfer(
-        self,
-        texts: Iterable[str],
-        to: str,
-        *,
-        source: str | None = ...,
-        strength: float | None = ...,
-        beam: int = ...,
-        nbest: int,
-        first_line: int = ...,
-    ) -> list[list[Rewrite]]: ...
+    def transfer(self, texts: Iterable[str], to: str, *, nbest: int, **options: Any) -> list[list[Rewrite]]: ...
 
-    def transfer(
+    def transfer(  # type: ignore[misc]
         self,
         texts: Iterable[str],
         to: str,
@@ -88,6 +61,10 @@ class Model:
         beam: int = 5,
         nbest: int | None = None,
         first_line: int = 1,
+        checks: bool = True,
+        min_confidence: float | None = None,
+        keep: Iterable[str] = (),
+        avoid: Iterable[str] = (),
     ) -> list[str] | list[list[Rewrite]]:
         """Rewrite each text into the domain `to`, in order.
 
@@ -98,67 +75,70 @@ class Model:
             beam: the width of the search.
             nbest: give for each text up to so many `Rewrite`s, best first, instead of one string.
             first_line: the number of the first text, for warnings.
+            checks: refuse rewrites that change a name, a number or a negation, and withhold doubtful ones.
+            min_confidence: from 0 to 1; a sentence whose rewrite is more doubtful comes back unchanged.
+            keep: words and phrases that must come through as they are.
+            avoid: words and phrases that the output must not contain.
         """
-        target = self._state.index(to, "--to")
-        origin = None if source is None else self._state.index(source, "--from")
+        count = 1 if nbest is None else check_count(nbest, "--nbest")
+        search = self._search(strength, beam, count, checks, min_confidence, avoid, rated=False)
+        drafts = self._drafts(texts, to, source, search, keep, first_line)
+        return [draft.best(count) for draft in drafts] if nbest else [draft.best(1)[0].text for draft in drafts]
+
+    def rewrite(
+        self,
+        texts: Iterable[str],
+        to: str,
+        *,
+        source: str | None = None,
+        strength: float | None = None,
+        beam: int = 5,
+        first_line: int = 1,
+        checks: bool = True,
+        min_confidence: float | None = None,
+        keep: Iterable[str] = (),
+        avoid: Iterable[str] = (),
+        alternatives: int = 0,
+    ) -> list[Result]:
+        """As `transfer`, with each text's confidence, what was withheld and why, and up to so many `alternatives`."""
+        count = 1 + check_count(alternatives, "alternatives", least=0)
+        search = self._search(strength, beam, count, checks, min_confidence, avoid, rated=True)
+        return [draft.result(alternatives) for draft in self._drafts(texts, to, source, search, keep, first_line)]
+
+    def _search(
+        self, strength: Any, beam: Any, count: int, checks: bool, min_confidence: Any, avoid: Any, rated: bool
+    ) -> Search:
+        return Search(
+            self.strength if strength is None else check_share(strength, "--strength"),
+            check_count(beam, "--beam"),
+            count,
+            bool(checks),
+            check_terms(avoid, "--avoid"),
+            self.min_confidence if min_confidence is None else check_share(min_confidence, "--min-confidence"),
+            rated,
+        )
+
+    def _drafts(
+        self, texts: Iterable[str], to: str, source: str | None, search: Search, keep: Any, first_line: int
+    ) -> list[Draft]:
+        target = self.rewriter.index(to, "--to")
+        origin = None if source is None else self.rewriter.index(source, "--from")
         if origin == target:
             raise UserError(f"--from and --to are both {to!r}; name two different domains")
-        if beam < 1 or (nbest is not None and nbest < 1):
-            raise UserError(f"--beam and --nbest must be at least 1, not {beam if beam < 1 else nbest}")
-        decoding = Decoding(self.strength if strength is None else strength, beam, nbest or 1)
+        kept = check_terms(keep, "--keep")
+        if both := {term.lower() for term in kept.terms} & {term.lower() for term in search.avoid.terms}:
+            raise UserError(f"{min(both)!r} is in both --keep and --avoid; take it out of one")
         lines = [texts] if isinstance(texts, str) else list(texts)
         for number, line in enumerate(lines, first_line):
             if not isinstance(line, str):
                 raise UserError(f"text {number} is {line!r:.40}, not a string; give '' for a missing one")
-        codec = self._state.codec
-        split = [codec.split(line) for line in lines]
-        found = iter(
-            self._rewrite([sentence for sentences in split for sentence in sentences], origin, target, decoding)
-        )
-        results = []
-        for number, (line, sentences) in enumerate(zip(lines, split, strict=True), first_line):
-            if any(sentence.cut for sentence in sentences):
-                logger.warning("line %d: a sentence of over %d tokens is rewritten in chunks", number, codec.max_tokens)
-            best: list[tuple[float, list[list[str]]]] = [(0.0, [])]
-            for sentence in sentences:
-                options = next(found) or [(0.0, sentence.tokens)]
-                longer = ((total + score, [*outputs, tokens]) for total, outputs in best for score, tokens in options)
-                best = heapq.nlargest(decoding.nbest, longer, key=lambda option: option[0])
-            results.append([Rewrite(codec.restore(line, sentences, outputs, to), score) for score, outputs in best])
-        return results if nbest else [rewrites[0].text for rewrites in results]
-
-    def _rewrite(
-        self, sentences: list[Sentence], source: int | None, target: int, decoding: Decoding
-    ) -> list[list[tuple[float, list[str]]]]:
-        """The scores and tokens of each sentence's outputs."""
-        dictionary = self._transferrer.task.dictionary
         with self._lock:
-            dictionary.forget_rare_words()
-            ids = [dictionary.open_ids(sentence.tokens) for sentence in sentences]
-            found = zip(sentences, self._transferrer.generate(ids, source, target, decoding), strict=True)
-            return [[(h["score"], self._tokens(sentence, h)) for h in hypotheses] for sentence, hypotheses in found]
-
-    def _tokens(self, sentence: Sentence, hypothesis: Hypothesis) -> list[str]:
-        tokens = [self._transferrer.task.dictionary[word] for word in hypothesis["tokens"][:-1].tolist()]
-        return sentence.tokens if sentence.cut and len(tokens) < SHORTEST_CHUNK * len(sentence.tokens) else tokens
+            return self.rewriter(lines, origin, target, search, kept, first_line)
 
 
 def load(folder: str | os.PathLike[str], device: str | None = None) -> Model:
     """Open a model folder, on a GPU if there is one and no `device` is named. No code from the folder runs."""
-    path = Path(folder)
-    if not (path / "model.json").is_file():
-        if (path / "work").is_dir():
-            raise UserError(f"the fit in {path} has not finished; run its dlsm fit command again to go on")
-        raise UserError(f"{path} is no model folder: it has no model.json; make one with dlsm fit")
-    read_json(path / "model.json", MODEL_FORMAT)
-    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-    if str(device).startswith("cuda") and not torch.cuda.is_available():
-        raise UserError(f"the device {device} is not available, as torch finds no GPU; use 'cpu'")
-    try:
-        torch.empty(0, device=device)
-    except (AssertionError, ImportError, RuntimeError, TypeError):  # Which one depends on the kind of device.
-        raise UserError(f"torch has no device {device!r} here; use 'cpu', or 'cuda' for a GPU") from None
-    return Model(Transferrer(read_checkpoint(path / "model.pt"), path, device))
+    return Model(*open_folder(Path(folder), device))
 
 
 def fit(
@@ -184,6 +164,8 @@ def fit(
     flags of `dlsm fit`, with `spelling=False` for `--no-spelling`. `prepare` takes those about tokenising: `tokenize`,
     `subwords`, `subword_model`, `vocab_size`, `min_count`, `dictionary` and `max_tokens`.
     """
+    from fairseq_dlsm.pipeline import fit as fitting  # It brings fairseq, which a model can rewrite without.
+
     options = fitting.FitOptions(preset, minutes, updates, prior_updates, spelling, seed, train_flags, prepare)
     if isinstance(corpus, str | os.PathLike):
         corpus = Corpus.open(corpus, text_column=text_column, label_column=label_column, encoding=encoding)

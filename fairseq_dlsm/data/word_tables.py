@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from fairseq_dlsm.data.dictionary import OpenDictionary
+from fairseq_dlsm.data.vocabulary import Vocabulary
 from fairseq_dlsm.latent.sentences import UNK
 from fairseq_dlsm.latent.substitution import identity_table, quantise
+from fairseq_dlsm.text.frequencies import log_frequencies
 
 if TYPE_CHECKING:
     from fairseq_dlsm.lexicon import Lexicon
 
 
-def copy_table(lexicon: "Lexicon", dictionary: OpenDictionary, domains: list[str]) -> Tensor:
+def copy_table(lexicon: "Lexicon", dictionary: Vocabulary, domains: list[str]) -> Tensor:
     """(D, D, V) the best translation of each word from one domain into another, or UNK if that is a rare word."""
     table = torch.arange(dictionary.size).repeat(len(domains), len(domains), 1)
     words = dictionary.symbols[UNK + 1 : dictionary.size]
@@ -25,7 +26,7 @@ def copy_table(lexicon: "Lexicon", dictionary: OpenDictionary, domains: list[str
     return table
 
 
-def lexicon_table(lexicon: "Lexicon", dictionary: OpenDictionary, source: str, target: str) -> Tensor:
+def lexicon_table(lexicon: "Lexicon", dictionary: Vocabulary, source: str, target: str) -> Tensor:
     """The substitution table (V, M) that draws from each word's translations."""
     ids, weights = [], []
     for word in dictionary.symbols[UNK + 1 : dictionary.size]:
@@ -40,8 +41,7 @@ def lexicon_table(lexicon: "Lexicon", dictionary: OpenDictionary, source: str, t
 
 def word_rates(streams: list[Tensor], size: int) -> Tensor:
     """(D, V) the smoothed log-frequency of each word in each domain's ids. Special symbols get 0 in all domains."""
-    counts = torch.stack([torch.bincount(stream, minlength=size) for stream in streams]).double()
-    totals = counts.sum(1, keepdim=True)
-    rates = (counts / totals + 1 / totals.min()).log().float()
+    counts = torch.stack([torch.bincount(stream, minlength=size) for stream in streams])
+    rates = torch.from_numpy(log_frequencies(counts.numpy())).float()
     rates[:, : UNK + 1] = 0
     return rates

@@ -1,28 +1,16 @@
 """How far an output strays from its source, for reranking and, word by word, for the search."""
 
-from collections import Counter
-
 import torch
 from torch import Tensor
 
 from fairseq_dlsm.latent.interfaces import Distribution, Stepper
 from fairseq_dlsm.latent.sentences import BLANK, EOS, IMPOSSIBLE, PAD, UNK
-
-GRAMS_AN_EDIT = 6
-"""Replacing a word loses it and two word pairs, and adds as many."""
+from fairseq_dlsm.scorers.counting import GRAMS_AN_EDIT, count_edits, count_repeats
 
 
 def compare(source: list[int], output: list[int]) -> tuple[float, int, float]:
-    """The edits between two sentences, the rare words lost, and the new repetitions.
-
-    Saying a word again within two places is one repetition. Farther off it is a quarter, and a pair of words a half.
-    """
-    before, after = (Counter([*zip(words), *zip([BLANK, *words], words, strict=False)]) for words in (source, output))
-    added = after - before
-    again = sum((after[gram] - max(1, before[gram])) * len(gram) / 4 for gram in added)
-    stutters = [sum(word in words[at + 1 : at + 3] for at, word in enumerate(words)) for words in (source, output)]
-    edits = ((before - after).total() + added.total()) / GRAMS_AN_EDIT
-    return edits, source.count(UNK) - output.count(UNK), again + max(0, stutters[1] - stutters[0])
+    """The edits between two sentences, the rare words lost, and the new repetitions."""
+    return count_edits(source, output), source.count(UNK) - output.count(UNK), count_repeats(source, output)
 
 
 def said_again(source: Tensor, output: Tensor) -> Tensor:

@@ -8,8 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_dlsm.data.dictionary import OpenDictionary, hide_rare
+from fairseq_dlsm.data.vocabulary import Vocabulary, hide_rare
+from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.generation import search
+from fairseq_dlsm.generation.batching import halving
 from fairseq_dlsm.generation.guidance import Guidance
 from fairseq_dlsm.generation.reranking import Request, guided_search
 from fairseq_dlsm.latent import rollout as draw
@@ -18,6 +20,8 @@ from fairseq_dlsm.latent.sentences import IMPOSSIBLE, PAD, UNK, Sentences
 
 Hypothesis = dict[str, Any]
 """fairseq's record of an output: tokens, score, positional_scores, alignment, attention."""
+VERBATIM = "\ue000"
+"""A rare word with this private-use character in it is never translated."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Decoding:
 @dataclass
 class Generator:
     network: Transducer
-    dictionary: OpenDictionary
+    dictionary: Vocabulary
     decoding: Decoding
     prior: Prior | None = None
     """Needed if the strength is above 0."""
@@ -52,6 +56,16 @@ class Generator:
     max_length: int = 1 << 30
     word_rates: Tensor | None = None
     """(D, V) log-frequencies, a second opinion on the domain beside the priors'."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+    def require_prior(self) -> Prior:
+        """The prior, which guidance cannot do without."""
+        if self.prior is None:
+            raise UserError("--strength above 0 needs priors, and the model has none; give --priors, or use 0")
+        return self.prior
 
     def request(self, tokens: Tensor, source: Tensor, target: Tensor) -> Request:
         """Encode `tokens` (B, S), rare words and all, of the `source` domains (B,)."""
@@ -69,22 +83,31 @@ class Generator:
     @torch.no_grad()
     def generate(self, tokens: Tensor, source: Tensor, target: Tensor) -> list[list[Hypothesis]]:
         """The n best rewritings of each sentence, best first."""
+
+        def generate_rows(rows: list[int]) -> list[list[Hypothesis]]:
+            return self._generate(tokens[rows], source[rows], target[rows])
+
+        return halving(generate_rows, list(range(len(tokens))))
+
+    def _generate(self, tokens: Tensor, source: Tensor, target: Tensor) -> list[list[Hypothesis]]:
         decoding, request = self.decoding, self.request(tokens, source, target)
+        beam = max(decoding.beam, decoding.nbest)
         if decoding.strength and not decoding.sampling:
-            assert self.prior is not None
-            guidance = Guidance.at(decoding.strength)
-            found = guided_search(self.network, self.prior, request, guidance, max(decoding.beam, decoding.nbest))
+            found = guided_search(self.network, self.require_prior(), request, Guidance.at(decoding.strength), beam)
             return self.hypotheses(tokens, request, found, length_penalty=0)
-        stepper = self.network.start(request.memory, target, shortlist=not decoding.sampling)
+        return self.hypotheses(tokens, request, self.plain_search(request, beam), decoding.lenpen)
+
+    def plain_search(self, request: Request, beam: int) -> search.Candidates:
+        """The paper's decoding, by the network alone."""
+        decoding = self.decoding
+        stepper = self.network.start(request.memory, request.target, shortlist=not decoding.sampling)
         stepper = search.Constrained(stepper, (request.copies == UNK).sum(1), decoding.min_len, decoding.temperature)
         if decoding.sampling:
             choose = search.truncated_sample(decoding.sampling_topk, decoding.sampling_topp)
-            found = search.independent_search(stepper, request.limits, choose, decoding.nbest)
-        elif max(decoding.beam, decoding.nbest) == 1:
-            found = search.independent_search(stepper, request.limits, draw.greedy)
-        else:
-            found = search.beam_search(stepper, request.limits, max(decoding.beam, decoding.nbest))
-        return self.hypotheses(tokens, request, found, decoding.lenpen)
+            return search.independent_search(stepper, request.limits, choose, decoding.nbest)
+        if beam == 1:
+            return search.independent_search(stepper, request.limits, draw.greedy)
+        return search.beam_search(stepper, request.limits, beam)
 
     def hypotheses(
         self, tokens: Tensor, request: Request, found: search.Candidates, length_penalty: float
@@ -116,7 +139,9 @@ class Generator:
         for origin, position in links:
             if words[position] == UNK and source[origin] != UNK:
                 word = self.dictionary[source[origin]]
-                words[position] = self.dictionary.open_index(self.translate(word, old, new) if self.translate else word)
+                if self.translate and VERBATIM not in word:
+                    word = self.translate(word, old, new)
+                words[position] = self.dictionary.open_index(word)
         return torch.tensor(words)
 
 

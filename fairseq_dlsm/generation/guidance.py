@@ -13,6 +13,7 @@ from torch import Tensor
 
 from fairseq_dlsm.latent.interfaces import Distribution, Prior, Stepper
 from fairseq_dlsm.latent.sentences import EOS, Sentences
+from fairseq_dlsm.rewriting.weights import LIGHT_WEIGHTS, Weights, margin
 
 MOST_EVIDENCE = 4.0
 """No one word counts for more nats: where the priors differ that much, one of them has hardly seen the word."""
@@ -28,11 +29,11 @@ class Guidance:
     """The evidence R that an output should reach."""
     style: float
     """The cost of each nat that it falls short."""
-    fluency: float = 2.5
+    fluency: float = LIGHT_WEIGHTS["fluency"]
     """The weight of log prior_to(y)."""
-    channel: float = 0.3
+    channel: float = LIGHT_WEIGHTS["channel"]
     """The weight of log p(x | y), in reranking."""
-    edit: float = 19.0
+    edit: float = -LIGHT_WEIGHTS["edits"]
     """The cost of replacing a word of the source."""
     kept: float = 0.75
     """An output is at least this share of its source's length, less one word."""
@@ -45,9 +46,10 @@ class Guidance:
 
         At 0.5 the margin is low, and both missing it and editing are dear: the fewest edits that change the style win.
         """
-        share = min(1.0, 2 * strength)
-        margin, style = 4 * strength**2, 24 * strength * share
-        return cls(margin, style, share * cls.fluency, share * cls.channel, share**2 * cls.edit, share * cls.kept)
+        style, fluency, channel, edits = (
+            Weights(LIGHT_WEIGHTS).at(name, strength) for name in ("style", "fluency", "channel", "edits")
+        )
+        return cls(margin(strength), style, fluency, channel, -edits, min(1.0, 2 * strength) * cls.kept)
 
     def for_search(self) -> "Guidance":
         """The weights for a prefix. It cannot be reconstructed from yet, so a cost of edits stands in for that."""
@@ -76,14 +78,19 @@ def weigh(by_priors: Tensor, by_counts: Tensor | None) -> Tensor:
     return evidence if by_counts is None else (evidence + by_counts.clamp(-MOST_EVIDENCE, MOST_EVIDENCE)) / 2
 
 
+def word_scores(prior: Prior, sentences: Sentences) -> Tensor:
+    """(B, T) each word's log-probability under the prior of its sentence's domain."""
+    return sentences.unpack(sentences.pick(prior.predict(sentences)))
+
+
 def read(prior: Prior, sentences: Sentences, other: Tensor, word_rates: Tensor | None = None) -> Reading:
     """Compare the prior of each sentence's domain with that of `other` (B,), and likewise `word_rates` (D, V)."""
-    own = sentences.pick(prior.predict(sentences))
-    foreign = sentences.pick(prior.predict(Sentences(sentences.tokens, other, sentences.where)))
+    own = word_scores(prior, sentences)
+    foreign = word_scores(prior, Sentences(sentences.tokens, other, sentences.where))
     counted = None
     if word_rates is not None:
         counted = word_rates[sentences.domain[:, None], sentences.tokens] - word_rates[other[:, None], sentences.tokens]
-    return Reading(sentences.unpack(own), weigh(sentences.unpack(own - foreign), counted))
+    return Reading(own, weigh(own - foreign, counted))
 
 
 class Guided:

@@ -1,20 +1,25 @@
 """Guided search at several strengths, then a choice among the candidates by the model's own posterior."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from fairseq_dlsm.generation.anchoring import Anchored, Anchors
 from fairseq_dlsm.generation.content import Faithful, Unabridged, compare, said_again
-from fairseq_dlsm.generation.guidance import Guidance, Guided, read
-from fairseq_dlsm.generation.search import Candidates, Constrained, beam_search
-from fairseq_dlsm.latent.interfaces import Memory, Prior, Transducer, select_rows
+from fairseq_dlsm.generation.guidance import Guidance, Guided, read, word_scores
+from fairseq_dlsm.generation.search import Candidates, Constrained, beam_search, pruned_search
+from fairseq_dlsm.latent.interfaces import Memory, Prior, Stepper, Transducer, select_rows
 from fairseq_dlsm.latent.sentences import IMPOSSIBLE, PAD, UNK, Sentences
+from fairseq_dlsm.rewriting.weights import LIGHT_WEIGHTS
 
-LOST_WORD = 1000.0
+LOST_WORD = -LIGHT_WEIGHTS["lost"]
 """The cost in nats of losing a rare word, such as a name or a price. Keeping the whole source is better than that."""
-REPETITION = 24.0
+REPETITION = -LIGHT_WEIGHTS["repeats"]
 """The cost of a repetition that the source does not have."""
+EDITS_PUSH = 1.4
+"""The share of the style's weight in a search for small edits. Reranking tempers it."""
 
 
 class Request(NamedTuple):
@@ -71,17 +76,32 @@ def propose(model: Transducer, prior: Prior, request: Request, guidance: Guidanc
     They are the source itself, so that a sentence that no edit improves is kept, and the outputs of plain and guided
     beam search.
     """
+    guided, rows, word_bonus = _guided(_start(model, request, guidance), prior, request, guidance)
+    plain = beam_search(_start(model, request, guidance), request.limits, beam)
+    return _with_source(request, plain, beam_search(guided, request.limits[rows], beam)), word_bonus
 
-    def start() -> Unabridged:
-        stepper = model.start(request.memory, request.target, shortlist=True)
-        return Unabridged(Constrained(stepper, (request.copies == UNK).sum(1), request.min_length), shortest)
 
-    source, guidance = request.source, guidance.for_search()
-    shortest = torch.minimum((guidance.kept * (source.lengths - 1)).ceil().long(), request.limits) - 1
-    word_bonus = -source.unpack(source.pick(prior.predict(source))).sum(1) / source.lengths
+def propose_edits(
+    model: Transducer, prior: Prior, request: Request, guidance: Guidance, beam: int, anchors: Anchors, window: float
+) -> Tensor:
+    """As `propose`, from one guided search that keeps to the `anchors` and drops what falls `window` behind."""
+    stepper = Anchored(_start(model, request, guidance), request.copies, anchors)
+    guided = _guided(stepper, prior, request, replace(guidance, ladder=(EDITS_PUSH,)))[0]
+    return _with_source(request, pruned_search(guided, request.limits, beam, window))
+
+
+def _start(model: Transducer, request: Request, guidance: Guidance) -> Stepper:
+    shortest = torch.minimum((guidance.kept * (request.source.lengths - 1)).ceil().long(), request.limits) - 1
+    stepper = model.start(request.memory, request.target, shortlist=True)
+    return Unabridged(Constrained(stepper, (request.copies == UNK).sum(1), request.min_length), shortest)
+
+
+def _guided(stepper: Stepper, prior: Prior, request: Request, guidance: Guidance) -> tuple[Guided, Tensor, Tensor]:
+    """`stepper` under guidance, once for each share of the style's weight; its rows' sentences; and `word_cost`."""
+    source, guidance, word_bonus = request.source, guidance.for_search(), word_cost(prior, request.source)
     evidence = read(prior, Sentences.of(request.copies, request.target), source.domain, request.word_rates).evidence
     rows = torch.arange(len(evidence), device=evidence.device).repeat_interleave(len(guidance.ladder))
-    faithful = Faithful(start(), request.copies, guidance.edit)
+    faithful = Faithful(stepper, request.copies, guidance.edit)
     faithful.select(rows)
     settings = {
         "ahead": evidence.flip(1).cumsum(1).flip(1)[rows],
@@ -90,29 +110,44 @@ def propose(model: Transducer, prior: Prior, request: Request, guidance: Guidanc
     }
     if request.word_rates is not None:
         settings["counted"] = request.word_rates[request.target[rows]] - request.word_rates[source.domain[rows]]
-    guided = Guided(faithful, (prior.start(request.target[rows]), prior.start(source.domain[rows])), guidance, settings)
+    priors = (prior.start(request.target[rows]), prior.start(source.domain[rows]))
+    return Guided(faithful, priors, guidance, settings), rows, word_bonus
 
-    allowed = (source.lengths <= request.limits) & (source.lengths > request.min_length)
+
+def _with_source(request: Request, *searches: Candidates) -> Tensor:
+    """(B, K, T) the source, if its length is allowed, and then what the searches found."""
+    lengths = request.source.lengths
+    allowed = (lengths <= request.limits) & (lengths > request.min_length)
     parts = [request.copies.masked_fill(~allowed[:, None], PAD)[:, None]]
-    for found in (beam_search(start(), request.limits, beam), beam_search(guided, request.limits[rows], beam)):
+    for found in searches:
         tokens = found.tokens.masked_fill(found.scores.sum(2, keepdim=True) < IMPOSSIBLE / 2, PAD)
-        parts.append(tokens.view(len(evidence), -1, tokens.size(2)))
+        parts.append(tokens.view(len(lengths), -1, tokens.size(2)))
     width = max(part.size(2) for part in parts)
-    return torch.cat([torch.nn.functional.pad(x, (0, width - x.size(2)), value=PAD) for x in parts], 1), word_bonus
+    return torch.cat([torch.nn.functional.pad(x, (0, width - x.size(2)), value=PAD) for x in parts], 1)
+
+
+def word_cost(prior: Prior, source: Sentences) -> Tensor:
+    """(B,) what a word of each sentence costs on average under its own prior."""
+    return -word_scores(prior, source).sum(1) / source.lengths
+
+
+def distinct(tokens: Tensor) -> Tensor:
+    """The places in `tokens.flatten(0, 1)` of each sentence's distinct candidates."""
+    places = []
+    for row, candidates in enumerate(tokens.tolist()):
+        firsts = {tuple(words): place for place, words in reversed(list(enumerate(candidates))) if words[0] != PAD}
+        places += [row * len(candidates) + place for place in sorted(firsts.values())]
+    return tokens.new_tensor(places)
 
 
 def describe(
     model: Transducer, prior: Prior, request: Request, tokens: Tensor, word_bonus: Tensor
 ) -> tuple[Features, Tensor, Tensor]:
     """The features (M,) and log q (M, T) of the M distinct candidates, and their places in `tokens.flatten(0, 1)`."""
-    places, counts = [], []
-    for row, (copy, candidates) in enumerate(zip(request.copies.tolist(), tokens.tolist(), strict=True)):
-        firsts = {tuple(words): place for place, words in reversed(list(enumerate(candidates))) if words[0] != PAD}
-        for words, place in firsts.items():
-            places.append(row * len(candidates) + place)
-            counts.append(compare([word for word in copy if word != PAD], [word for word in words if word != PAD]))
-    chosen = tokens.new_tensor(places)
+    chosen = distinct(tokens)
     rows = chosen // tokens.size(1)
+    pairs = zip(request.copies[rows].tolist(), tokens.flatten(0, 1)[chosen].tolist(), strict=True)
+    counts = [compare(*([word for word in words if word != PAD] for words in pair)) for pair in pairs]
     y = Sentences.of(tokens.flatten(0, 1)[chosen], request.target[rows])
     x = Sentences.of(request.source.tokens[rows], request.source.domain[rows])
     log_q = y.unpack(model.log_likelihood(select_rows(request.memory, rows), y))

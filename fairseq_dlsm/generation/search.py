@@ -109,3 +109,35 @@ def beam_search(stepper: Stepper, limits: Tensor, beam: int) -> Candidates:
         stepper.select(parents.flatten())
         word = tokens[:, :, -1].flatten()
     return Candidates(result.tokens[:, :, :length], result.scores[:, :, :length])
+
+
+def pruned_search(stepper: Stepper, limits: Tensor, beam: int, window: float) -> Candidates:
+    """As `beam_search`, but a sequence that falls `window` behind its sentence's best is dropped.
+
+    Only the sequences that go on are computed. Most of a rewrite is a copy with no close rival, so they are few.
+    """
+    size, device = len(limits), limits.device
+    tokens, scores = limits.new_zeros(size, beam, 0), torch.zeros(size, beam, 0, device=device)
+    totals = torch.full((size, beam), IMPOSSIBLE, device=device).index_fill_(1, limits.new_zeros(1), 0)
+    here, word = torch.arange(size, device=device)[:, None], None
+    live = here[:, 0] * beam  # The places in `totals.flatten()` of the stepper's rows.
+    while len(live):
+        distribution = stepper.step(word)
+        log_probs = draw.only_eos(distribution.log_probs, limits[live // beam] <= tokens.size(2) + 1)
+        options = min(beam, log_probs.size(1))
+        best, columns = log_probs.topk(options)
+        staying = torch.where(torch.arange(options, device=device) == 0, 0.0, IMPOSSIBLE)
+        gains = staying.repeat(size * beam, 1).index_copy_(0, live, best).view(size, -1)
+        words = limits.new_full((size * beam, options), PAD).index_copy_(0, live, distribution.words(columns))
+        totals, chosen = (totals.repeat_interleave(options, 1) + gains).topk(beam)
+        totals = totals.masked_fill(totals < totals[:, :1] - window, IMPOSSIBLE)
+        parents = chosen // options
+        tokens = torch.cat([tokens[here, parents], words.view(size, -1).gather(1, chosen)[:, :, None]], 2)
+        scores = torch.cat([scores[here, parents], gains.gather(1, chosen)[:, :, None]], 2)
+        row_of = limits.new_zeros(size * beam).index_copy_(0, live, torch.arange(len(live), device=device))
+        live = ((tokens[:, :, -1] > EOS) & (totals > IMPOSSIBLE / 2)).flatten().nonzero().squeeze(1)
+        if len(live):
+            stepper.select(row_of[(parents + here * beam).flatten()[live]])
+            word = tokens[:, :, -1].flatten()[live]
+    scores[:, :, 0].masked_fill_(totals < IMPOSSIBLE / 2, IMPOSSIBLE)
+    return Candidates(tokens, scores)

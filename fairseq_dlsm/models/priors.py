@@ -14,8 +14,11 @@ from torch import Tensor
 from fairseq_dlsm.data.checkpoints import read_checkpoint
 from fairseq_dlsm.data.dictionary import check_same_symbols, read_symbols
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.latent.interfaces import Distribution, Stepper, StepperByDomain, merge, rows_by_domain
+from fairseq_dlsm.latent.interfaces import Distribution, Stepper
 from fairseq_dlsm.latent.sentences import BLANK, EOS, Sentences, straight_through
+from fairseq_dlsm.models.domain_priors import Priors
+
+__all__ = ["FAMILIES", "LanguageModel", "Priors", "read_prior"]
 
 FAMILIES = ("lstm_lm", "transformer_lm")
 _NUMBERS = re.compile(r"[\d, ]*")
@@ -78,6 +81,10 @@ class LanguageModel:
             return decoder.adaptive_softmax.get_log_prob(features[None], None)[0].float()
         return decoder.output_layer(features).float().log_softmax(1)
 
+    def start(self, rows: Tensor) -> Stepper:
+        """Begin to read as many sentences as there are `rows`."""
+        return _LanguageModelStepper(self, rows)
+
     def predict(self, sentences: Sentences) -> Tensor:
         """(N, V) next-word log-probabilities, with a straight-through gradient to relaxed words."""
         decoder = self.model.decoder
@@ -107,29 +114,3 @@ class _LanguageModelStepper:
     def select(self, rows: Tensor) -> None:
         self.prefix = self.prefix[rows]
         self.prior.model.decoder.reorder_incremental_state_scripting(self.cache, rows)
-
-
-class Priors:
-    """The priors of all domains, in the task's order."""
-
-    def __init__(self, models: list[LanguageModel]) -> None:
-        self.models = models
-
-    def follow(self, like: Tensor) -> "Priors":
-        """Move to the device and precision of a parameter."""
-        for prior in self.models:
-            weight = next(prior.model.parameters())
-            if (weight.device, weight.dtype) != (like.device, like.dtype):
-                prior.model.to(like)
-        return self
-
-    def start(self, domain: Tensor) -> Stepper:
-        return StepperByDomain(domain, lambda value, rows: _LanguageModelStepper(self.models[value], rows))
-
-    def predict(self, sentences: Sentences) -> Tensor:
-        groups = rows_by_domain(sentences.domain)
-        if len(groups) == 1:
-            return self.models[next(iter(groups))].predict(sentences)
-        parts = {value: sentences.select(rows) for value, rows in groups.items()}
-        results = [self.models[value].predict(part) for value, (part, _) in parts.items()]
-        return merge(results, [place for _, place in parts.values()])

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from fairseq_dlsm.data.checkpoints import read_checkpoint, write_checkpoint
 from fairseq_dlsm.data.folder import DataFolder
+from fairseq_dlsm.loading.description import MODEL_FORMAT as MODEL_FORMAT
+from fairseq_dlsm.loading.description import write_description
+from fairseq_dlsm.loading.transferrer import Transferrer
 from fairseq_dlsm.pipeline.calibration import LEXICON_STRENGTH, STRENGTHS, collapse_warnings, try_strengths
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.running import LOG, read_records
-from fairseq_dlsm.pipeline.workspace import write_json, write_text
+from fairseq_dlsm.pipeline.workspace import write_text
 from fairseq_dlsm.tasks.transfer_config import prior_paths
 from fairseq_dlsm.tasks.transfer_state import TransferState
-from fairseq_dlsm.transferring import Transferrer
 
 logger = logging.getLogger(__name__)
-
-MODEL_FORMAT = 1
 
 
 def export(commands: Commands, checkpoints: Path, out: Path) -> None:
@@ -44,11 +44,12 @@ def export(commands: Commands, checkpoints: Path, out: Path) -> None:
     write_checkpoint({**checkpoint, "task_state": state.to_checkpoint()}, out / "model.pt")
     write_text(out / "training.jsonl", "".join(f"{json.dumps(r)}\n" for r in read_records(checkpoints / LOG)))
     description = {
-        "format": MODEL_FORMAT,
+        "kind": "light",
+        "sources": [],
         "domains": state.domains,
         "update": checkpoint["optimizer_history"][-1]["num_updates"],
         "strength": state.strength,
         "strengths": [trial._asdict() for trial in trials],
         "warnings": collapse_warnings(best),
     }
-    write_json(out / "model.json", description)
+    write_description(out, description)

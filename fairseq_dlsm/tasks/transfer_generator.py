@@ -7,6 +7,8 @@ from torch import Tensor
 
 from fairseq_dlsm.data.dictionary import hide_rare
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.generation.assembly import make_generator
+from fairseq_dlsm.generation.checked import CheckedGenerator
 from fairseq_dlsm.generation.generator import Decoding, Generator
 from fairseq_dlsm.latent.sentences import Sentences
 from fairseq_dlsm.tasks.transfer_config import check_strength
@@ -16,16 +18,20 @@ if TYPE_CHECKING:
 
 
 def build(task: "TransferTask", model: Any, decoding: Decoding) -> Generator:
-    """A generator for `model`, with the task's priors and lexicon."""
-    generator = Generator(model.network, task.dictionary, decoding, copy_table=task.copy_table())
-    if check_strength(decoding.strength):
-        if task.priors is None:
-            raise UserError("--strength above 0 needs priors, and the model has none; give --priors, or use 0")
-        generator.prior = task.priors.follow(next(model.parameters()))
-        generator.word_rates = task.stored.word_rates
-    if (lexicon := task.stored.lexicon) is not None:
-        generator.translate = lambda word, old, new: lexicon.translate(word, task.domains[old], task.domains[new])
+    """A generator for `model`, with the task's priors and lexicon. Above strength 0 it applies the checks."""
+    generator = unchecked(task, model, decoding, guided=bool(check_strength(decoding.strength)))
+    if not decoding.strength or decoding.sampling or getattr(task.cfg, "no_checks", False):
+        return generator
+    return CheckedGenerator.around(generator, task.stored, getattr(task.cfg, "min_confidence", None))
+
+
+def unchecked(task: "TransferTask", model: Any, decoding: Decoding, guided: bool) -> Generator:
+    """One without the checks. It has the priors only if it is to be `guided`."""
+    prior = task.priors.follow(next(model.parameters())) if guided and task.priors else None
+    generator = make_generator(model.network, task.dictionary, task.stored, prior, decoding)
     generator.max_length = task.max_length or generator.max_length
+    if guided:
+        generator.require_prior()
     return generator
 
 

@@ -1,41 +1,30 @@
-"""What a checkpoint knows beside its weights, so that generating needs no flag from training."""
+"""The state of a training run, and the checks that a run may go on from a checkpoint."""
 
 import os
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
-
-from torch import Tensor
 
 from fairseq_dlsm import lexicon as lexicons
 from fairseq_dlsm.data.checkpoints import first_checkpoint, read_checkpoint
 from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols
 from fairseq_dlsm.data.folder import DataFolder
-from fairseq_dlsm.data.word_tables import copy_table, word_rates
+from fairseq_dlsm.data.stored_state import CHECKPOINT, StoredState
+from fairseq_dlsm.data.word_tables import word_rates
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.latent.sentences import UNK
 from fairseq_dlsm.models.priors import LanguageModel, Priors, read_prior
 from fairseq_dlsm.tasks.transfer_config import TransferConfig, check_strength, prior_paths
-from fairseq_dlsm.text.codec import Codec
+from fairseq_dlsm.text.frequencies import WordRates
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = CHECKPOINT.version
 DEFAULT_STRENGTH = 0.5
 
 
 @dataclass
-class TransferState:
-    """Plain values and tensors only, so that torch's safe loader opens them."""
-
-    domains: list[str]
-    symbols: list[str]
-    codec_state: dict[str, Any] | None = None
-    lexicon_state: dict[str, Any] | None = None
-    priors: list[Any] | None = None
-    """For each domain, the path of its prior or, in an exported model, the prior itself."""
-    strength: float = 0.0
-    word_rates: Tensor | None = None
-    """(D, V) the log-frequency of each word in each domain's training text, for guided decoding."""
+class TransferState(StoredState):
+    """The stored state, with what needs fairseq: making it from the flags, and reading its priors."""
 
     @classmethod
     def from_flags(cls, cfg: TransferConfig, folder: DataFolder, symbols: list[str]) -> "TransferState":
@@ -51,46 +40,14 @@ class TransferState:
             state.priors = [os.path.abspath(path) for path in prior_paths(cfg.priors, domains)]
             state.strength = DEFAULT_STRENGTH
             if all(folder.prefix("train", domain) for domain in domains):
-                state.word_rates = word_rates([folder.token_stream(domain) for domain in domains], len(symbols))
+                streams = [folder.token_stream(domain) for domain in domains]
+                state.word_rates = word_rates(streams, len(symbols))
+                if state.codec.subwords:
+                    texts = ([state.codec.join([symbols[i] for i in ids.tolist() if i > UNK])] for ids in streams)
+                    state.whole_word_rates = WordRates.count(texts).to_state()
         if cfg.strength is not None:
             state.strength = check_strength(cfg.strength)
         return state
-
-    @classmethod
-    def from_checkpoint(cls, stored: dict[str, Any]) -> "TransferState":
-        """The state that `to_checkpoint` stored."""
-        if "symbols" not in stored or "format" not in stored:
-            raise UserError("the checkpoint was not trained with --task latent_style_transfer; name one that was")
-        if isinstance(stored["format"], int) and stored["format"] > CHECKPOINT_FORMAT:
-            raise UserError(f"the checkpoint has the newer format {stored['format']}; upgrade fairseq_dlsm")
-        if missing := [name for name in cls.__dataclass_fields__ if name not in stored]:
-            raise UserError(f"the checkpoint is damaged: it lacks its {missing[0]}; copy it again, or train again")
-        rates, shape = stored["word_rates"], (len(stored["domains"]), len(stored["symbols"]))
-        if rates is not None and getattr(rates, "shape", None) != shape:
-            raise UserError("the checkpoint is damaged: its word_rates do not fit its dictionary; copy it again")
-        return cls(**{name: stored[name] for name in cls.__dataclass_fields__})
-
-    def to_checkpoint(self) -> dict[str, Any]:
-        """The checkpoint's `task_state`."""
-        return {"format": CHECKPOINT_FORMAT, **{name: getattr(self, name) for name in self.__dataclass_fields__}}
-
-    def index(self, domain: str, flag: str) -> int:
-        """The number of a domain that the user named with `flag`."""
-        if domain not in self.domains:
-            raise UserError(f"{flag}: there is no domain {domain!r}; choose from {', '.join(self.domains)}")
-        return self.domains.index(domain)
-
-    @cached_property
-    def codec(self) -> Codec:
-        return Codec() if self.codec_state is None else Codec.from_state(self.codec_state)
-
-    @cached_property
-    def lexicon(self) -> "lexicons.Lexicon | None":
-        return None if self.lexicon_state is None else lexicons.Lexicon.from_state(self.lexicon_state)
-
-    @cached_property
-    def copy_table(self) -> Tensor | None:
-        return None if self.lexicon is None else copy_table(self.lexicon, OpenDictionary(self.symbols), self.domains)
 
     def read_priors(self, dictionary_name: str) -> list[dict[str, Any]]:
         """The settings and weights of each prior."""

@@ -1,9 +1,12 @@
 """Write a model's words as text, keeping the source's spelling and spacing wherever the words are the source's."""
 
 import difflib
-from collections.abc import Sequence
+import functools
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from fairseq_dlsm.text.casing import Casing, capitalize, first_word, is_capitalized
+from fairseq_dlsm.text.protecting import is_field
 from fairseq_dlsm.text.sentences import split_sentences
 from fairseq_dlsm.text.spacing import QUOTES, natural_gap, opening_quotes, spacing_kind
 from fairseq_dlsm.text.words import Word, is_literal
@@ -11,13 +14,29 @@ from fairseq_dlsm.text.words import Word, is_literal
 _CURLY = {('"', True): "“", ('"', False): "”", ("'", True): "‘", ("'", False): "’"}
 
 
+class _Typography(NamedTuple):
+    curly_quotes: bool
+    curly_apostrophes: bool
+    lowercase: bool
+
+
+@functools.lru_cache(maxsize=1)
+def _typography(line: str) -> _Typography:
+    """Remembered, or each sentence of a long line would read all of it."""
+    return _Typography("“" in line or "”" in line, "’" in line, line.islower())
+
+
 class Restorer:
     """One sentence of `line`, given as `words`, and the `output` that replaces it."""
 
-    def __init__(self, line: str, words: Sequence[Word], output: Sequence[str]) -> None:
-        self.line, self.words, self.output = line, words, output
+    def __init__(
+        self, line: str, words: Sequence[Word], output: Sequence[str], protected: Collection[int] = ()
+    ) -> None:
+        """The words at the `protected` positions keep their case wherever they come to stand."""
+        self.line, self.words, self.output, self.typography = line, words, output, _typography(line)
         self.tokens = [word.token for word in words]
         self.texts = [line[word.start : word.end] for word in words]
+        self.verbatim = {self.tokens[index]: self.texts[index] for index in protected}
         self.kept: dict[int, int] = {}  # output index to source index, where the word is unchanged
         self.replaced: dict[int, range] = {}  # output index to the source words whose place it takes
         for tag, i, i_end, j, j_end in difflib.SequenceMatcher(None, self.tokens, output, False).get_opcodes():
@@ -27,9 +46,20 @@ class Restorer:
                 self.replaced.update(dict.fromkeys(range(j, j_end), range(i, i_end)))
 
     def as_tokens(self) -> str:
-        """Tokenised text: one space beside each new word."""
-        texts = [self.texts[self.kept[index]] if index in self.kept else word for index, word in enumerate(self.output)]
-        return _interleave(texts, [self._kept_gap(index) or " " for index in range(1, len(texts))])
+        """Tokenised text: one space beside each new word, unless a field touched the old one."""
+        texts = [
+            self.texts[self.kept[index]] if index in self.kept else self.verbatim.get(word, word)
+            for index, word in enumerate(self.output)
+        ]
+        return _interleave(texts, [self._gap_between_tokens(index) for index in range(1, len(texts))])
+
+    def _gap_between_tokens(self, index: int) -> str:
+        if (gap := self._kept_gap(index)) is not None:
+            return gap
+        for place, step in ((index - 1, 1), (index, 0)):
+            if place in self.kept and is_field(self.output[place]) and 0 < self.kept[place] + step < len(self.words):
+                return self._source_gap(self.kept[place] + step)
+        return " "
 
     def as_prose(self, casing: Casing, domain: str, starts_sentence: bool) -> str:
         """Raw text. `starts_sentence` is false for the later chunks of a sentence that was cut."""
@@ -44,6 +74,9 @@ class Restorer:
             for index in _sentence_starts(self.output)[1:]:
                 if self._kept_gap(index) is None:
                     texts[index] = capitalize(texts[index])
+        for index, token in enumerate(self.output):
+            if token in self.verbatim:
+                texts[index] = self.texts[self.kept[index]] if index in self.kept else self.verbatim[token]
         return _interleave(texts, [self._gap(index, opens) for index in range(1, len(texts))])
 
     def _spell(self, index: int, casing: Casing, source_first: int | None, opens: dict[int, bool]) -> str:
@@ -59,9 +92,9 @@ class Restorer:
             return casing.inside_sentence(text, token) if source == source_first and not self._shouted() else text
         if casing.lowercase:
             token = self._imitate_case(index, casing, source_first)
-        if index in opens and any(mark in self.line for mark in "“”"):
+        if index in opens and self.typography.curly_quotes:
             return _CURLY[token, opens[index]]
-        return token.replace("'", "’") if "’" in self.line and not is_literal(token) else token
+        return token.replace("'", "’") if self.typography.curly_apostrophes and not is_literal(token) else token
 
     def _shouted(self) -> bool:
         return len(self.texts) > 1 and "".join(self.texts).isupper()
@@ -74,16 +107,18 @@ class Restorer:
             return token.upper()
         if old and all(i != source_first and is_capitalized(self.texts[i]) for i in old):
             return capitalize(token)
-        return token if self.line.islower() else casing.new_word(token)
+        return token if self.typography.lowercase else casing.new_word(token)
 
     def _case_first(self, text: str, first: int, source_first: int | None, casing: Casing, domain: str) -> str:
+        if source_first and is_field(self.tokens[source_first - 1]) and self.texts[source_first].islower():
+            return text  # The field is the sentence's first word.
         capital = casing.habits.get(domain)
         if capital is None and source_first is not None and self.kept.get(first) == source_first:
             return self.texts[source_first]
         if capital is None:
             old = "" if source_first is None or is_literal(self.tokens[source_first]) else self.texts[source_first]
             cased = old.lower() != old.upper()
-            capital = not old.islower() if cased else casing.capitalizes or not self.line.islower()
+            capital = not old.islower() if cased else casing.capitalizes or not self.typography.lowercase
         return capitalize(text) if capital else text
 
     def _source_gap(self, index: int) -> str:

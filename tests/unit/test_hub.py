@@ -6,13 +6,14 @@ import sys
 import pytest
 
 from fairseq_dlsm import UserError, hub
+from fairseq_dlsm.pipeline import fit as fitting
 
 TEXTS = {"a": ["one"], "b": ["two"]}
 
 
 def test_fit_reads_a_table_by_its_keywords(tmp_path, monkeypatch):
     corpora = []
-    monkeypatch.setattr(hub.fitting, "fit", lambda corpus, *_: corpora.append(corpus))
+    monkeypatch.setattr(fitting, "fit", lambda corpus, *_: corpora.append(corpus))
     monkeypatch.setattr(hub, "load", lambda *_: None)
     (tmp_path / "table").write_text("id,words,kind\n1,café,a\n", encoding="cp1252")
     hub.fit(tmp_path / "table", tmp_path / "model", text_column=2, label_column="kind", encoding="cp1252")
@@ -45,7 +46,8 @@ def test_logging_is_left_as_it_was_and_fit_shows_progress():
     code = f"""
 import logging
 from fairseq_dlsm import hub
-hub.fitting.fit, hub.load = lambda *_: hub.fitting.logger.info("progress"), lambda *_: None
+from fairseq_dlsm.pipeline import fit as fitting
+fitting.fit, hub.load = lambda *_: fitting.logger.info("progress"), lambda *_: None
 hub.fit({TEXTS}, "unused")
 ours = logging.getLogger("fairseq_dlsm")
 print(logging.root.level, logging.root.handlers, ours.level, ours.handlers)

@@ -234,7 +234,7 @@ def test_a_long_line_is_cut_at_punctuation_and_joined_again(name):
 
 def test_newer_or_damaged_state_is_one_line():
     with pytest.raises(UserError, match="upgrade"):
-        Codec.from_state(RAW.to_state() | {"format": 2})
+        Codec.from_state(RAW.to_state() | {"format": 99})
     for change in ({"mode": "?"}, {"habits": 1}, {"subwords": {"name": "sentencepiece", "model": "AAAA"}}):
         with pytest.raises(UserError, match="damaged"):
             Codec.from_state(RAW.to_state() | change)

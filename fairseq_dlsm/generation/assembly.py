@@ -1,0 +1,58 @@
+"""Put together the parts that rewrite text with a network trained on the user's corpus alone."""
+
+import dataclasses
+import math
+
+from fairseq_dlsm.data.stored_state import StoredState
+from fairseq_dlsm.data.vocabulary import Vocabulary
+from fairseq_dlsm.generation.generator import Decoding, Generator
+from fairseq_dlsm.generation.proposer import SearchProposer
+from fairseq_dlsm.generation.scorers import NAMES, NetworkScorer, Reader
+from fairseq_dlsm.latent.interfaces import Prior, Transducer
+from fairseq_dlsm.rewriting.checks import CHECKS
+from fairseq_dlsm.rewriting.choosing import Chooser
+from fairseq_dlsm.rewriting.confidence import Logistic
+from fairseq_dlsm.rewriting.profile import Profile
+from fairseq_dlsm.rewriting.rewriter import Rewriter
+from fairseq_dlsm.rewriting.small_edits import content
+from fairseq_dlsm.rewriting.weights import LIGHT_WEIGHTS, Scores, Weights
+from fairseq_dlsm.scorers.counting import Edits
+from fairseq_dlsm.scorers.interface import Scorer
+
+CONFIDENCE = Logistic(2.0, {"posterior": 0.15, "channel": 0.1, "fluency": 0.15, "edits": -0.3})
+MIN_CONFIDENCE = 0.0
+"""For a model whose fit chose none."""
+
+
+def make_generator(
+    network: Transducer, dictionary: Vocabulary, state: StoredState, prior: Prior | None, decoding: Decoding
+) -> Generator:
+    """A generator with the lexicon and the word counts that `state` holds."""
+    generator = Generator(network, dictionary, decoding, prior, state.copy_table)
+    generator.word_rates = None if prior is None else state.word_rates
+    if (lexicon := state.lexicon) is not None:
+        generator.translate = lambda word, old, new: lexicon.translate(word, state.domains[old], state.domains[new])
+    return generator
+
+
+def make_rewriter(generator: Generator, state: StoredState) -> Rewriter:
+    """A rewriter around `generator`, with the defaults that `state` holds."""
+    generator = dataclasses.replace(generator, dictionary=Vocabulary(state.symbols))  # Its rare words are its own.
+    profile, reader = Profile(state.rates, lexicon=state.lexicon is not None), Reader(generator, state.codec)
+    scorers: list[Scorer] = [NetworkScorer(name, reader) for name in NAMES] if generator.prior else [Edits()]
+    chooser = Chooser(
+        SearchProposer(generator, state.codec, profile),
+        scorers,
+        Weights(LIGHT_WEIGHTS),
+        _certainty if profile.translates else CONFIDENCE,
+        profile,
+        (*CHECKS, content) if profile.rates.words else CHECKS,
+    )
+    least = MIN_CONFIDENCE if generator.prior and not profile.translates else 0.0
+    likeliest = reader.likeliest if generator.prior else None
+    return Rewriter(state.domains, state.codec, chooser, state.strength, least, likeliest).with_settings(state.settings)
+
+
+def _certainty(scores: Scores, source: Scores) -> float:
+    """A translation cannot be compared with its source, so its confidence is the mean probability of its words."""
+    return math.exp(min(0.0, scores.get("certainty", scores["network"])))

@@ -1,0 +1,136 @@
+"""A `Generator` as the proposer of `rewriting/`: words in, candidates out."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from fairseq_dlsm.generation import reranking
+from fairseq_dlsm.generation.anchoring import Anchored, Anchors
+from fairseq_dlsm.generation.batching import in_batches, pad_rows
+from fairseq_dlsm.generation.generator import VERBATIM, Generator
+from fairseq_dlsm.generation.guidance import Guidance
+from fairseq_dlsm.generation.search import Candidates, Constrained, pruned_search
+from fairseq_dlsm.latent.interfaces import select_rows
+from fairseq_dlsm.latent.sentences import EOS, IMPOSSIBLE, UNK, Sentences
+from fairseq_dlsm.rewriting.options import Search
+from fairseq_dlsm.rewriting.profile import Profile
+from fairseq_dlsm.rewriting.proposing import Candidate, Source
+from fairseq_dlsm.rewriting.small_edits import fixed_words, may_add
+from fairseq_dlsm.text.codec import Codec
+
+WINDOW = 20.0
+"""With checks on, a guided hypothesis that falls so many nats behind the best is dropped."""
+PLAIN_WINDOW = 6.0
+"""Likewise at strength 0, where scores are log-probabilities alone."""
+
+
+class SearchProposer:
+    """Proposes by beam search, guided by the priors above strength 0."""
+
+    def __init__(self, generator: Generator, codec: Codec, profile: Profile) -> None:
+        self.generator, self.codec, self.profile = generator, codec, profile
+        self._addable = functools.cache(self._find_addable)
+
+    def __call__(self, sources: Sequence[Source], search: Search) -> list[list[Candidate]]:
+        if search.strength:
+            self.generator.require_prior()
+        self.generator.dictionary.forget_rare_words()
+        width = max(search.beam, search.count)
+        if search.strength and not self._edits_only(search):
+            width *= len(Guidance.ladder)
+        elif self._edits_only(search) and search.count == 1:
+            width = min(width, 2)  # As many as pruning leaves.
+        sizes = [width * (len(self.codec.tokenize(source.words)) + 1) for source in sources]
+        return in_batches(functools.partial(self._propose, search), sources, sizes, self.generator.device)
+
+    def _edits_only(self, search: Search) -> bool:
+        return search.checks and not self.profile.translates and bool(self.profile.rates.words)
+
+    @torch.no_grad()
+    def _propose(self, search: Search, sources: list[Source]) -> list[list[Candidate]]:
+        beam, dictionary = max(search.beam, search.count), self.generator.dictionary
+        decoding = dataclasses.replace(self.generator.decoding, strength=search.strength, beam=beam, nbest=3 * beam)
+        generator = dataclasses.replace(self.generator, decoding=decoding)
+        pieces = [self._pieces(source, search) for source in sources]
+        ids = [[dictionary.open_index(piece) for word in words for piece in word] + [EOS] for words in pieces]
+        tokens = pad_rows(ids, generator.device)
+        request = generator.request(tokens, *tokens.new_tensor([(s.domain, s.target) for s in sources]).t())
+        anchors = self._anchors(sources, pieces, search)
+        if search.strength:
+            found = self._guided(request, search, anchors)
+        elif anchors:
+            stepper = generator.network.start(request.memory, request.target, shortlist=True)
+            stepper = Constrained(stepper, (request.copies == UNK).sum(1), request.min_length)
+            window = PLAIN_WINDOW if search.count == 1 else -IMPOSSIBLE / 4
+            found = pruned_search(Anchored(stepper, request.copies, anchors), request.limits, beam, window)
+        else:
+            found = generator.plain_search(request, beam)
+        return [
+            [Candidate(self._words(hypothesis["tokens"]), hypothesis["score"]) for hypothesis in hypotheses]
+            for hypotheses in generator.hypotheses(tokens, request, found, 0 if search.strength else decoding.lenpen)
+        ]
+
+    def _guided(self, request: reranking.Request, search: Search, anchors: Anchors | None) -> Candidates:
+        """The distinct candidates, with log q as their scores."""
+        network, prior, beam = self.generator.network, self.generator.require_prior(), max(search.beam, search.count)
+        guidance = Guidance.at(search.strength)
+        if anchors:
+            window = WINDOW if search.count == 1 and not search.avoid else -IMPOSSIBLE / 4
+            tokens = reranking.propose_edits(network, prior, request, guidance, beam, anchors, window)
+        else:
+            tokens = reranking.propose(network, prior, request, guidance, beam)[0]
+        places = reranking.distinct(tokens)
+        rows = places // tokens.size(1)
+        outputs = Sentences.of(tokens.flatten(0, 1)[places], request.target[rows])
+        log_q = outputs.unpack(network.log_likelihood(select_rows(request.memory, rows), outputs))
+        scores = torch.full_like(tokens, IMPOSSIBLE, dtype=torch.float32).flatten(0, 1).index_copy(0, places, log_q)
+        return Candidates(tokens, scores.view_as(tokens))
+
+    def _pieces(self, source: Source, search: Search) -> list[list[str]]:
+        """Each word's tokens. Unless the search is anchored, a protected word is disguised as a rare one."""
+        hidden = set().union(*source.protected) if not self._edits_only(search) else set()
+        whole = self.codec.subwords.whole if self.codec.subwords else str
+        return [
+            [whole(VERBATIM + w)] if at in hidden else self.codec.tokenize([w]) for at, w in enumerate(source.words)
+        ]
+
+    def _words(self, tokens: Tensor) -> tuple[str, ...]:
+        words = self.codec.join([self.generator.dictionary[token] for token in tokens.tolist()[:-1]])
+        return tuple(word.removeprefix(VERBATIM) or word for word in words)
+
+    def _anchors(self, sources: list[Source], pieces: list[list[list[str]]], search: Search) -> Anchors | None:
+        """What the search may do, where anything limits it."""
+        if not self._edits_only(search):
+            return None
+        rows = []
+        for source, words in zip(sources, pieces, strict=True):
+            avoided = set().union(*search.avoid.find(source.words)).difference(*source.protected)
+            fixed = fixed_words(source, self.profile) - avoided
+            rows.append([at in fixed for at, word in enumerate(words) for _ in word] + [True])
+        addable = torch.stack([self._addable(source.domain, source.target) for source in sources])
+        if search.avoid:
+            addable &= ~self._avoided(search.avoid.terms)
+        return Anchors(pad_rows(rows, self.generator.device, False), addable)
+
+    def _avoided(self, terms: tuple[str, ...]) -> Tensor:
+        """(V,) the symbols that are terms to avoid."""
+        folded = {term.lower() for term in terms}
+        return torch.tensor(
+            [s.lower() in folded for s in self.generator.dictionary.symbols], device=self.generator.device
+        )
+
+    def _find_addable(self, source: int, target: int) -> Tensor:
+        """(V,) the symbols that a rewrite may bring in. Subwords are judged once they are whole words."""
+        symbols = self.generator.dictionary.symbols
+        limit = getattr(self.generator.network, "head", len(symbols))
+        addable = torch.zeros(len(symbols), dtype=torch.bool)
+        addable[UNK + 1 : limit] = torch.tensor(
+            [
+                bool(self.codec.subwords) or may_add(word, source, target, self.profile)
+                for word in symbols[UNK + 1 : limit]
+            ]
+        )
+        return addable.to(self.generator.device)

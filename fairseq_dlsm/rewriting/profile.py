@@ -1,0 +1,89 @@
+"""What the checks know about a corpus. All of it follows from the frequencies of its words."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from fairseq_dlsm.rewriting.languages import LANGUAGES, Language
+from fairseq_dlsm.rewriting.negation import decide_negation
+from fairseq_dlsm.storage.versions import Format
+from fairseq_dlsm.text.frequencies import WordRates
+
+_FORMAT = Format()
+FEW_SHARED = 0.3
+"""Domains that share less of their running words are different languages, or a language and its cipher."""
+FUNCTION_WORD = 0.002
+"""A word that makes up this share of every domain is taken for a function word."""
+MARKED = 1.0
+"""A word that leans so many nats towards a domain marks it."""
+NOUNS = 0.12
+"""Where words with a capital and no lower-case form make up this share of the text, nouns have capitals."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    rates: WordRates
+    negation_setting: str = "auto"
+    lexicon: bool = False
+    """The model translates with a lexicon."""
+
+    @classmethod
+    def learn(cls, domains: Iterable[Iterable[Sequence[str]]]) -> "Profile":
+        """From the words of each domain's sentences."""
+        return cls(WordRates.count(domains))
+
+    def to_state(self) -> dict[str, Any]:
+        """Everything, as JSON's types."""
+        state = {"rates": self.rates.to_state(), "negation": self.negation_setting, "lexicon": self.lexicon}
+        return _FORMAT.stamp(state)
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Profile":
+        """The profile that `to_state` described."""
+        state = _FORMAT.upgrade(state, "the model's word counts")
+        return cls(WordRates.from_state(state["rates"]), state["negation"], state["lexicon"])
+
+    @cached_property
+    def translates(self) -> bool:
+        """Whether nearly every word has to change, so that no word of a source can be expected in its rewrite."""
+        return self.lexicon or (bool(self.rates.words) and self.rates.shared < FEW_SHARED)
+
+    @cached_property
+    def language(self) -> Language:
+        """The listed language whose common words the corpus uses most."""
+        return max(
+            LANGUAGES.values(), key=lambda language: sum(sorted(map(self.rates.occurrences, language.common))[:-2])
+        )
+
+    @cached_property
+    def negation(self) -> str:
+        """`keep` if a rewrite must negate as often as its source, or else `free`."""
+        return decide_negation(self.negation_setting, self.rates, self.language)
+
+    @cached_property
+    def capitalizes_nouns(self) -> bool:
+        """As German does."""
+        counts = [(word, self.rates.occurrences(word)) for word in self.rates.words]
+        return sum(n for word, n in counts if self._always_capital(word)) > NOUNS * sum(n for _, n in counts)
+
+    def is_function_word(self, word: str) -> bool:
+        """Whether every domain uses the word very often."""
+        return max(min(self.rates.of(word)), min(self.rates.of(word.lower()))) - self.rates.unseen >= FUNCTION_WORD
+
+    def lean(self, word: str, domain: int, other: int) -> float:
+        """How much the word speaks for `domain` against `other`, in nats. An unknown capital is overlooked."""
+        return self.rates.lean(word if word in self.rates else word.lower(), domain, other)
+
+    def is_name(self, word: str) -> bool:
+        """Whether the corpus hardly ever writes the word without a capital, and that is no mark of politeness."""
+        if word.islower():  # Its capital may have been taken for that of a sentence's start.
+            word = word.capitalize()
+        if word not in self.rates or not self._always_capital(word):
+            return False
+        rates = self.rates.of(word)
+        return not (self.capitalizes_nouns and max(rates) > 5 * min(rates))
+
+    def _always_capital(self, word: str) -> bool:
+        capital = word[0].isupper() and len(word.partition("'")[0]) > 1
+        return capital and self.rates.occurrences(word.lower()) < 0.1 * self.rates.occurrences(word)

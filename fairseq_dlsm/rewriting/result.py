@@ -1,0 +1,43 @@
+"""What rewriting a text gives."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+class Rewrite(NamedTuple):
+    """One of the n best outputs."""
+
+    text: str
+    score: float
+    """Higher is better. It is the reranker's score, or at strength 0 the mean log-probability of a word."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """A text, what became of it, and how far that can be trusted."""
+
+    source: str
+    text: str
+    changed: bool
+    confidence: float
+    """From 0 to 1, that the rewrite is sound: the one in `text`, or else the one that was withheld.
+
+    Of several sentences the most doubtful counts. It is 1 where no change was wanted.
+    """
+    reason: str | None = None
+    """Why a rewrite was withheld, or why a doubtful one was not."""
+    withheld: str | None = None
+    """What `text` would have been."""
+    alternatives: tuple[str, ...] = ()
+    """Other rewrites that pass the checks, best first."""
+
+    @property
+    def outcome(self) -> str:
+        """`changed`, `withheld` or `left`."""
+        return "changed" if self.changed else "left" if self.withheld is None else "withheld"
+
+    def to_json(self) -> dict[str, Any]:
+        """The record that `dlsm transfer --json` prints."""
+        record = {"source": self.source, "text": self.text, "changed": self.changed, "confidence": self.confidence}
+        optional = {"reason": self.reason, "withheld": self.withheld, "alternatives": list(self.alternatives)}
+        return record | {name: value for name, value in optional.items() if value}

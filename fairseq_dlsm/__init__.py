@@ -32,4 +32,4 @@ def __getattr__(name: str) -> Any:
 if "fairseq" in sys.modules:
     importlib.import_module("fairseq_dlsm.plugin")
 else:
-    sys.meta_path.insert(0, compat.AwaitFairseq())
+    sys.meta_path.insert(0, compat.AwaitFairseq(lambda: importlib.import_module("fairseq_dlsm.plugin")))

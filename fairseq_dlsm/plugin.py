@@ -3,7 +3,8 @@
 import importlib
 import pkgutil
 
-from fairseq_dlsm import compat, optimizer  # noqa: F401
+from fairseq_dlsm import compat
+from fairseq_dlsm.training import optimizer  # noqa: F401
 
 compat.apply()
 for _kind in ("models", "criterions", "tasks"):

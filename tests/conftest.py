@@ -1,14 +1,15 @@
 """Fixtures that cost seconds. Each is built once a session, whichever xdist worker asks first; tests only read them."""
 
+import contextlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import filelock
 import pytest
 import toy_styles
-from forked import run, run_script
+from forked import has_gpu, run, run_script
 from training import World, train_prior
 
 Shared = Callable[[str, Callable[[Path], None]], Path]
@@ -18,12 +19,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--keep-fixtures", type=Path, metavar="FOLDER", help="reuse the trained fixtures between runs")
 
 
-def pytest_runtest_setup(item: pytest.Item) -> None:
-    if item.get_closest_marker("gpu"):
-        import torch
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Under `--dist loadgroup`, tests that share a module's runs of one architecture go to one process."""
+    for item in items:
+        arch = item.callspec.params.get("arch", "") if hasattr(item, "callspec") else ""
+        shares = not {"runs", "trained", "cuda"}.isdisjoint(item.fixturenames)
+        if shares and config.pluginmanager.hasplugin("xdist"):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.stem}-{arch}"))
 
-        if not torch.cuda.is_available():
-            pytest.skip("needs CUDA")
+
+@pytest.fixture
+def cuda() -> Iterator[str]:
+    """The device "cuda" for a test in this process: the real GPU, or else the pretend one."""
+    from pretend_gpu import pretend_gpu
+
+    with contextlib.nullcontext() if has_gpu() else pretend_gpu():
+        yield "cuda"
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ Each is forked from a server that has imported torch and fairseq but not this pa
 """
 
 import atexit
+import contextlib
 import copy
 import functools
 import gc
@@ -29,6 +30,7 @@ STREAMS = ("out", "err")
 Key = TypeVar("Key")
 PATIENCE = 600
 """Seconds after which a command counts as hung."""
+_LASTING = contextlib.ExitStack()
 
 
 class Result(NamedTuple):
@@ -70,6 +72,25 @@ def _server() -> multiprocessing.context.ForkServerContext:
     with mock.patch.dict(os.environ, ENVIRONMENT | NO_GPU):
         multiprocessing.forkserver.ensure_running()
     return context
+
+
+@functools.cache
+def has_gpu() -> bool:
+    """Whether this machine has a real one."""
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def _on_pretend_gpu(before: Callable[[], None] | None) -> None:
+    import probes
+    from pretend_gpu import pretend_gpu
+
+    _LASTING.enter_context(pretend_gpu())
+    if sys.argv[:2] == ["dlsm", "fit"]:
+        probes.fork_trainers()  # A new Python would see no GPU.
+    if before:
+        before()
 
 
 def words(*parts: object) -> list[str]:
@@ -143,7 +164,7 @@ def _child(commands: list[list[str]], streams: Path, cwd: Path, before: Callable
 class Job:
     """A process that runs `commands` in turn, in an empty folder unless `cwd` names one. `before` runs in it first.
 
-    With `gpu` it is started afresh, since CUDA does not survive a fork.
+    With `gpu` it has the pretend GPU or, where there is a real one, starts afresh: CUDA does not survive a fork.
     """
 
     def __init__(
@@ -157,7 +178,9 @@ class Job:
         self.folder, self.count = tempfile.TemporaryDirectory(), len(commands)
         self.streams = Path(self.folder.name)
         (self.streams / "in").write_bytes(stdin.encode() if isinstance(stdin, str) else stdin)
-        context = multiprocessing.get_context("spawn") if gpu else _server()
+        context = multiprocessing.get_context("spawn") if gpu and has_gpu() else _server()
+        if gpu and not has_gpu():
+            before = functools.partial(_on_pretend_gpu, before)
         self.process = context.Process(target=_child, args=(list(commands), self.streams, cwd or self.streams, before))
         with mock.patch.dict(os.environ, ENVIRONMENT):
             self.process.start()

@@ -39,28 +39,12 @@ def watch_training() -> None:
         seen["idle"] = [name for name, weight in trainer.get_model().named_parameters() if weight.grad is None]
         weights = [next(prior.model.parameters()) for prior in trainer.task.priors.models]
         seen["priors"] = sorted({f"{weight.device.type} {weight.dtype}" for weight in weights})
+        seen["scale"] = trainer.optimizer.scaler.get_scale() if trainer.cfg.common.amp else None
         state = {**seen, "model": trainer.get_model().state_dict(), "log_probs": sorted(dtypes)}
         torch.save(state, Path(trainer.cfg.checkpoint.save_dir, f"rank{trainer.data_parallel_rank}.pt"))
         return log
 
     Distribution.__new__, Trainer.train_step = distribution, train_step
-
-
-def watch_autocast() -> None:
-    """As `watch_training`, with the loss under autocast: --amp turns that on only for CUDA."""
-    import torch
-
-    watch_training()
-    from fairseq_dlsm.criterions.elbo import ElboCriterion
-
-    torch.backends.mkldnn.enabled = False  # Its LSTM has no fp16 on most CPUs.
-    forward = ElboCriterion.forward
-
-    def cast(criterion: Any, model: Any, sample: Any) -> Any:
-        with torch.autocast("cpu", torch.float16, enabled=model.training):
-            return forward(criterion, model, sample)
-
-    ElboCriterion.forward = cast
 
 
 def _die_at(update: int, victim: int | None = None) -> None:
@@ -145,3 +129,23 @@ def shorten_fits() -> None:
     from fairseq_dlsm.pipeline.schedule import Schedule
 
     fit._schedule = lambda *_: Schedule(updates=10, prior_updates=10, gpus=0)
+
+
+def busy_gpu() -> None:
+    """As `fork_trainers`, with a GPU that torch counts but cannot start."""
+    import torch
+
+    def fail() -> None:
+        raise RuntimeError("CUDA error: all devices are busy\nCompile with TORCH_USE_CUDA_DSA")
+
+    fork_trainers()
+    torch.cuda.device_count, torch.cuda.is_available, torch.cuda._lazy_init = lambda: 1, lambda: True, fail
+
+
+def run_training(training: Any, environment: dict[str, str]) -> None:
+    """Run one stage of `dlsm fit` as on a machine with two GPUs."""
+    from fairseq_dlsm.pipeline import running
+
+    os.environ.update(environment)
+    fork_trainers(functools.partial(pretend_two_gpus, "fork"))
+    running.run(training)

@@ -1,5 +1,8 @@
 """Reading and writing checkpoints safely."""
 
+import argparse
+import collections
+import functools
 import pickle
 import zipfile
 from collections.abc import Iterator
@@ -8,12 +11,23 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from omegaconf import AnyNode, DictConfig, ListConfig
+from omegaconf.base import ContainerMetadata, Metadata
 
-from fairseq_dlsm import compat
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.writing import whole_file
 
 _CUT_OFF = "is cut off, damaged or no checkpoint; copy it again, or train again"
+
+
+@functools.cache
+def allow_checkpoint_types() -> None:
+    """torch's safe loader refuses the settings in a checkpoint, and the checkpoint that rank 0 broadcasts."""
+    from fairseq.distributed.utils import _TensorPlaceholder
+
+    settings: list[Any] = [argparse.Namespace, DictConfig, ListConfig, AnyNode, ContainerMetadata, Metadata]
+    plain: list[Any] = [(Any, "typing.Any"), dict, list, int, collections.defaultdict]
+    torch.serialization.add_safe_globals([_TensorPlaceholder, *settings, *plain])
 
 
 def _check_archive(path: Path) -> None:
@@ -45,7 +59,7 @@ def opening(path: Path) -> Iterator[None]:
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """A checkpoint, read without running code from it."""
-    compat.apply()
+    allow_checkpoint_types()
     if not path.is_file():
         raise UserError(f"{path} does not exist; name a checkpoint file")
     with opening(path):

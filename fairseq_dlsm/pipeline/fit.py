@@ -12,8 +12,6 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from fairseq_dlsm import lexicon
 from fairseq_dlsm.data.layout import read_prepared
 from fairseq_dlsm.errors import UserError
@@ -26,6 +24,7 @@ from fairseq_dlsm.pipeline.presets import PRESETS, Preset
 from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
 from fairseq_dlsm.pipeline.workspace import PLAN_FORMAT, claim, read_json, write_json
 from fairseq_dlsm.text.corpus import Corpus
+from fairseq_dlsm.training.devices import usable_gpus
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +84,7 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
             if not (out / "model.json").exists():
                 if not (work / "data").exists():
                     prepare(corpus, work / "data", _prepare_options(corpus, options))
-                _train(out, options, 0 if cpu else torch.cuda.device_count(), started)
+                _train(out, options, 0 if cpu else usable_gpus(), started)
             description = read_json(out / "model.json", MODEL_FORMAT, ("domains", "warnings"))
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

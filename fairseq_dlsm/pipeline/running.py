@@ -1,5 +1,6 @@
 """Run one fairseq-train command, show its progress, and read its log."""
 
+import argparse
 import ctypes
 import json
 import logging
@@ -8,6 +9,7 @@ import re
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -17,9 +19,9 @@ from typing import Any
 from fairseq import options
 from tqdm import tqdm
 
-from fairseq_dlsm.allocator import KEEP_MEMORY
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline.commands import Training
+from fairseq_dlsm.training.allocator import KEEP_MEMORY
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +56,8 @@ def run(training: Training) -> None:
         logger.info("%s: done already", training.name)
         return
     training.folder.mkdir(parents=True, exist_ok=True)
-    logger.info("\n$ %s", shlex.join(["fairseq-train", *training.arguments]))
+    arguments = [*training.arguments, *_meeting_point(training.arguments)]
+    logger.info("\n$ %s", shlex.join(["fairseq-train", *arguments]))
     script = shutil.which("fairseq-train", path=sysconfig.get_path("scripts"))
     program = [script] if script else [sys.executable, "-m", "fairseq_cli.train"]
     last, mistake = "it printed nothing", None
@@ -62,7 +65,7 @@ def run(training: Training) -> None:
         log.open("a", encoding="utf-8", buffering=1) as file,
         tqdm(total=training.updates, desc=training.name, unit="update", disable=None) as bar,
         subprocess.Popen(
-            program + training.arguments,
+            program + arguments,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
@@ -87,6 +90,19 @@ def run(training: Training) -> None:
         cause = f"it was killed by signal {-process.returncode}" if process.returncode < 0 else last[-300:]
         raise UserError(f"training the {training.name} failed ({cause}); see {log}, and run the command again to go on")
     (training.folder / DONE).touch()
+
+
+def _meeting_point(arguments: list[str]) -> list[str]:
+    """Flags for where several workers meet. Without them fairseq would, inside a Slurm job, wait for all its nodes."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--distributed-world-size", type=int, default=1)
+    parser.add_argument("--distributed-init-method")
+    flags = parser.parse_known_args(arguments)[0]
+    if flags.distributed_world_size == 1 or flags.distributed_init_method:
+        return []
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return ["--distributed-init-method", f"tcp://127.0.0.1:{free.getsockname()[1]}"]
 
 
 def _die_with_parent() -> None:

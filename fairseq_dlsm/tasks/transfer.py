@@ -14,7 +14,6 @@ from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import FairseqTask, register_task
 from torch import Tensor
 
-from fairseq_dlsm.allocator import keep_memory
 from fairseq_dlsm.data.dataset import DomainDataset, Part
 from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols, hide_rare
 from fairseq_dlsm.data.folder import DataFolder
@@ -36,6 +35,8 @@ from fairseq_dlsm.tasks.transfer_start import adopt_checkpoint
 from fairseq_dlsm.tasks.transfer_state import TransferState, check_references, check_start
 from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics
 from fairseq_dlsm.text.subwords import WORD_START, SentencePiece
+from fairseq_dlsm.training import devices
+from fairseq_dlsm.training.allocator import keep_memory
 
 logger = logging.getLogger(__name__)
 
@@ -150,14 +151,24 @@ class TransferTask(FairseqTask):
         keep_memory()
         criterion.update = update_num
         with seeded(sample["domain"].device, self.cfg.seed, update_num, sample["first_id"]):
-            return super().train_step(sample, model, criterion, optimizer, update_num, ignore_grad)
+            return super().train_step(sample, model, self._in_precision(criterion), optimizer, update_num, ignore_grad)
+
+    def _in_precision(self, criterion: Any) -> Any:
+        """The criterion under --bfloat16. fairseq's step would turn off an autocast that lay around it."""
+
+        def compute(model: Any, sample: Any) -> Any:
+            with devices.bfloat16(sample["domain"].device):
+                return criterion(model, sample)
+
+        return compute if self.cfg.bfloat16 else criterion
 
     def begin_valid_epoch(self, epoch: int, model: Any) -> None:
         self.samples_to_log = self.cfg.valid_samples
 
     def valid_step(self, sample: Any, model: Any, criterion: Any) -> Any:
-        with seeded(sample["domain"].device, sample["first_id"]):
-            loss, size, log = super().valid_step(sample, model, criterion)
+        seed = () if self.cfg.fixed_validation_seed is None else (self.cfg.fixed_validation_seed,)
+        with seeded(sample["domain"].device, sample["first_id"], *seed):
+            loss, size, log = super().valid_step(sample, model, self._in_precision(criterion))
         tokens, source = sample["net_input"]["src_tokens"], sample["domain"]
         target = (source + 1) % len(self.domains)
         results = self.generator(model, Decoding(beam=1)).generate(tokens, source, target)
@@ -190,6 +201,9 @@ class TransferTask(FairseqTask):
 
     def build_generator(self, models: list[Any], args: Any, **options: Any) -> Hook:
         source, target = self._named_direction()
+        for model in models if self.cfg.bfloat16 else ():
+            devices.prepare_bfloat16(next(model.parameters()).device.type)
+            model.bfloat16()
         scoring, stock = getattr(args, "score_reference", False), None
         plain = len(models) > 1 or not can_be_guided(args)
         if plain and self.cfg.strength:

@@ -33,6 +33,10 @@ class TransferConfig(FairseqDataclass):
     )
     valid_sentences: int = flag(1000, "validate on at most so many sentences of each domain")
     valid_samples: int = flag(3, "the number of sample transfers that validation logs")
+    no_checks: bool = flag(False, "decode without the checks that keep names, numbers, negation and the subject")
+    min_confidence: Optional[float] = flag(None, "leave a sentence unchanged if its rewrite has a lower confidence")
+    bfloat16: bool = flag(False, "compute in bf16; training keeps its weights in fp32, and needs no loss scaling")
+    fixed_validation_seed: Optional[int] = flag(None, "another seed for the latents that validation samples")
     seed: int = II("common.seed")
     rebuild_batches: bool = flag(True, "make new batches each epoch")
     reuse_dataloader: bool = flag(False, "keep the data loader from epoch to epoch")
@@ -74,7 +78,10 @@ def check_training_flags(cfg: Any) -> None:
             metric in ("self_reconstruction", "alpha"),
             f"validation does not log {metric}; choose another --best-checkpoint-metric",
         ),
-        (common.amp and common.fp16, "--amp and --fp16 are two ways to half precision; choose one"),
+        (
+            common.amp + common.fp16 + cfg.task.bfloat16 > 1,
+            "--amp, --fp16 and --bfloat16 are different ways to half precision; choose one",
+        ),
         (
             spawns and not torch.cuda.device_count(),
             "fairseq starts one worker for each GPU, and there is none; start each worker yourself, with "
@@ -84,7 +91,10 @@ def check_training_flags(cfg: Any) -> None:
             on_cpu and distributed.distributed_world_size > 1 and distributed.distributed_backend == "nccl",
             "NCCL connects only GPUs; on a CPU use --distributed-backend gloo, or --distributed-world-size 1",
         ),
-        (common.bf16 or common.tpu, "--bf16 and --tpu switch fairseq to TPU mode, which is not supported; use --fp16"),
+        (
+            common.bf16 or common.tpu,
+            "--bf16 and --tpu switch fairseq to TPU mode, which is not supported; use --bfloat16",
+        ),
         (common.amp and on_cpu, "--amp does nothing without a GPU; leave it out, or use --memory-efficient-fp16"),
         (flattens and on_cpu, "--fp16 keeps its flat weights on a GPU; on a CPU add --fp16-no-flatten-grads"),
         (

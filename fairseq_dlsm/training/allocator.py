@@ -1,0 +1,19 @@
+"""Have glibc keep freed memory. Else each update maps its large tensors anew, and page faults take a fifth of it."""
+
+import ctypes
+import os
+import platform
+from functools import cache
+
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+"""The settings as environment variables, for a process that is yet to start."""
+_MALLOPT_NUMBERS = {"MALLOC_MMAP_MAX_": -4, "MALLOC_TRIM_THRESHOLD_": -1}
+
+
+@cache
+def keep_memory() -> None:
+    """Apply the settings to this process, except those that the user has made."""
+    if platform.libc_ver()[0] == "glibc":
+        for name, value in KEEP_MEMORY.items():
+            if name not in os.environ:
+                ctypes.CDLL(None).mallopt(_MALLOPT_NUMBERS[name], int(value))

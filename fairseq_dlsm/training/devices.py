@@ -1,0 +1,58 @@
+"""Which GPUs work, bf16 arithmetic, and running out of memory."""
+
+import contextlib
+import functools
+import logging
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from fairseq_dlsm.errors import UserError
+
+logger = logging.getLogger(__name__)
+Row = TypeVar("Row")
+
+
+def usable_gpus() -> int:
+    """The number of GPUs. torch also counts one that is taken, or whose driver is too old, so the first is tried."""
+    if count := torch.cuda.device_count():
+        try:
+            torch.ones(1, device="cuda").add(1).item()
+        except RuntimeError as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise UserError(f"the GPU cannot be used ({cause:.200}); add --cpu to go on without it") from error
+    return count
+
+
+@functools.cache
+def prepare_bfloat16(device_type: str) -> None:
+    """Refuse a GPU without bf16. A CPU without it can emulate it, except in oneDNN's kernels."""
+    if device_type == "cuda" and torch.cuda.get_device_capability() < (8, 0):
+        raise UserError("--bfloat16 needs a GPU of compute capability 8.0 or more; use --fp16 on this one")
+    if device_type == "cpu" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        logger.warning("warning: this CPU has no bf16 arithmetic, so --bfloat16 is emulated and slower than fp32")
+        torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+
+
+@contextlib.contextmanager
+def bfloat16(device: torch.device) -> Iterator[None]:
+    """Compute in bf16 from fp32 weights. bf16 has fp32's range, so the loss needs no scaling."""
+    prepare_bfloat16(device.type)
+    with torch.autocast(device.type, torch.bfloat16):
+        yield
+
+
+def within_memory(work: Callable[..., list[Row]], *columns: Tensor) -> list[Row]:
+    """`work(*columns)`, which gives a result for each row. Where memory runs out, each half is tried alone."""
+    try:
+        return work(*columns)
+    except (MemoryError, RuntimeError) as error:
+        if not (isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)):
+            raise
+    # Only past the handler are the failed attempt's tensors free: the traceback holds them.
+    if len(columns[0]) == 1:
+        raise UserError("there is not enough memory to decode one sentence; lower --beam, or use another device")
+    halves = zip(*(column.chunk(2) for column in columns), strict=True)
+    return [row for half in halves for row in within_memory(work, *half)]

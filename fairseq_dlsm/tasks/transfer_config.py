@@ -33,10 +33,6 @@ class TransferConfig(FairseqDataclass):
     )
     valid_sentences: int = flag(1000, "validate on at most so many sentences of each domain")
     valid_samples: int = flag(3, "the number of sample transfers that validation logs")
-    no_checks: bool = flag(False, "decode without the checks that keep names, numbers, negation and the subject")
-    min_confidence: Optional[float] = flag(None, "leave a sentence unchanged if its rewrite has a lower confidence")
-    bfloat16: bool = flag(False, "compute in bf16; training keeps its weights in fp32, and needs no loss scaling")
-    fixed_validation_seed: Optional[int] = flag(None, "another seed for the latents that validation samples")
     seed: int = II("common.seed")
     rebuild_batches: bool = flag(True, "make new batches each epoch")
     reuse_dataloader: bool = flag(False, "keep the data loader from epoch to epoch")
@@ -49,6 +45,10 @@ class TransferConfig(FairseqDataclass):
         None,
         "a Hugging Face language model, by name or folder, adapted to each domain as its prior, in place of --priors",
     )
+    no_checks: bool = flag(False, "decode without the checks that keep names, numbers, negation and the subject")
+    min_confidence: Optional[float] = flag(None, "leave a sentence unchanged if its rewrite has a lower confidence")
+    bfloat16: bool = flag(False, "compute in bf16; training keeps its weights in fp32, and needs no loss scaling")
+    fixed_validation_seed: Optional[int] = flag(None, "another seed for the latents that validation samples")
 
 
 def check_training_flags(cfg: Any) -> None:

@@ -14,6 +14,7 @@ from fairseq_dlsm.rewriting.options import Search, check_count, check_share, che
 from fairseq_dlsm.rewriting.result import Result, Rewrite
 from fairseq_dlsm.rewriting.rewriter import SHORTEST_CHUNK, Draft, Rewriter
 from fairseq_dlsm.text.corpus import AnyCorpus, Corpus, as_corpus
+from fairseq_dlsm.text.pairs import AnyPairs
 
 if TYPE_CHECKING:
     from fairseq_dlsm.loading.transferrer import Transferrer
@@ -142,7 +143,7 @@ def load(folder: str | os.PathLike[str], device: str | None = None) -> Model:
 
 
 def fit(
-    corpus: AnyCorpus,
+    corpus: AnyCorpus | None,
     out: str | os.PathLike[str],
     *,
     preset: str = "auto",
@@ -156,23 +157,25 @@ def fit(
     text_column: str | int | None = None,
     label_column: str | int | None = None,
     encoding: str | None = None,
+    pairs: AnyPairs | None = None,
     **prepare: Any,
 ) -> Model:
     """Train a model into the folder `out`, or go on with the one that is there, and load it.
 
     `corpus` is a `Corpus`, the path of one, or the sentences of each domain. The other arguments are named after the
     flags of `dlsm fit`, with `spelling=False` for `--no-spelling`. `prepare` takes those about tokenising: `tokenize`,
-    `subwords`, `subword_model`, `vocab_size`, `min_count`, `dictionary` and `max_tokens`.
+    `subwords`, `subword_model`, `vocab_size`, `min_count`, `dictionary` and `max_tokens`. `pairs` is as for
+    `Corpus.with_pairs`; with pairs and no other text, `corpus` is None.
     """
     from fairseq_dlsm.pipeline import fit as fitting  # It brings fairseq, which a model can rewrite without.
 
     options = fitting.FitOptions(preset, minutes, updates, prior_updates, spelling, seed, train_flags, prepare)
     if isinstance(corpus, str | os.PathLike):
         corpus = Corpus.open(corpus, text_column=text_column, label_column=label_column, encoding=encoding)
-    elif (text_column, label_column, encoding) != (None, None, None):
+    elif (text_column, label_column, None if pairs is not None else encoding) != (None, None, None):
         raise UserError("text_column, label_column and encoding are for a corpus given as a path; drop them")
     with _showing_progress():
-        fitting.fit(as_corpus(corpus), Path(out), options, cpu)
+        fitting.fit(as_corpus(corpus, encoding, pairs), Path(out), options, cpu)
     return load(out, "cpu" if cpu else None)
 
 

@@ -32,7 +32,19 @@ def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group = parser.add_argument_group("corpus")
     group.add_argument(
-        "--domain", action="append", metavar="NAME=FILE", help="instead of CORPUS: the text of one domain; repeat it"
+        "--domain",
+        action="append",
+        metavar="NAME=FILE",
+        help="instead of CORPUS: the text of one domain, as a file, a document or a folder of documents; repeat it",
+    )
+    group.add_argument(
+        "--pairs",
+        action="append",
+        metavar="FILE",
+        help="texts with their rewrites, as a table with a column for each domain; beside other text, or alone",
+    )
+    group.add_argument(
+        "--only-domains", metavar="A,B", help="read only these domains of CORPUS, or these columns of --pairs alone"
     )
     add_reading_arguments(group)
 
@@ -46,23 +58,36 @@ def add_reading_arguments(group: argparse._ActionsContainer) -> None:
 
 def open_corpus(args: argparse.Namespace) -> Corpus:
     """The corpus that the command line names."""
-    if bool(args.corpus) == bool(args.domain):
-        raise UserError("give either CORPUS or --domain NAME=FILE for each domain")
+    pairs = list(getattr(args, "pairs", None) or ())
+    only = [name.strip() for name in (getattr(args, "only_domains", None) or "").split(",") if name.strip()]
+    if (args.corpus and args.domain) or not (args.corpus or args.domain or pairs):
+        raise UserError("give either CORPUS or --domain NAME=FILE for each domain, or --pairs FILE alone")
     if args.corpus:
-        return Corpus.open(
-            args.corpus, text_column=args.text_column, label_column=args.label_column, encoding=args.encoding
-        )
-    if args.text_column or args.label_column:
-        raise UserError("--text-column and --label-column are for a table given as CORPUS; drop them with --domain")
+        columns = {"text_column": args.text_column, "label_column": args.label_column}
+        corpus = Corpus.open(args.corpus, **columns, encoding=args.encoding, only_domains=only)
+    elif args.label_column or (args.text_column and not args.domain):
+        raise UserError("--text-column and --label-column are for a table of labelled text given as CORPUS; drop them")
+    elif args.domain:
+        if only:
+            raise UserError("--only-domains chooses among the domains of CORPUS or of --pairs; drop it with --domain")
+        corpus = Corpus.from_files(_domain_files(args.domain), encoding=args.encoding, text_column=args.text_column)
+    else:
+        corpus = Corpus.from_pairs(pairs.pop(0), encoding=args.encoding, only_domains=only)
+    for path in pairs:
+        corpus = corpus.with_pairs(path, encoding=args.encoding)
+    return corpus
+
+
+def _domain_files(items: list[str]) -> dict[str, Path]:
     files: dict[str, Path] = {}
-    for item in args.domain:
+    for item in items:
         name, _, path = item.partition("=")
         if not name or not path:
             raise UserError(f"--domain {item} is not NAME=FILE; write it like --domain formal=letters.txt")
         if name in files:
-            raise UserError(f"--domain {name} is given twice; join its files into one")
+            raise UserError(f"--domain {name} is given twice; put its files in one folder, and name that")
         files[name] = Path(path).expanduser()  # Shells leave a ~ after = as it is.
-    return Corpus.from_files(files, encoding=args.encoding)
+    return files
 
 
 def add_prepare_arguments(parser: argparse.ArgumentParser) -> None:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from fairseq_dlsm.cli.corpus_options import add_corpus_arguments, open_corpus
 from fairseq_dlsm.data.layout import DESCRIPTION, read_prepared
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.writing import table_line
 
 if TYPE_CHECKING:
     from fairseq_dlsm.lexicon import Lexicon
@@ -146,14 +147,14 @@ def _word_rows(lexicon: "Lexicon", directions: list[tuple[str, str]]) -> Iterato
     yield "from\tto\tword\ttranslation\tprobability"
     for source, target in directions:
         for word, candidates in lexicon.direction(source, target).words.items():
-            yield from (f"{source}\t{target}\t{word}\t{other}\t{probability:.3f}" for other, probability in candidates)
+            yield from (table_line((source, target, word, other, f"{chance:.3f}")) for other, chance in candidates)
 
 
 def _letter_rows(lexicon: "Lexicon", directions: list[tuple[str, str]]) -> Iterator[str]:
     yield "from\tto\tbefore\tletter\tafter\tbecomes"
     for source, target in directions:
         for (before, letter, after), new in lexicon.direction(source, target).letters.rules.items():
-            yield "\t".join((source, target, before.replace(" ", "^"), letter, after.replace(" ", "$"), new))
+            yield table_line((source, target, before.replace(" ", "^"), letter, after.replace(" ", "$"), new))
 
 
 def _translations(

@@ -21,13 +21,17 @@ class Part(NamedTuple):
     """A list of id tensors, or fairseq's indexed dataset."""
     references: Sequence[Tensor] | None = None
     """What each sentence should become in the domain that it is transferred to."""
+    target: int | None = None
+    """The domain of the references."""
 
 
 class DomainDataset(FairseqDataset):
     """Every sentence once an epoch, in batches of like length and mixed domains."""
 
     def __init__(self, parts: list[Part], shuffle: bool = False, constraints: Tensor | None = None) -> None:
-        self.parts = [Part(part.domain, _plain(part.sentences), _plain(part.references)) for part in parts]
+        self.parts = [
+            part._replace(sentences=_plain(part.sentences), references=_plain(part.references)) for part in parts
+        ]
         self.shuffle, self.constraints = shuffle, constraints
         sizes = [getattr(part.sentences, "sizes", None) for part in parts]
         self.sizes = np.concatenate(
@@ -42,10 +46,13 @@ class DomainDataset(FairseqDataset):
         return len(self.sizes)
 
     def __getitem__(self, index: int) -> tuple[int, int, Tensor, Tensor | None]:
-        number = bisect.bisect_right(self.starts, index) - 1
-        part, place = self.parts[number], int(index) - self.starts[number]
+        part, place = self._locate(index)
         reference = torch.as_tensor(part.references[place]) if part.references else None
         return int(index), part.domain, torch.as_tensor(part.sentences[place]), reference
+
+    def _locate(self, index: int) -> tuple[Part, int]:
+        number = bisect.bisect_right(self.starts, index) - 1
+        return self.parts[number], int(index) - self.starts[number]
 
     def collater(self, samples: list[tuple[int, int, Tensor, Tensor | None]]) -> dict[str, Any]:
         if not samples:
@@ -60,9 +67,12 @@ class DomainDataset(FairseqDataset):
             "domain": torch.tensor(domains),
             "net_input": {"src_tokens": padded(sentences), "src_lengths": lengths},
             "target": None,
+            "target_domain": None,
         }
         if any(reference is not None for reference in references):  # A row without one is all padding.
             batch["target"] = padded([torch.tensor([PAD]) if row is None else row for row in references])
+            parts = (self._locate(index)[0] for index in ids)
+            batch["target_domain"] = torch.tensor([p.domain if p.target is None else p.target for p in parts])
         if self.constraints is not None:
             batch["constraints"] = self.constraints[batch["id"]]
         return batch
@@ -78,6 +88,36 @@ class DomainDataset(FairseqDataset):
 
     def ordered_indices(self) -> np.ndarray:
         indices = np.random.permutation(len(self)) if self.shuffle else np.arange(len(self))
+        return indices[np.argsort(self.sizes[indices], kind="stable")]
+
+
+class PairedDataset(DomainDataset):
+    """Training sentences, and rows that carry their counterpart in another domain: one for each way of each pair.
+
+    An epoch has as many rows as there are sentences, whatever the length of the run, so a run can be prolonged.
+    The paired rows take their `share` of it, in turn, and a random choice of the sentences fills the rest.
+    """
+
+    def __init__(self, text: list[Part], paired: list[Part], views: float, planned_rows: float | None) -> None:
+        """Each paired row is to be seen `views` times among the `planned_rows` of the run, or else in ten epochs.
+
+        Few views keep a handful of pairs from being learned by heart, and the share makes them count in a large
+        corpus. But a paired row comes at least once an epoch, and its repeats never fill more than half of one.
+        """
+        super().__init__([*text, *paired], shuffle=True)
+        self.unpaired = self.starts[len(text)]
+        self.paired = len(self) - self.unpaired
+        self.epoch_rows = max(self.unpaired, self.paired)
+        wanted = views * self.paired / (planned_rows or 10 * self.epoch_rows)
+        self.share = max(self.paired / self.epoch_rows, min(0.5, wanted))
+        counterparts = [len(row) for part in paired for row in part.references or ()]
+        self.sizes[self.unpaired :] = np.maximum(self.sizes[self.unpaired :], counterparts)
+
+    def ordered_indices(self) -> np.ndarray:
+        count = round(self.share * self.epoch_rows)
+        paired = self.unpaired + np.resize(np.random.permutation(self.paired), count)
+        unpaired = np.random.permutation(self.unpaired)[: self.epoch_rows - count]
+        indices = np.random.permutation(np.concatenate([paired, unpaired]))
         return indices[np.argsort(self.sizes[indices], kind="stable")]
 
 

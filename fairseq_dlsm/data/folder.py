@@ -5,6 +5,7 @@ or `<split>.<a>-<b>.<domain>.bin`, as `fairseq-preprocess -s a -t b --joined-dic
 """
 
 import glob
+import itertools
 import struct
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from fairseq.data import data_utils
 from torch import Tensor
 
 from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols, read_symbols
-from fairseq_dlsm.data.layout import ALL_DOMAINS, DESCRIPTION, read_prepared
+from fairseq_dlsm.data.layout import ALL_DOMAINS, DESCRIPTION, pair_names, read_prepared
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.latent.sentences import UNK
 
@@ -33,7 +34,8 @@ class DataFolder:
         if self.prepared:
             return list(self.prepared["domains"])
         nested = {path.parent.name for path in self.path.glob("*/train.idx")} - {ALL_DOMAINS}
-        return sorted(nested | {path.suffixes[-2][1:] for path in self.path.glob("train.*-*.*.idx")})
+        names = nested | {path.suffixes[-2][1:] for path in self.path.glob("train.*-*.*.idx")}
+        return sorted(names - set(map("-".join, itertools.permutations(names, 2))))
 
     def dictionary(self) -> tuple[list[str], Path] | None:
         """The symbols of the joint dictionary and its file, if the folder has one."""
@@ -80,6 +82,31 @@ class DataFolder:
                 for position in (sentence == UNK).nonzero().flatten().tolist():
                     sentence[position] = dictionary.open_index(next(words))
         return sentences
+
+    def pairs(self, split: str, first: str, second: str) -> list[tuple[Tensor, Tensor]]:
+        """The pairs of two domains: those from `dlsm prepare`, and the split's references in either direction."""
+        found = []
+        (folder, one), (_, other) = (name.split("/") for name in pair_names(first, second))
+        if split == "train" and self.prefix(one, folder):
+            found += self._rows_with_references((one, folder), (other, folder))
+        if self.prefix(split, f"{first}-{second}"):
+            found += self._rows_with_references((split, first), (split, f"{first}-{second}"))
+        if self.prefix(split, f"{second}-{first}"):
+            found += [(b, a) for a, b in self._rows_with_references((split, second), (split, f"{second}-{first}"))]
+        return list({(a.numpy().tobytes(), b.numpy().tobytes()): (a, b) for a, b in found}.values())
+
+    def _rows_with_references(self, source: tuple[str, str], target: tuple[str, str]) -> list[tuple[Tensor, Tensor]]:
+        """An empty row, which holds only EOS, stands for a sentence without a counterpart."""
+        sentences, references = self.sentences(*source), self.sentences(*target)
+        self.check_references(self.prefix(*target), len(references), len(sentences))
+        rows = np.flatnonzero((np.asarray(references.sizes) > 1) & (np.asarray(sentences.sizes) > 1)).tolist()
+        return [(sentences[row], references[row]) for row in rows]
+
+    @staticmethod
+    def check_references(prefix: Path | None, references: int, sentences: int) -> None:
+        """Refuse references that cannot be row for row with their sentences."""
+        if references != sentences:
+            raise UserError(f"{prefix} has {references} references for {sentences} sentences; give one for each")
 
     def token_stream(self, domain: str) -> Tensor:
         """The training sentences of a domain end to end, or an even sample of them."""

@@ -69,7 +69,7 @@ class FitOptions:
 def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> None:
     """Train a model into `out`, or go on with the one that is there."""
     started = time.monotonic()
-    request = {"corpus": corpus.fingerprint(), **dataclasses.asdict(options)}
+    request = {"corpus": corpus.fingerprint(), **corpus.pair_fingerprints(), **dataclasses.asdict(options)}
     if len(corpus.domains) > MOST_DOMAINS:
         raise UserError(f"the corpus has {len(corpus.domains)} domains; merge or drop some, to at most {MOST_DOMAINS}")
     for mark in (os.pathsep, "${"):

@@ -6,6 +6,7 @@
     <domain>/train.tok                  the training tokens as text
     all.domains/{train,valid}           every domain together, for a shared prior
     <from>-<to>/{valid,test}            the first reference, row for row with <from>
+    <a>-<b>/pairs.{<a>,<b>}             the two sides of the training pairs, row for row
 
 Beside each valid and test dataset, `<split>.rare` lists the words that became `<unk>`, in order.
 """
@@ -14,17 +15,18 @@ import itertools
 import json
 import logging
 import os
-import random
 import re
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairseq_dlsm.data.layout import ALL_DOMAINS, DESCRIPTION, PREPARED
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.pipeline import tokenizing
+from fairseq_dlsm.pipeline.tokenizing import has_text, read_rows, write_tokens
 from fairseq_dlsm.storage.writing import whole_folder
 from fairseq_dlsm.text.codec import RESERVED, Codec
 from fairseq_dlsm.text.corpus import SPLITS, Corpus
@@ -37,8 +39,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-MAX_HELD_OUT = 500
-_OUR_FILE = re.compile(r"prepared\.json|([^/]+/)?dict\.txt|[^/]+/(train|valid|test)\.(bin|idx|rare|tok)")
+MAX_HELD_OUT = tokenizing.MAX_HELD_OUT
+_OUR_FILE = re.compile(r"prepared\.json|([^/]+/)?dict\.txt|[^/]+/(train|valid|test|pairs\.[^/]+)\.(bin|idx|rare|tok)")
 
 
 @dataclass(frozen=True)
@@ -90,8 +92,7 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
             max_tokens=options.max_tokens,
         )
         logger.info("reading the text as %s", "raw prose" if codec.mode == "raw" else "already tokenised")
-        for domain in corpus.domains:
-            _tokenize_domain(corpus, domain, codec, folder, options.seed)
+        pairs = write_tokens(corpus, codec, folder, options.seed)
         dictionary = given or _build_dictionary(corpus, codec, folder, options)
         dictionary.save(str(folder / "dict.txt"))
         sizes = _binarize_all(corpus, dictionary, folder)
@@ -100,7 +101,7 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
             "sentences": {domain: {split: n for split, (n, _) in sizes[domain].items()} for domain in sizes},
             "tokens": {domain: {split: n for split, (_, n) in sizes[domain].items()} for domain in sizes},
             "vocabulary": len(dictionary),
-            "pairs": 0,
+            "pairs": pairs,
             "codec": codec.to_state(),
         }
         (folder / DESCRIPTION).write_text(json.dumps(PREPARED.stamp(summary), indent=1) + "\n", encoding="utf-8")
@@ -108,22 +109,18 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
 
 def training_tokens(folder: Path, domain: str) -> Iterator[list[str]]:
     """Stream a domain's training sentences from a prepared folder."""
-    return _read_rows(folder / domain / "train.tok")
+    return read_rows(folder / domain / "train.tok")
 
 
 def _check_inputs(corpus: Corpus, options: PrepareOptions) -> None:
     if len(corpus.domains) < 2:
         raise UserError(f"{corpus.origin} has only the domain {corpus.domains[0]}; give text of at least two")
     for domain in corpus.domains:
-        if not _has_text(corpus, "train", domain):
-            raise UserError(f"{corpus.origin} has no training text for the domain {domain}; its file is empty")
+        if not has_text(corpus, "train", domain):
+            raise UserError(f"{corpus.name_of('train', domain)} has no training text for the domain {domain}; add some")
     for flag, path in (("--subword-model", options.subword_model), ("--dictionary", options.dictionary)):
         if path and not Path(path).is_file():
             raise UserError(f"{flag} {path} is not a file; check the path")
-
-
-def _has_text(corpus: Corpus, split: str, domain: str) -> bool:
-    return corpus.has(split, domain) and any(line.strip() for line in corpus.lines(split, domain))
 
 
 def _check_replaceable(out: Path) -> None:
@@ -134,66 +131,6 @@ def _check_replaceable(out: Path) -> None:
         name = path.relative_to(out).as_posix()
         if not ours or not (path.is_dir() or _OUR_FILE.fullmatch(name)):
             raise UserError(f"{out} holds {name}, which dlsm prepare did not write; choose a new or empty folder")
-
-
-def _write_rows(path: Path, rows: Iterable[list[str]]) -> int:
-    path.parent.mkdir(exist_ok=True)
-    count = 0
-    with path.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
-        for tokens in rows:
-            file.write(" ".join(tokens) + "\n")
-            count += 1
-    return count
-
-
-def _read_rows(path: Path) -> Iterator[list[str]]:
-    with path.open(encoding="utf-8", newline="\n") as file:
-        yield from map(str.split, file)
-
-
-def _sentences(corpus: Corpus, split: str, domain: str, codec: Codec) -> Iterator[list[str]]:
-    long_lines = []
-    for number, line in enumerate(corpus.lines(split, domain), 1):
-        sentences = codec.split(line)
-        if any(sentence.cut for sentence in sentences):
-            long_lines.append(number)
-        yield from (sentence.tokens for sentence in sentences)
-    if long_lines:
-        logger.warning(
-            "%s.%s: cut sentences of over %d tokens into chunks, on line %d and %d more",
-            *(split, domain, codec.max_tokens, long_lines[0], len(long_lines) - 1),
-        )
-
-
-def _tokenize_domain(corpus: Corpus, domain: str, codec: Codec, folder: Path, seed: int) -> None:
-    """Write `<split>.tok` for the domain and its references."""
-    verbatim = replace(codec, mode="none") if codec.mode == "tokenized" else codec
-    count = _write_rows(folder / domain / "train.tok", _sentences(corpus, "train", domain, verbatim))
-    for split in ("valid", "test"):
-        if not _has_text(corpus, split, domain):
-            continue
-        aligned = split == "test"
-        for target in corpus.domains:
-            if references := corpus.references(split, domain, target):
-                _write_rows(folder / f"{domain}-{target}" / f"{split}.tok", map(codec.encode, references[0]))
-                aligned = True
-        rows = map(codec.encode, corpus.lines(split, domain)) if aligned else _sentences(corpus, split, domain, codec)
-        _write_rows(folder / domain / f"{split}.tok", rows)
-    if not (folder / domain / "valid.tok").exists():
-        _hold_out(folder / domain, count, random.Random(f"{seed} {domain}"))
-
-
-def _hold_out(folder: Path, count: int, generator: random.Random) -> None:
-    """Move a part of the `count` training sentences to valid."""
-    held = set(generator.sample(range(count), min(MAX_HELD_OUT, count // 10)))
-    if not held:
-        logger.warning("%s has only %d sentences, so it is validated on its training text", folder.name, count)
-        shutil.copyfile(folder / "train.tok", folder / "valid.tok")
-        return
-    everything = (folder / "train.tok").rename(folder / "all.tok")
-    _write_rows(folder / "valid.tok", (row for index, row in enumerate(_read_rows(everything)) if index in held))
-    _write_rows(folder / "train.tok", (row for index, row in enumerate(_read_rows(everything)) if index not in held))
-    everything.unlink()
 
 
 def _load_dictionary(path: Path) -> "Dictionary":
@@ -219,7 +156,8 @@ def _build_dictionary(corpus: Corpus, codec: Codec, folder: Path, options: Prepa
             del counts[name]
     ranked = sorted((item for item in counts.items() if not codec.is_copied(item[0])), key=lambda i: (-i[1], i[0]))
     if codec.subwords is None:
-        ranked = [item for item in ranked[: options.vocab_size] if item[1] >= options.min_count]
+        edits = _edited_words(folder)
+        ranked = [item for item in ranked if item[1] >= options.min_count or item[0] in edits][: options.vocab_size]
     if not ranked:
         raise UserError(f"no word of {corpus.origin} occurs {options.min_count} times; add text, or lower --min-count")
 
@@ -231,23 +169,34 @@ def _build_dictionary(corpus: Corpus, codec: Codec, folder: Path, options: Prepa
     return dictionary
 
 
+def _edited_words(folder: Path) -> set[str]:
+    """The words that stand on only one side of a pair. They cannot be copied, so a model must be able to write them."""
+    sides = (
+        map(read_rows, sorted(direction.glob("pairs.*.tok"))) for direction in folder.iterdir() if direction.is_dir()
+    )
+    return {word for files in sides for one, other in zip(*files, strict=True) for word in set(one) ^ set(other)}
+
+
 def _binarize_all(corpus: Corpus, dictionary: "Dictionary", folder: Path) -> dict[str, dict[str, tuple[int, int]]]:
     """Turn each `.tok` file into a dataset. Returns the sentences and tokens of each domain and split."""
     ids = {symbol: index for symbol, index in dictionary.indices.items() if symbol not in RESERVED}
     (folder / ALL_DOMAINS).mkdir()
     for split in ("train", "valid"):
         files = [folder / domain / f"{split}.tok" for domain in corpus.domains]
-        _binarize(itertools.chain.from_iterable(map(_read_rows, files)), ids, dictionary, folder / ALL_DOMAINS / split)
+        _binarize(itertools.chain.from_iterable(map(read_rows, files)), ids, dictionary, folder / ALL_DOMAINS / split)
     sizes: dict[str, dict[str, tuple[int, int]]] = {domain: {} for domain in corpus.domains}
     for split in SPLITS:
         for file in sorted(folder.glob(f"*/{split}.tok")):
-            rows, tokens, rare = _binarize(_read_rows(file), ids, dictionary, file.with_suffix(""))
+            rows, tokens, rare = _binarize(read_rows(file), ids, dictionary, file.with_suffix(""))
             if file.parent.name in sizes:
                 sizes[file.parent.name][split] = rows, tokens
                 share = 100 * rare / tokens
                 logger.info("%s.%s: %d sentences, %d tokens, %.1f%% rare", split, file.parent.name, rows, tokens, share)
             if split != "train":
                 file.unlink()
+    for file in sorted(folder.glob("*/pairs.*.tok")):
+        _binarize(read_rows(file), ids, dictionary, file.with_suffix(""))
+        file.unlink()
     for name in (*corpus.domains, ALL_DOMAINS):
         shutil.copyfile(folder / "dict.txt", folder / name / "dict.txt")
     return sizes
@@ -263,7 +212,7 @@ def _binarize(
     builder = indexed_dataset.make_builder(f"{prefix}.bin", "mmap", len(dictionary))
     unk, eos = dictionary.unk(), dictionary.eos()
     count = tokens = rare = 0
-    with open(os.devnull if prefix.name == "train" else f"{prefix}.rare", "w", encoding="utf-8") as rare_file:
+    with open(f"{prefix}.rare" if prefix.name in ("valid", "test") else os.devnull, "w", encoding="utf-8") as rare_file:
         for row in rows:
             numbers = [ids.get(token, unk) for token in row]
             builder.add_item(torch.IntTensor([*numbers, eos]))

@@ -69,7 +69,7 @@ def claim(
     with lock:
         finished = (out / "model.json").exists()
         stored = read_record(plan, REQUEST, remedy=_REMEDY) if plan.exists() else {}
-        earlier = {**_as_stored(defaults or {}), **stored} if stored else {}
+        earlier = {"pairs": None, **_as_stored(defaults or {}), **stored} if stored else {}
         changed = [name for name, value in earlier.items() if name in request and request[name] != value]
         for name in changed:
             if finished or any(work.glob(late.get(name, "**/checkpoint*.pt"))):
@@ -100,6 +100,8 @@ def _describe(name: str, value: Any) -> str:
     """A setting of a request, as its user gave it."""
     if name == "corpus":
         return "on other text"
+    if name in ("pairs", "references"):
+        return f"{'with other' if value else 'without'} {'--pairs' if name == 'pairs' else 'training references'}"
     if name == "spelling":
         return f"{'without' if value else 'with'} --no-spelling"
     if name == "prepare" and not value:

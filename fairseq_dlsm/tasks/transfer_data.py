@@ -1,19 +1,43 @@
 """The datasets of the task: a split for training, for validation, or for fairseq-generate."""
 
+import itertools
+import logging
 from typing import TYPE_CHECKING
 
-from fairseq_dlsm.data.dataset import DomainDataset, Part
+from fairseq_dlsm.data.dataset import DomainDataset, PairedDataset, Part
 from fairseq_dlsm.data.folder import DataFolder, evenly
 from fairseq_dlsm.errors import UserError
 
 if TYPE_CHECKING:
     from fairseq_dlsm.tasks.transfer import TransferTask
 
+logger = logging.getLogger(__name__)
+
 
 def training_dataset(task: "TransferTask", split: str, shard: DataFolder) -> DomainDataset:
-    """Every domain's sentences in `shard`, the folder whose turn it is in this epoch."""
+    """Every domain's sentences and pairs in `shard`, the folder whose turn it is in this epoch."""
     parts = [Part(index, shard.sentences(split, name)) for index, name in enumerate(task.domains)]
-    return DomainDataset(parts, shuffle=True)
+    paired = []
+    for (a, first), (b, second) in itertools.combinations(enumerate(task.domains), 2):
+        if pairs := shard.pairs(split, first, second):
+            one, other = map(list, zip(*pairs, strict=True))
+            paired += [Part(a, one, other, b), Part(b, other, one, a)]
+    text = DomainDataset(parts, shuffle=True)
+    if task.cfg.pair_views < 0:
+        raise UserError(f"--pair-views must be at least 0, not {task.cfg.pair_views}")
+    if not paired or not task.cfg.pair_views:
+        return text
+    dataset = PairedDataset(parts, paired, task.cfg.pair_views, _planned_rows(task, text))
+    logger.info("%d pairs, in %.1f%% of the rows of a batch", dataset.paired // 2, 100 * dataset.share)
+    return dataset
+
+
+def _planned_rows(task: "TransferTask", text: DomainDataset) -> float | None:
+    """About how many sentences the whole run will train on, if its flags say."""
+    cfg = task.cfg
+    sizes = (cfg.run_batch_size, (cfg.run_max_tokens or 0) / text.sizes.mean())
+    per_update = min(filter(None, sizes), default=0) * cfg.run_update_freq[0] * cfg.run_workers
+    return min(filter(None, (cfg.run_updates * per_update, cfg.run_epochs * len(text))), default=None)
 
 
 def validation_dataset(task: "TransferTask", split: str) -> DomainDataset:
@@ -35,9 +59,7 @@ def _held_out(task: "TransferTask", split: str, source: int, target: int, most: 
     chosen, references = evenly(len(sentences), most), []
     if folder.prefix(split, direction):
         references = folder.open_sentences(split, direction, task.dictionary)
-        if len(references) != len(sentences):
-            raise UserError(
-                f"{folder.prefix(split, direction)} has {len(references)} references for "
-                f"{len(sentences)} sentences; give one for each"
-            )
-    return Part(source, [sentences[i] for i in chosen], [references[i] for i in chosen] if references else None)
+        folder.check_references(folder.prefix(split, direction), len(references), len(sentences))
+    if not references:
+        return Part(source, [sentences[i] for i in chosen])
+    return Part(source, [sentences[i] for i in chosen], [references[i] for i in chosen], target)

@@ -1,48 +1,56 @@
 """A corpus: the text of each domain by split, and any references, wherever the user keeps them."""
 
+import copy
 import difflib
 import hashlib
 import itertools
+import json
 import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.domains import check_domains, is_domain_name
+from fairseq_dlsm.text.pairs import AnyPairs, Pair, read_pairs
 from fairseq_dlsm.text.reading import read_lines
+from fairseq_dlsm.text.sources import Source, domain_source, folder_sources
 from fairseq_dlsm.text.tables import read_table
 
 logger = logging.getLogger(__name__)
 
 SPLITS = ("train", "valid", "test")
-_FILE_NAME = re.compile(r"(train|valid|dev|test)\.([^.]+(?:\.ref\d+)?)(?:\.txt)?(?:\.gz)?")
-_NOT_DOMAINS = {"txt", "gz", "csv", "tsv", "json", "jsonl", "log", "bak", "bin", "idx", "zip", "py", "sh"}
-
-_Source = Path | list[str]
+_REFERENCE = re.compile(r".+-.+\.ref\d+")
 
 
 class Corpus:
-    """Non-parallel text of named domains. Make one with `open`, `from_files` or `from_texts`.
+    """The text of named domains, and any pairs. Make one with `open`, `from_files`, `from_texts` or `from_pairs`.
 
     Attributes:
         domains: the names, sorted.
         origin: what messages call this corpus.
     """
 
-    def __init__(self, sources: Mapping[tuple[str, str], _Source], origin: str, encoding: str | None = None) -> None:
+    def __init__(self, sources: Mapping[tuple[str, str], Source], origin: str, encoding: str | None = None) -> None:
         """`sources` is keyed by (split, domain), and by (split, `<from>-<to>.ref<N>`) for references."""
-        names = [name for split, name in sources if split == "train"]
+        training = [name for split, name in sources if split == "train"]
+        references = [name for name in training if _REFERENCE.fullmatch(str(name))]
+        names = [name for name in training if name not in references]
         if not names:
             raise UserError(
                 f"{origin} has no training text; give a file train.<domain> or labelled rows for each domain"
             )
+        if len(names) == 1:  # The other domains may have no text but their references.
+            stems = {name.partition(".")[0] for name in references if name.startswith(f"{names[0]}-")}
+            names += filter(is_domain_name, sorted(stem.removeprefix(f"{names[0]}-") for stem in stems))
         check_domains(names, origin)
         self.domains = tuple(sorted(names))
         self.origin = origin
-        self._sources = dict(sources)
+        self._sources = {("train", name): list[str]() for name in names} | dict(sources)
         self._encoding = encoding
+        self._given_pairs: list[Pair] = []
         self._warn_of_strays()
 
     @classmethod
@@ -53,39 +61,39 @@ class Corpus:
         text_column: str | int | None = None,
         label_column: str | int | None = None,
         encoding: str | None = None,
+        only_domains: Sequence[str] = (),
     ) -> "Corpus":
-        """Open a folder of `train.<domain>` files, or one CSV, TSV or JSON Lines file. Columns count from 1."""
+        """Open a folder of `train.<domain>` files, or one CSV, TSV or JSON Lines file. Columns count from 1.
+
+        `only_domains` names the domains to read, however few rows they have. Other text is left out.
+        """
         if not isinstance(path, str | os.PathLike):
             raise UserError(f"{path!r:.40} is no corpus; give a path, or a dictionary of sentences by domain")
         if not Path(path).is_dir():
             text, label = (None if column is None else str(column) for column in (text_column, label_column))
-            return cls(read_table(path, text, label, encoding), os.fspath(path))
+            return cls(read_table(path, text, label, encoding, only_domains), os.fspath(path))
         if text_column or label_column:
             raise UserError(f"{path} is a folder; --text-column and --label-column are for a table, so drop them")
-        files: dict[tuple[str, str], Path] = {}
-        for file in sorted(Path(path).iterdir()):
-            match = _FILE_NAME.fullmatch(file.name)
-            if not match or file.is_dir() or match[2] in _NOT_DOMAINS:
-                continue
-            if match[1] == "train" and not is_domain_name(match[2]):
-                logger.warning("ignored %s: a domain's name is letters, digits, _ and -", file)
-                continue
-            if (other := files.setdefault((match[1], match[2]), file)) != file:
-                raise UserError(f"{path} has both {other.name} and {file.name}; remove one")
-        return cls(_dev_as_valid(files), os.fspath(path), encoding)
+        files = folder_sources(Path(path))
+        if missing := [domain for domain in only_domains if ("train", domain) not in files]:
+            raise UserError(f"{path} has no file train.{missing[0]}; check --only-domains")
+        wanted = {*only_domains, *map("-".join, itertools.permutations(only_domains, 2))}
+        files = {key: file for key, file in files.items() if not wanted or key[1].partition(".")[0] in wanted}
+        return cls(files, os.fspath(path), encoding)
 
     @classmethod
-    def from_files(cls, files: Mapping[str, str | os.PathLike[str]], *, encoding: str | None = None) -> "Corpus":
-        """One file of training text for each domain. A pipe is read at once, since it cannot be read twice."""
-        sources: dict[tuple[str, str], _Source] = {
-            ("train", domain): Path(path) if Path(path).is_file() else list(read_lines(path, encoding))
-            for domain, path in files.items()
-        }
+    def from_files(
+        cls, files: Mapping[str, str | os.PathLike[str]], *, encoding: str | None = None, text_column: str | None = None
+    ) -> "Corpus":
+        """For each domain a file of plain text, a document or a folder of documents. `text_column` is for tables."""
+        check_domains(files, "the corpus")
+        sources = {("train", domain): domain_source(path, encoding, text_column) for domain, path in files.items()}
         return cls(sources, "the corpus", encoding)
 
     @classmethod
     def from_texts(cls, texts: Mapping[str, Iterable[str]]) -> "Corpus":
         """A list of training sentences or paragraphs for each domain."""
+        check_domains(texts, "the corpus")
         sources = {}
         for domain, items in texts.items():
             lines = list(items) if isinstance(items, Iterable) and not isinstance(items, str) else None
@@ -94,16 +102,67 @@ class Corpus:
             sources["train", domain] = [re.sub(r"\r?\n", " ", line.rstrip("\r\n")) for line in lines]
         return cls(sources, "the corpus")
 
+    @classmethod
+    def from_pairs(cls, pairs: AnyPairs, *, encoding: str | None = None, only_domains: Sequence[str] = ()) -> "Corpus":
+        """Pairs and no other text. Each column of text is a domain, unless `only_domains` names some."""
+        found = read_pairs(pairs, only_domains, encoding)
+        origin = os.fspath(pairs) if isinstance(pairs, str | os.PathLike) else "the corpus"
+        return cls({("train", domain): [] for pair in found["train"] for domain in pair}, origin)._with(found)
+
+    def with_pairs(self, pairs: AnyPairs, *, encoding: str | None = None) -> "Corpus":
+        """This corpus with more pairs: texts that say the same thing in different domains.
+
+        `pairs` is the path of a table with a column for each domain, a list of `{domain: text}`, or
+        `{domain: [texts]}`. Rows that a column `split` calls valid or test serve a corpus that lacks that split.
+        """
+        return self._with(read_pairs(pairs, self.domains, encoding or self._encoding))
+
+    def _with(self, found: Mapping[str, list[Pair]]) -> "Corpus":
+        corpus = copy.copy(self)
+        vars(corpus).pop("pairs", None)
+        corpus._given_pairs = [*self._given_pairs, *found["train"]]
+        corpus.domains = tuple(sorted({*self.domains, *itertools.chain(*found["train"])}))
+        if not any(self.domains[0] in pair for pair in found["train"]) and corpus.domains != self.domains:
+            raise UserError(f"the pairs have no column for the domain {self.domains[0]}; rename a column to that")
+        check_domains(corpus.domains, self.origin)
+        corpus._sources = {("train", domain): list[str]() for domain in corpus.domains} | self._sources
+        for split in ("valid", "test"):
+            domains = [domain for domain in corpus.domains if any(domain in pair for pair in found.get(split, ()))]
+            if any(self.has(split, domain) for domain in domains):
+                logger.warning("ignored the %s rows of the pairs: %s has %s text", split, self.origin, split)
+                continue
+            for source, target in itertools.product(domains, domains):
+                name = source if source == target else f"{source}-{target}.ref0"
+                corpus._sources[split, name] = [pair.get(target, "") for pair in found[split] if source in pair]
+        return corpus
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """The pairs to train on, each once: those that were given, and the references of the train split."""
+        pairs = list(self._given_pairs)
+        for source, target in itertools.permutations(self.domains, 2):
+            for reference in self.references("train", source, target):
+                rows = zip(map(str.strip, self._read(self._sources["train", source])), reference, strict=True)
+                pairs += [{source: old, target: new.strip()} for old, new in rows if old and new.strip()]
+        return list({frozenset(pair.items()): pair for pair in pairs}.values())
+
     def has(self, split: str, domain: str) -> bool:
         """Whether the corpus holds this split of this domain."""
         return domain in self.domains and (split, domain) in self._sources
 
     def lines(self, split: str, domain: str) -> Iterator[str]:
-        """Stream the lines of one split of one domain, blank ones included."""
+        """Stream the lines of one split of one domain, blank ones included. Train ends with the pairs' texts."""
         self._check_domain(domain)
         if not self.has(split, domain):
             raise UserError(f"{self.origin} has no {split} text for {domain}; add {split}.{domain}")
-        return self._read(self._sources[split, domain])
+        own = self._read(self._sources[split, domain])
+        paired = [pair[domain] for pair in self.pairs if domain in pair] if split == "train" else []
+        return _followed_by(own, paired) if paired else own
+
+    def name_of(self, split: str, domain: str) -> str:
+        """What messages call this split of this domain: its file, if it has one."""
+        source = self._sources.get((split, domain))
+        return os.fspath(source) if isinstance(source, Path) else self.origin
 
     def references(self, split: str, source: str, target: str) -> list[list[str]]:
         """Each reference for rewriting `source` as `target`, in order of its number; [] if there is none."""
@@ -113,7 +172,7 @@ class Corpus:
         names = [name for part, name in self._sources if part == split and name.startswith(prefix)]
         if not names or not self.has(split, source):
             return []
-        sources = list(self.lines(split, source))
+        sources = list(self._read(self._sources[split, source]))
         references = []
         for name in sorted(names, key=lambda name: int(name.removeprefix(prefix))):
             lines = list(self._read(self._sources[split, name]))
@@ -126,17 +185,26 @@ class Corpus:
         return references
 
     def fingerprint(self) -> str:
-        """A hash of the train and valid text, the same wherever and however that text is saved."""
+        """A hash of the train and valid text, the same wherever and however it is saved. Pairs have their own."""
         digest = hashlib.sha256()
         for domain in self.domains:
             for split in ("train", "valid"):
                 if self.has(split, domain):
                     digest.update(f"\0{split}.{domain}\0".encode())
-                    for line in self.lines(split, domain):
+                    for line in self._read(self._sources[split, domain]):
                         digest.update(f"{line}\n".encode(errors="replace"))
         return digest.hexdigest()
 
-    def _read(self, source: _Source) -> Iterator[str]:
+    def pair_fingerprints(self) -> dict[str, str | None]:
+        """Hashes of the `pairs` that were given and of the train split's `references`, or None where there are none."""
+        given = {frozenset(pair.items()) for pair in self._given_pairs}
+        parts = {"pairs": self._given_pairs, "references": [p for p in self.pairs if frozenset(p.items()) not in given]}
+        return {
+            name: hashlib.sha256(json.dumps(pairs, sort_keys=True).encode()).hexdigest() if pairs else None
+            for name, pairs in parts.items()
+        }
+
+    def _read(self, source: Source) -> Iterator[str]:
         return read_lines(source, self._encoding) if isinstance(source, Path) else iter(source)
 
     def _check_domain(self, domain: str) -> None:
@@ -160,11 +228,17 @@ AnyCorpus = Corpus | Mapping[str, Iterable[str]] | str | os.PathLike[str]
 """A corpus, the sentences of each domain, or a path."""
 
 
-def as_corpus(corpus: AnyCorpus, encoding: str | None = None) -> Corpus:
-    """The `Corpus` that an argument of the Python API stands for."""
-    if isinstance(corpus, Corpus):
-        return corpus
-    return Corpus.from_texts(corpus) if isinstance(corpus, Mapping) else Corpus.open(corpus, encoding=encoding)
+def as_corpus(corpus: AnyCorpus | None, encoding: str | None = None, pairs: AnyPairs | None = None) -> Corpus:
+    """The `Corpus` that arguments of the Python API stand for."""
+    if corpus is None:
+        if pairs is None:
+            raise UserError("there is no corpus; give a path, a dictionary of sentences by domain, or pairs")
+        return Corpus.from_pairs(pairs, encoding=encoding)
+    if isinstance(corpus, Mapping):
+        corpus = Corpus.from_texts(corpus)
+    elif not isinstance(corpus, Corpus):
+        corpus = Corpus.open(corpus, encoding=encoding)
+    return corpus if pairs is None else corpus.with_pairs(pairs, encoding=encoding)
 
 
 def pair_lines(lines: Sequence[str], sources: Sequence[str]) -> list[str] | None:
@@ -179,11 +253,10 @@ def _suggest(name: str, known: Sequence[str]) -> str:
     return f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
 
 
-def _dev_as_valid(files: Mapping[tuple[str, str], Path]) -> dict[tuple[str, str], Path]:
-    """`dev.<domain>` and its references stand in for a missing `valid.<domain>`."""
-    kept = {key: file for key, file in files.items() if key[0] != "dev"}
-    validated = tuple(f"{name}-" for split, name in kept if split == "valid")
-    for (split, name), file in files.items():
-        if split == "dev" and not (".ref" in name and name.startswith(validated)):
-            kept.setdefault(("valid", name), file)
-    return kept
+def _followed_by(lines: Iterator[str], more: Iterable[str]) -> Iterator[str]:
+    """`lines`, and then each text of `more` that was not among them, once."""
+    unseen = dict.fromkeys(more)
+    for line in lines:
+        unseen.pop(line.strip(), None)
+        yield line
+    yield from unseen

@@ -13,7 +13,14 @@ from fairseq_dlsm.errors import UserError
 MAX_LINE_LENGTH = 1_000_000
 """The most characters in one line: about 170,000 English words."""
 
+MAX_WHOLE = 1_000_000_000
+"""The most characters of a table or a pipe, which are held in memory."""
+MAX_PACKING = 200
+"""How many times its own size a gzip file may unpack to. Prose gives about 3."""
+
+_FREELY_UNPACKED = 4_000_000
 _BLOCK = 1 << 16
+_END_OF_FILE = "\x1a"  # Ctrl-Z, which DOS programs append
 _GZIP = b"\x1f\x8b"
 _BYTE_ORDER_MARKS = {  # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -22,9 +29,14 @@ _BYTE_ORDER_MARKS = {  # UTF-32's little-endian mark starts with UTF-16's, so it
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
+_BINARY = (
+    "this is no text file, as it has NUL bytes; save it as CSV or plain text in UTF-8 "
+    "(or, if it is UTF-16 without a byte order mark, use --encoding utf-16-le)"
+)
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip, Excel or Word file; unpack it, or save it as CSV or plain text",
     b"\xd0\xcf\x11\xe0": "an Excel or Word file; save it as CSV or plain text",
+    b"PAR1\x15": "a Parquet file; save it as CSV or JSON Lines",
     b"%PDF-": "a PDF; save its text as plain text",
     b"{\\rtf": "rich text (RTF); save it as plain text",
     b"BZh91AY": "compressed with bzip2; unpack it, or use gzip",
@@ -50,6 +62,22 @@ def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> Ite
             yield line
     except _Unreadable as problem:
         raise UserError(f"{name}, line {count + 1}: {problem}") from None
+
+
+def read_whole(path: str | os.PathLike[str], encoding: str | None = None) -> list[str]:
+    """The lines of a file as `read_lines` gives them, but of any length, up to `MAX_WHOLE` characters in all."""
+    parts, size = [], 0
+    try:
+        for part in _decode(_unzip(_read_blocks(path)), encoding):
+            parts.append(part)
+            if (size := size + len(part)) > MAX_WHOLE:
+                raise _Unreadable(f"over {MAX_WHOLE:,} characters, the limit; give a plain text file for each domain")
+    except _Unreadable as problem:
+        line = 1 + sum(part.count("\n") for part in parts)
+        raise UserError(f"{display_name(path)}, line {line}: {problem}") from None
+    text = "".join(parts)
+    *lines, last = map(_bare, text.split("\n" if "\n" in text else "\r"))
+    return [*lines, *filter(None, [last.removesuffix(_END_OF_FILE)])]
 
 
 def display_name(path: str | os.PathLike[str]) -> str:
@@ -86,14 +114,22 @@ def _unzip(blocks: Iterator[bytes]) -> Iterator[bytes]:
     if not head.startswith(_GZIP):
         yield from blocks
         return
-    member = zlib.decompressobj(wbits=31)
+    member, room = zlib.decompressobj(wbits=31), _FREELY_UNPACKED
     try:
         for block in blocks:
             while block := (block.lstrip(b"\0") if member.eof else block):
                 if member.eof:
                     member = zlib.decompressobj(wbits=31)
-                yield member.decompress(block, _BLOCK)
-                block = member.unused_data if member.eof else member.unconsumed_tail
+                unpacked = member.decompress(block, _BLOCK)
+                rest = member.unused_data if member.eof else member.unconsumed_tail
+                room += MAX_PACKING * (len(block) - len(rest)) - len(unpacked)
+                if room < 0:
+                    raise _Unreadable(
+                        f"the gzip data unpacks to over {MAX_PACKING} times its size, the limit; "
+                        "if it is real text, unpack it first"
+                    )
+                yield unpacked
+                block = rest
         yield member.flush()
     except zlib.error:
         raise _Unreadable("the gzip data is damaged; copy or compress the file again") from None
@@ -137,9 +173,8 @@ def _decode(blocks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
                 f"byte 0x{error.object[error.start]:02x} is not {encoding.upper()}; save the file as UTF-8, "
                 "or name its encoding (--encoding cp1252 for Western European Windows)"
             )
-        if "\0" in text:
-            text = text[: text.index("\0")]
-            fault = "a NUL byte, so this is binary or unmarked UTF-16; save it as UTF-8, or use --encoding utf-16-le"
+        if "\0" in text or (fault and b"\0" in (block or b"") and not encoding.startswith(("utf-16", "utf-32"))):
+            text, fault = text.partition("\0")[0], _BINARY
         yield text
         if fault:
             raise _Unreadable(fault)
@@ -166,13 +201,17 @@ def _split_lines(texts: Iterator[str]) -> Iterator[str]:
             _trim(pending)
     *lines, pending = pending.split(ending or "\r")
     yield from map(_trim, lines)
-    if last := _trim(pending).removesuffix("\x1a"):  # Ctrl-Z, DOS's end of file
+    if last := _trim(pending).removesuffix(_END_OF_FILE):
         yield last
 
 
-def _trim(line: str) -> str:
+def _bare(line: str) -> str:
     """Drop the ending and a byte order mark, which `cat` leaves inside a file too."""
-    line = line.strip("\n").rstrip("\r").lstrip("\ufeff")
+    return line.strip("\n").rstrip("\r").lstrip("\ufeff")
+
+
+def _trim(line: str) -> str:
+    line = _bare(line)
     if len(line) > MAX_LINE_LENGTH:
         raise _Unreadable(f"longer than {MAX_LINE_LENGTH:,} characters; put each sentence or paragraph on its own line")
     return line

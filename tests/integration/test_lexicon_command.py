@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import shutil
 
@@ -5,6 +7,8 @@ import pytest
 from toy_languages import greek, sentences, vocabulary
 
 from fairseq_dlsm.cli.main import main
+from fairseq_dlsm.lexicon.letters import LetterRules
+from fairseq_dlsm.lexicon.table import Direction, Lexicon
 from fairseq_dlsm.text.codec import Codec
 
 WORDS = vocabulary(400)
@@ -61,6 +65,14 @@ def test_a_prepared_folder_is_deciphered_without_spelling(capsys, tmp_path):
     (tmp_path / "in").write_text("__3__ __0__ __99__\n")
     output = dlsm(capsys, tmp_path, "--no-spelling", "--from", "code", "--apply", tmp_path / "in")
     assert output == f"{WORDS[3]} {WORDS[0]} __99__\n"
+
+
+def test_the_table_reads_back_whole_and_holds_no_formula(capsys, tmp_path):
+    shown = {'"': '"', 'a"b': 'a"b', "-": "-", "=1+1": "'=1+1", "@me": "'@me", "'=1": "''=1", "'s": "'s"}
+    direction = Direction({word: [(word, 1.0)] for word in shown}, LetterRules())
+    Lexicon("ab", {("a", "b"): direction, ("b", "a"): direction}).save(tmp_path / "lexicon.json")
+    rows = csv.DictReader(io.StringIO(dlsm(capsys, tmp_path / "lexicon.json", "--from", "a")), delimiter="\t")
+    assert [(row["word"], row["translation"]) for row in rows] == [(cell, cell) for cell in shown.values()]
 
 
 def test_mistakes_are_named_and_nothing_is_lost(capsys, corpus, saved, tmp_path):

@@ -1,0 +1,44 @@
+"""A domain's text from documents and folders."""
+
+import pytest
+
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.corpus import Corpus
+
+
+def prose(path, **options):
+    return list(Corpus.from_files({"a": path}, **options).lines("train", "a"))
+
+
+def test_a_folder_gives_the_prose_of_its_documents(tmp_path, caplog):
+    files = {
+        "a.md": "# Title\n\nIt is *very*\nwell wrapped.\n\n```\ncode\n```\n",
+        "b/c.SRT": "1\n00:00:01,000 --> 00:00:02,000\nGood\nevening.\n",
+        "d.txt": "Plain.\n\n",
+        "e.csv": "id,text\n1,A cell.\n",
+        "figures.csv": "x,y\n1,2\n",
+        "main.py": "print(1)\n",
+        ".git/notes.txt": "Hidden.\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert prose(tmp_path) == ["It is very well wrapped.", "Good evening.", "Plain.", "A cell."]
+    assert "figures.csv has the columns" in caplog.text
+    assert prose(tmp_path / "a.md") == ["It is very well wrapped."]
+
+
+def test_a_table_gives_its_column_of_text(tmp_path):
+    (path := tmp_path / "t.csv").write_text("id,words\n1,One.\n")
+    assert prose(path, text_column="words") == ["One."]
+    with pytest.raises(UserError, match="--text-column"):
+        prose(path)
+    path.write_text('One.\n"Two, three."\n')
+    assert prose(path) == ["One.", "Two, three."]
+
+
+def test_what_has_no_prose_is_named(tmp_path):
+    (tmp_path / "code.md").write_text("```\nx\n```\n")
+    for path in (tmp_path, tmp_path / "code.md"):
+        with pytest.raises(UserError, match=f"{path} has no prose"):
+            prose(path)

@@ -32,6 +32,7 @@ from fairseq_dlsm.text.codec import RESERVED, Codec
 from fairseq_dlsm.text.corpus import SPLITS, Corpus
 from fairseq_dlsm.text.learning import learn_codec
 from fairseq_dlsm.text.names import count_words, find_names
+from fairseq_dlsm.text.reading import read_lines
 from fairseq_dlsm.text.subwords import SUBWORDS
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
     """Write the folder `out`, whole or not at all. An earlier result there is replaced; anything else is refused."""
     _check_inputs(corpus, options)
     with whole_folder(Path(out), _check_replaceable) as folder:
-        given = _load_dictionary(Path(options.dictionary)) if options.dictionary else None
+        given = _copy_dictionary(Path(options.dictionary), folder) if options.dictionary else None
         codec = learn_codec(
             corpus,
             tokenize=options.tokenize,
@@ -94,7 +95,6 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
         logger.info("reading the text as %s", "raw prose" if codec.mode == "raw" else "already tokenised")
         pairs = write_tokens(corpus, codec, folder, options.seed)
         dictionary = given or _build_dictionary(corpus, codec, folder, options)
-        dictionary.save(str(folder / "dict.txt"))
         sizes = _binarize_all(corpus, dictionary, folder)
         summary = {
             "domains": list(corpus.domains),
@@ -133,15 +133,16 @@ def _check_replaceable(out: Path) -> None:
             raise UserError(f"{out} holds {name}, which dlsm prepare did not write; choose a new or empty folder")
 
 
-def _load_dictionary(path: Path) -> "Dictionary":
+def _copy_dictionary(path: Path, folder: Path) -> "Dictionary":
+    """The file is copied, since fairseq's own saving would lose a mark such as `#fairseq:overwrite`."""
     from fairseq.data import Dictionary
 
+    (folder / "dict.txt").write_text("".join(f"{line}\n" for line in read_lines(path) if line), encoding="utf-8")
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            dictionary = Dictionary.load(file)
-    except (ValueError, RuntimeError):
+        dictionary = Dictionary.load(str(folder / "dict.txt"))
+    except (ValueError, RuntimeError, IndexError):
         dictionary = Dictionary()
-    if len(dictionary) == dictionary.nspecial or len(dictionary.indices) < len(dictionary):
+    if len(dictionary) == dictionary.nspecial:
         raise UserError(
             f"--dictionary {path} is not a fairseq dictionary; it needs `symbol count` once for each symbol"
         )
@@ -166,6 +167,7 @@ def _build_dictionary(corpus: Corpus, codec: Codec, folder: Path, options: Prepa
     dictionary = Dictionary()
     for symbol, count in ranked:
         dictionary.add_symbol(symbol, count)
+    dictionary.save(str(folder / "dict.txt"))
     return dictionary
 
 

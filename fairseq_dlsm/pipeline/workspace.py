@@ -1,8 +1,10 @@
 """The folder of a fit: claiming it, and remembering what it was asked to do."""
 
 import json
+import logging
 import shlex
 import shutil
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +16,8 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.storage.records import read_record
 from fairseq_dlsm.storage.versions import Format
 from fairseq_dlsm.storage.writing import whole_file
+
+logger = logging.getLogger(__name__)
 
 REQUEST = Format()
 """work/request.json. A new setting needs no new version: see `claim`."""
@@ -79,7 +83,31 @@ def claim(
             _discard(out)
         if stored != request:
             write_json(plan, request)
+        if finished and (damaged := _damaged_weights(out)):
+            if not (work / "checkpoints" / "checkpoint_best.pt").is_file():
+                raise UserError(f"{damaged} is missing or damaged, and {work} has no checkpoint; {_REMEDY}")
+            logger.warning("%s is missing or damaged, so the model is exported again from %s", damaged, work)
+            (out / "model.json").unlink()
         yield work
+
+
+def _damaged_weights(out: Path) -> Path | None:
+    """A file of a finished model's weights that is not whole, if there is one."""
+    pretrained = [path for path in sorted(out.rglob("*.safetensors")) if not path.is_relative_to(out / "work")]
+    return next((path for path in pretrained or [out / "model.pt"] if not _is_whole(path)), None)
+
+
+def _is_whole(weights: Path) -> bool:
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        if weights.suffix == ".safetensors":
+            with safe_open(weights, "numpy"):
+                return True
+        with zipfile.ZipFile(weights) as archive:
+            return archive.testzip() is None
+    except (OSError, EOFError, SafetensorError, zipfile.BadZipFile):
+        return False
 
 
 def _as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,9 +4,12 @@ import json
 import shutil
 
 import pytest
+import safetensors.torch
+import torch
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline import fit
+from fairseq_dlsm.pipeline.workspace import claim
 from fairseq_dlsm.text.corpus import Corpus
 
 CORPUS = Corpus.from_texts({"a": ["One two."] * 20, "b": ["One three."] * 20})
@@ -56,6 +59,35 @@ def test_minutes_that_decide_nothing_are_warned_of(start, caplog):
     assert "--minutes" not in caplog.text
     start(minutes=1, updates=5, prior_updates=5)
     assert "--minutes is ignored" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["model.pt", "network/model.safetensors"])
+@pytest.mark.parametrize("damage", [lambda path: path.write_bytes(path.read_bytes()[:-9]), lambda path: path.unlink()])
+def test_a_model_with_damaged_weights_is_exported_again_or_refused(tmp_path, name, damage):
+    def is_finished():
+        with claim(tmp_path, {"seed": 1}, {}):
+            return (tmp_path / "model.json").exists()
+
+    assert not is_finished()
+    for path in (tmp_path / "model.json", tmp_path / name):
+        path.parent.mkdir(exist_ok=True)
+        (torch.save if path.suffix == ".pt" else safetensors.torch.save_file)({"weight": torch.ones(9)}, path)
+    assert is_finished()
+    damage(tmp_path / name)
+    with pytest.raises(UserError, match="is missing or damaged, and .* has no checkpoint"):
+        is_finished()
+    (tmp_path / "work/checkpoints").mkdir()
+    (tmp_path / "work/checkpoints/checkpoint_best.pt").touch()
+    assert not is_finished()
+
+
+def test_a_setting_that_a_stored_request_lacks_counts_as_its_default(tmp_path):
+    with claim(tmp_path, {"seed": 1}, {}) as work:
+        (work / "checkpoint_last.pt").touch()
+    with pytest.raises(UserError, match="without --base"), claim(tmp_path, {"seed": 1, "base": "x"}, {}, {"base": None}):
+        pass
+    with claim(tmp_path, {"seed": 1, "base": None}, {}, {"base": None}) as work:
+        assert (work / "checkpoint_last.pt").exists()
 
 
 def test_a_model_without_its_work_folder_is_called_finished(start, tmp_path):

@@ -118,6 +118,13 @@ def test_vocabulary_options(corpus, tmp_path):
     assert rows(tmp_path / "data", "pos/train")[1] == "good <unk> <unk>"
 
 
+def test_a_dictionary_is_read_as_fairseq_reads_it(corpus, tmp_path):
+    (tmp_path / "given").write_bytes(b"good 9\r\n<unk> 1 #fairseq:overwrite\r\ngood 2 #fairseq:overwrite\r\n")
+    prepare(corpus, tmp_path / "data", PrepareOptions(dictionary=tmp_path / "given"))
+    assert Dictionary.load(str(tmp_path / "data/dict.txt")) == Dictionary.load(str(tmp_path / "given"))
+    assert data_utils.load_indexed_dataset(str(tmp_path / "data/pos/train"))[1].tolist() == [6, 3, 3, 2]
+
+
 def test_a_full_disk_leaves_the_earlier_result(corpus, tmp_path, monkeypatch):
     (tmp_path / ".data.preparing/new/neg").mkdir(parents=True)  # as a killed run leaves it
     prepare(corpus, tmp_path / "data", PrepareOptions())
@@ -149,7 +156,7 @@ def test_other_files_and_other_runs_are_never_replaced(corpus, tmp_path):
     ("arguments", "message"),
     [
         ("--domain a=corpus/train.neg", "only the domain a"),
-        ("--domain a=corpus/train.neg --domain b=blank", "no training text for the domain b"),
+        ("--domain a=corpus/train.neg --domain b=blank", "blank has no training text for the domain b"),
         ("--domain a=corpus/train.neg --domain b=absent", "cannot read absent"),
         (".", "no training text"),
         ("corpus --min-count 99", "lower --min-count"),

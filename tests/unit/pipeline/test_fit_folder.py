@@ -84,7 +84,10 @@ def test_a_model_with_damaged_weights_is_exported_again_or_refused(tmp_path, nam
 def test_a_setting_that_a_stored_request_lacks_counts_as_its_default(tmp_path):
     with claim(tmp_path, {"seed": 1}, {}) as work:
         (work / "checkpoint_last.pt").touch()
-    with pytest.raises(UserError, match="without --base"), claim(tmp_path, {"seed": 1, "base": "x"}, {}, {"base": None}):
+    with (
+        pytest.raises(UserError, match="without --base"),
+        claim(tmp_path, {"seed": 1, "base": "x"}, {}, {"base": None}),
+    ):
         pass
     with claim(tmp_path, {"seed": 1, "base": None}, {}, {"base": None}) as work:
         assert (work / "checkpoint_last.pt").exists()

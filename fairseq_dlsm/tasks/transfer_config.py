@@ -33,14 +33,7 @@ class TransferConfig(FairseqDataclass):
     )
     valid_sentences: int = flag(1000, "validate on at most so many sentences of each domain")
     valid_samples: int = flag(3, "the number of sample transfers that validation logs")
-    pair_views: float = flag(30.0, "show each pair about so many times in each direction over the run; 0 ignores pairs")
     seed: int = II("common.seed")
-    run_updates: int = II("optimization.max_update")
-    run_epochs: int = II("optimization.max_epoch")
-    run_update_freq: List[int] = II("optimization.update_freq")  # noqa: UP006
-    run_batch_size: Optional[int] = II("dataset.batch_size")
-    run_max_tokens: Optional[int] = II("dataset.max_tokens")
-    run_workers: int = II("distributed_training.distributed_world_size")
     rebuild_batches: bool = flag(True, "make new batches each epoch")
     reuse_dataloader: bool = flag(False, "keep the data loader from epoch to epoch")
     base: Optional[str] = flag(
@@ -56,6 +49,13 @@ class TransferConfig(FairseqDataclass):
     min_confidence: Optional[float] = flag(None, "leave a sentence unchanged if its rewrite has a lower confidence")
     bfloat16: bool = flag(False, "compute in bf16; training keeps its weights in fp32, and needs no loss scaling")
     fixed_validation_seed: Optional[int] = flag(None, "another seed for the latents that validation samples")
+    pair_views: float = flag(30.0, "show each pair about so many times in each direction over the run; 0 ignores pairs")
+    run_updates: int = II("optimization.max_update")
+    run_epochs: int = II("optimization.max_epoch")
+    run_update_freq: List[int] = II("optimization.update_freq")  # noqa: UP006
+    run_batch_size: Optional[int] = II("dataset.batch_size")
+    run_max_tokens: Optional[int] = II("dataset.max_tokens")
+    run_workers: int = II("distributed_training.distributed_world_size")
 
 
 def check_training_flags(cfg: Any) -> None:

@@ -1,6 +1,7 @@
-PYTHON ?= python3
+# PYTHON=python3.12, on the command line or in the environment, chooses the interpreter of a new VENV.
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+OUTER_PATH := $(PATH)
 export PATH := $(BIN):$(PATH)
 
 .PHONY: install demo test lint check-install
@@ -8,7 +9,7 @@ export PATH := $(BIN):$(PATH)
 install: $(VENV)/installed
 
 $(VENV)/installed: setup.py constraints.txt scripts/install.sh
-	PYTHON=$(PYTHON) scripts/install.sh $(VENV) --editable '.[demo,dev,fastbpe,serve]'
+	PATH="$(OUTER_PATH)" scripts/install.sh $(VENV) --editable '.[demo,dev,fastbpe,serve]'
 	touch $@
 
 demo: install
@@ -23,4 +24,4 @@ lint: install
 	mypy
 
 check-install: install
-	PYTHON=$(PYTHON) scripts/check_install.sh
+	scripts/check_install.sh

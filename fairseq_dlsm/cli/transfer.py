@@ -2,14 +2,26 @@
 
 import argparse
 import atexit
+import codecs
 import contextlib
 import json
+import os
 import queue
 import sys
 import threading
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
-from fairseq_dlsm.text.reading import read_lines
+from fairseq_dlsm.documents import FORMATS, read_terms, word_diff
+from fairseq_dlsm.documents.formats import Layout, exact_lines, format_of, read_text
+from fairseq_dlsm.documents.passages import Passage, Piece
+from fairseq_dlsm.documents.transferring import Batch, batches, rewrite_batch, whole_document
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.reading import display_name, read_lines
+
+if TYPE_CHECKING:
+    from fairseq_dlsm.hub import Model
 
 LINES_AT_ONCE = 500
 
@@ -19,13 +31,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", default="-", metavar="FILE", help="the text (default: standard input)")
     parser.add_argument("--to", required=True, metavar="DOMAIN", help="the domain to write in")
     parser.add_argument("--from", dest="source", metavar="DOMAIN", help="the text's domain (default: the likeliest)")
-    parser.add_argument(
-        "--strength", type=float, help="from 0, keep the content, to 1, change the style (default: as fit chose)"
-    )
-    parser.add_argument("--beam", type=int, default=5, metavar="N", help="the width of the search (default: 5)")
-    parser.add_argument("--nbest", type=int, metavar="N", help="print for each line a JSON list of texts and scores")
-    parser.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: by byte order mark, or UTF-8)")
     parser.add_argument("--cpu", action="store_true", help="use no GPU")
+    add = parser.add_argument_group("rewriting").add_argument
+    add("--strength", type=float, help="from 0, keep the content, to 1, change the style (default: as fit chose)")
+    add("--min-confidence", type=float, metavar="C", help="withhold rewrites below it, 0 to 1 (default: as fit chose)")
+    add("--no-checks", action="store_true", help="check and withhold nothing, as in the literature")
+    add("--keep", action="append", default=[], metavar="FILE", help="terms that must stay as they are, one a line")
+    add("--avoid", action="append", default=[], metavar="FILE", help="terms that the output must not have, one a line")
+    add("--beam", type=int, default=5, metavar="N", help="the width of the search (default: 5)")
+    add = parser.add_argument_group("documents").add_argument
+    add("--format", choices=FORMATS, help="the kind of document (default: by the file's suffix, or text)")
+    add("--column", metavar="NAME", help="the column of a table to rewrite")
+    add("--output-column", metavar="NAME", help="a new column for the rewrites (default: in place)")
+    add("--headings", action="store_true", help="rewrite Markdown's headings too")
+    add("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8)")
+    add = parser.add_argument_group("output").add_argument
+    add("--out", metavar="FILE", help="write to this file, whole or not at all (default: standard output)")
+    add("--diff", action="store_true", help="print the edits word by word; --out still gets the document")
+    add("--json", action="store_true", help="print for each line a JSON record with its source, text and confidence")
+    add("--nbest", type=int, metavar="N", help="print for each line a JSON list of texts and scores")
 
 
 def waiting_lines(lines: Iterator[str]) -> Iterator[list[str]]:
@@ -58,19 +82,111 @@ def _leave_input_open() -> None:
         sys.stdin.detach()  # type: ignore[union-attr]
 
 
-def run(args: argparse.Namespace) -> None:
-    from fairseq_dlsm.hub import load
-
-    model = load(args.model, "cpu" if args.cpu else None)
-    options = {"source": args.source, "strength": args.strength, "beam": args.beam, "nbest": args.nbest}
-    model.transfer([], args.to, **options)  # Refuses bad flags before anything is typed.
+def _as_lines_arrive(args: argparse.Namespace) -> Iterator[list[Piece]]:
     if args.file == "-":
         atexit.register(_leave_input_open)
         if sys.stdin.isatty():
             print("Type a line and press Enter; Ctrl-D ends.", file=sys.stderr)
     number = 1
     for lines in waiting_lines(read_lines(args.file, args.encoding)):
-        for result in model.transfer(lines, args.to, first_line=number, **options):
-            print(result if isinstance(result, str) else json.dumps([r._asdict() for r in result], ensure_ascii=False))
-        sys.stdout.flush()
+        yield list(read_text((f"{line}\n" for line in lines), number))
         number += len(lines)
+
+
+def _check_flags(args: argparse.Namespace, layout: Layout) -> None:
+    lists = args.json or args.nbest is not None
+    if args.diff and lists:
+        raise UserError("--diff cannot go with --json or --nbest; choose one")
+    if args.nbest is not None and args.nbest < 1:
+        raise UserError(f"--nbest must be at least 1, not {args.nbest}")
+    if args.nbest and not args.json and layout.format != "text":
+        raise UserError(f"--nbest is for plain text, and this is read as {layout.format}; add --json, or --format text")
+    if lists and args.out and os.path.realpath(args.out) == os.path.realpath(args.file):
+        raise UserError(f"--out would replace the text of {args.file} with JSON; name another file")
+    if "-" in args.keep + args.avoid and args.file == "-":
+        raise UserError("standard input cannot hold both the text and the terms; give --keep and --avoid a file")
+
+
+def _options(args: argparse.Namespace) -> dict[str, Any]:
+    """The arguments that `Model.transfer` and `Model.rewrite` share."""
+    options = {name: getattr(args, name) for name in ("to", "source", "strength", "beam", "min_confidence")}
+    for name in ("keep", "avoid"):
+        options[name] = [term for path in getattr(args, name) for term in read_terms(path, args.encoding)]
+    return options | {"checks": not args.no_checks}
+
+
+def _printer(encoding: str | None) -> Callable[[str], object]:
+    encoder = codecs.getincrementalencoder(encoding or "utf-8")()
+    return sys.stdout.write if encoding is None else lambda text: sys.stdout.buffer.write(encoder.encode(text))
+
+
+@contextlib.contextmanager
+def _progress(args: argparse.Namespace) -> Iterator[Callable[[int], object]]:
+    """A bar, unless it would stand among typed or printed lines."""
+    prints = sys.stdout.isatty() and (args.diff or not args.out)
+    if not sys.stderr.isatty() or prints or (args.file == "-" and sys.stdin.isatty()):
+        yield int
+        return
+    from tqdm import tqdm
+
+    size = os.path.getsize(args.file) if os.path.isfile(args.file) and not args.file.endswith(".gz") else None
+    with tqdm(total=size, unit="B", unit_scale=True, leave=False) as bar:
+        yield bar.update
+
+
+def _json_lines(records: Iterator[object]) -> str:
+    return "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
+
+
+def _n_best(model: "Model", pieces: list[Piece], nbest: int, options: dict[str, Any]) -> Batch:
+    lines = [piece for piece in pieces if isinstance(piece, Passage)]
+    texts = [line.text for line in lines]
+    found = model.transfer(texts, nbest=nbest, first_line=lines[0].line if lines else 1, **options)
+    return Batch("\n".join(texts), _json_lines([r._asdict() for r in rewrites] for rewrites in found), [])
+
+
+def _print_edits(batch: Batch) -> None:
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    for line, result in batch.results:
+        if result.changed:
+            print(f"{line}: {word_diff(result.source, result.text, colour)}")
+
+
+def run(args: argparse.Namespace) -> None:
+    layout = Layout(args.format or format_of(args.file), args.column, args.output_column, args.headings)
+    _check_flags(args, layout)
+    options, outcomes = _options(args), Counter[str]()
+    lists = args.json or args.nbest
+    if layout.format == "text" and (lists or not args.out):
+        pieces, encoding = _as_lines_arrive(args), None
+    else:
+        pieces = batches(layout.read(exact_lines(args.file, args.encoding), display_name(args.file)))
+        encoding = args.encoding
+    with contextlib.ExitStack() as stack:
+        saved_in = None if lists else encoding
+        write = stack.enter_context(whole_document(args.out, saved_in)).write if args.out else _printer(saved_in)
+
+        from fairseq_dlsm.hub import load
+
+        model = load(args.model, "cpu" if args.cpu else None)
+        model.transfer([], nbest=args.nbest, **options)  # Refuses bad flags before anything is typed.
+        advance = stack.enter_context(_progress(args))
+        for some in pieces:
+            if args.nbest and not args.json:
+                batch = _n_best(model, some, args.nbest, options)
+            else:
+                batch = rewrite_batch(model, some, layout, encoding, alternatives=(args.nbest or 1) - 1, **options)
+            if args.json:
+                placed = layout.format != "text"
+                write(_json_lines(({"line": n} if placed else {}) | result.to_json() for n, result in batch.results))
+            elif args.out or not args.diff:
+                write(batch.text)
+            if args.diff:
+                _print_edits(batch)
+            sys.stdout.flush()
+            outcomes.update(result.outcome for _, result in batch.results)
+            advance(len(batch.source.encode(encoding or "utf-8", "replace")))
+    if args.json or not args.nbest:
+        unit = ("sentence" if layout.by_sentence else "line") + "s" * (outcomes.total() != 1)
+        counts = ", ".join(f"{outcomes[outcome]:,} {outcome}" for outcome in ("changed", "left", "withheld"))
+        print(f"{outcomes.total():,} {unit}: {counts}", file=sys.stderr)

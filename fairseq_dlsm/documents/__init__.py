@@ -2,5 +2,6 @@
 
 from fairseq_dlsm.documents.edits import word_diff
 from fairseq_dlsm.documents.formats import FORMATS, SUFFIXES, prose_of
+from fairseq_dlsm.documents.transferring import Counts, read_terms, transfer_document, transfer_file
 
-__all__ = ["FORMATS", "SUFFIXES", "prose_of", "word_diff"]
+__all__ = ["FORMATS", "SUFFIXES", "Counts", "prose_of", "read_terms", "transfer_document", "transfer_file", "word_diff"]

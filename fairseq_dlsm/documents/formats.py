@@ -91,7 +91,15 @@ def lines_of(text: str) -> Iterator[str]:
 
 def exact_lines(path: AnyPath, encoding: str | None) -> Iterator[str]:
     """The lines of a file, or of standard input for `-`, with their endings and byte order mark as they are."""
-    name, codec = display_name(path), encoding or "utf-8"
+    try:
+        "".encode(encoding or "utf-8")
+    except LookupError:
+        raise UserError(f"--encoding {encoding} is unknown; try utf-8, cp1252 or utf-16") from None
+    return _decoded(path, encoding or "utf-8")
+
+
+def _decoded(path: AnyPath, codec: str) -> Iterator[str]:
+    name = display_name(path)
     opener = gzip.open if name.lower().endswith(".gz") else open
     try:
         with contextlib.ExitStack() as stack:
@@ -102,8 +110,6 @@ def exact_lines(path: AnyPath, encoding: str | None) -> Iterator[str]:
                 if "\0" in line:
                     raise UnicodeError
                 yield line
-    except LookupError:
-        raise UserError(f"--encoding {encoding} is unknown; try utf-8, cp1252 or utf-16") from None
     except UnicodeError:
         raise UserError(
             f"{name} is not text in {codec.upper()}; save it as UTF-8 text, or name its encoding "

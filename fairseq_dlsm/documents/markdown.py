@@ -33,6 +33,7 @@ _LITERAL = re.compile(
     rf"{ADDRESS}|\[[^\[\]\0]{{0,200}}\]"  # citations, and references that are defined elsewhere
     r"|\{\{[^{}]{0,500}\}\}|\{%[^{}]{0,500}%\}|\{:[^{}]{0,200}\}"  # site generators' tags
     r"|^(?::::|!!! |\?\?\? ).*\n?|\n:::.*\n?"  # and their admonitions
+    r"|\n?^\|.*\|$\n?"  # rows that only some parsers take for a table
     r"|(?<!\w):[a-z0-9_+-]{2,40}:(?!\w)",  # emoji
     re.MULTILINE,
 )
@@ -163,4 +164,4 @@ def _definitions(run: Sequence[_Event]) -> str:
 def _shape(definitions: str, fragments: Sequence[str]) -> object:
     alone = "".join(re.sub(r"(?<=[\r\n])[ \t>]*", "", part) if len(part) > 1 else part for part in fragments)
     events = [event[:3] for event in _parse(alone + definitions) if event.name not in ("Text", "SoftBreak")]
-    return events, re.match(r"[ \t]*", alone)[0]  # type: ignore[index]
+    return events, alone[:1].isspace(), alone[-1:].isspace()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from fairseq_dlsm.text.protecting import Terms, find_prose, split_around_fields
 from fairseq_dlsm.text.sentences import split_sentences
 from fairseq_dlsm.text.words import split_prose
 
@@ -40,17 +41,22 @@ class Passage:
         """What takes the place of `raw` to say `text`, or None if that would alter the document's structure."""
         return text
 
-    def spans(self, by_sentence: bool) -> list[slice]:
-        """The parts of `text` that are rewritten one by one: its lines, or its sentences that have words."""
-        lines = [slice(*line.span()) for line in _LINE.finditer(self.text)]
+    def spans(self, by_sentence: bool, terms: Terms | None = None) -> list[slice]:
+        """The parts of `text` that are rewritten one by one: its lines, or its sentences that have words.
+
+        No sentence ends inside one of the `terms`, such as `Yahoo! Mail`.
+        """
         if not by_sentence:
-            return lines
-        sentences = (
-            slice(line.start + words[0].start, line.start + words[-1].end)
-            for line in lines
-            for words in split_sentences(split_prose(self.text[line], clitics=()))
-        )
-        return [span for span in sentences if any(map(str.isalpha, self.text[span]))]
+            return [slice(*line.span()) for line in _LINE.finditer(self.text)]
+        whole, spans = terms.spans(self.text) if terms else [], list[slice]()
+        for start, end in find_prose(self.text):
+            words = split_around_fields(self.text[start:end], lambda part: split_prose(part, clitics=()))
+            for sentence in split_sentences(words):
+                first = start + sentence[0].start
+                if spans and any(left < first < right for left, right in whole):
+                    first = spans.pop().start
+                spans.append(slice(first, start + sentence[-1].end))
+        return [span for span in spans if any(map(str.isalpha, self.text[span]))]
 
     def show(self, text: str) -> str:
         """`text`, a part of this passage or its rewrite, with the literals in place of their placeholders."""

@@ -23,6 +23,7 @@ import fairseq_dlsm
 FORMAL = ["The soup was excellent.", "", "My colleague Zoë is rather late.", "We purchased some tea for $3.50."]
 CASUAL = ["The soup was awesome.", "", "My buddy Zoë is super late.", "We grabbed some tea for $3.50."]
 CLEAN = "".join(f"{line}\n" for line in FORMAL)
+COUNT = "4 lines: 3 changed, 1 left, 0 withheld\n"
 SAVED = {
     "clean": CLEAN.encode(),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
@@ -62,7 +63,7 @@ def transferred(model_folder, tmp_path_factory):
 
 @pytest.mark.parametrize("name", [*SAVED, "named"])
 def test_a_file_saved_any_way_gives_one_line_for_each_and_nothing_else(transferred, name):
-    assert transferred[name].ok()[1:] == ("".join(f"{line}\n" for line in CASUAL), "")
+    assert transferred[name].ok()[1:] == ("".join(f"{line}\n" for line in CASUAL), COUNT)
 
 
 def test_a_file_that_cannot_be_read_is_named(transferred):

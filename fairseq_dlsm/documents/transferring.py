@@ -1,0 +1,173 @@
+"""Rewrite a document: its passages go through a model in batches, and what fits is written back."""
+
+import contextlib
+import dataclasses
+import gzip
+import logging
+import os
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+
+from fairseq_dlsm.documents.formats import AnyPath, Layout, exact_lines, format_of, lines_of
+from fairseq_dlsm.documents.passages import Passage, Piece
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.rewriting.options import check_terms
+from fairseq_dlsm.rewriting.result import Result
+from fairseq_dlsm.storage.writing import whole_file
+from fairseq_dlsm.text.protecting import Terms
+from fairseq_dlsm.text.reading import display_name, read_lines
+
+if TYPE_CHECKING:
+    from fairseq_dlsm.hub import Model
+
+logger = logging.getLogger(__name__)
+
+PASSAGES_AT_ONCE = 500
+CHARACTERS_AT_ONCE = 1_000_000
+MISFIT = "the rewrite does not fit the document's markup or encoding"
+
+
+class Batch(NamedTuple):
+    """A stretch of a document."""
+
+    source: str
+    text: str
+    results: list[tuple[int, Result]]
+    """Each with the number of the line where its passage starts."""
+
+
+class Counts(NamedTuple):
+    """What became of a document's lines, or in Markdown and subtitles of its sentences."""
+
+    changed: int = 0
+    left: int = 0
+    withheld: int = 0
+
+
+def batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    """The pieces in lists of a bounded size."""
+    batch, passages, characters = [], 0, 0
+    for piece in pieces:
+        batch.append(piece)
+        passages += isinstance(piece, Passage)
+        characters += len(_raw(piece))
+        if passages >= PASSAGES_AT_ONCE or characters >= CHARACTERS_AT_ONCE:
+            yield batch
+            batch, passages, characters = [], 0, 0
+    yield batch
+
+
+def rewrite_batch(
+    model: "Model", pieces: Sequence[Piece], layout: Layout, encoding: str | None, to: str, **options: Any
+) -> Batch:
+    """Rewrite some pieces of a document that is to be saved in `encoding`. `options` are those of `Model.rewrite`."""
+    keep, avoid = (check_terms(options.get(name, ()), f"--{name}") for name in ("keep", "avoid"))
+    terms = Terms(keep.terms + avoid.terms) if layout.by_sentence else None
+    passages = [(piece, piece.spans(layout.by_sentence, terms)) for piece in pieces if isinstance(piece, Passage)]
+    texts = [passage.text[span] for passage, spans in passages for span in spans]
+    found = iter(model.rewrite(texts, to, first_line=passages[0][0].line if passages else 1, **options))
+    written, results = {}, []
+    for passage, spans in passages:
+        own = [next(found) for _ in spans]
+        written[id(passage)], misfits = passage.fit(spans, [result.text for result in own], encoding or "utf-8")
+        for index in misfits:
+            if avoid.spans(own[index].source):
+                logger.warning("line %d: a term to avoid is still there, as %s", passage.line, MISFIT)
+            own[index] = dataclasses.replace(
+                own[index], text=own[index].source, changed=False, reason=MISFIT, withheld=own[index].text
+            )
+        results += [(passage.line, _spelt_out(result, passage.show)) for result in own]
+    text = "".join(piece if isinstance(piece, str) else written[id(piece)] for piece in pieces)
+    return Batch("".join(map(_raw, pieces)), text, results)
+
+
+def _raw(piece: Piece) -> str:
+    return piece if isinstance(piece, str) else piece.raw
+
+
+def _spelt_out(result: Result, show: Callable[[str], str]) -> Result:
+    return dataclasses.replace(
+        result,
+        source=show(result.source),
+        text=show(result.text),
+        withheld=result.withheld and show(result.withheld),
+        alternatives=tuple(map(show, result.alternatives)),
+    )
+
+
+@contextlib.contextmanager
+def whole_document(path: AnyPath, encoding: str | None) -> Iterator[TextIO]:
+    """A stream that becomes the file `path` if the block succeeds. A file that was there keeps its permissions."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise UserError(f"--out {os.fspath(path)} is a folder or a device; name a file")
+    if not target.parent.is_dir():
+        raise UserError(f"--out {os.fspath(path)} is in a folder that does not exist; make it first")
+    opener: Callable[..., Any] = gzip.open if target.suffix.lower() == ".gz" else open
+    with whole_file(target) as partial, opener(partial, "wt", encoding=encoding or "utf-8", newline="") as stream:
+        if target.exists():
+            shutil.copymode(target, partial)
+        yield stream
+
+
+def read_terms(path: AnyPath, encoding: str | None = None) -> list[str]:
+    """The words and phrases of a file for `keep` or `avoid`, which has one on each line."""
+    return [term for line in read_lines(path, encoding) if (term := line.strip())]
+
+
+def _reusable(options: dict[str, Any]) -> dict[str, Any]:
+    """The options with terms that came as an iterator in a list, since every batch reads them."""
+    return {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
+
+
+def transfer_document(
+    model: "Model",
+    document: str,
+    to: str,
+    *,
+    format: str = "text",
+    column: str | None = None,
+    output_column: str | None = None,
+    headings: bool = False,
+    **options: Any,
+) -> str:
+    """The text of a document, with its prose rewritten into the domain `to`.
+
+    The named arguments are the flags of `dlsm transfer`, and `options` are those of `Model.rewrite`.
+    """
+    layout = Layout(format, column, output_column, headings)
+    pieces, options = layout.read(lines_of(document), "the document"), _reusable(options)
+    return "".join(rewrite_batch(model, batch, layout, None, to, **options).text for batch in batches(pieces))
+
+
+def transfer_file(
+    model: "Model",
+    path: AnyPath,
+    out: AnyPath,
+    to: str,
+    *,
+    format: str | None = None,
+    column: str | None = None,
+    output_column: str | None = None,
+    headings: bool = False,
+    encoding: str | None = None,
+    on_result: Callable[[int, Result], object] | None = None,
+    **options: Any,
+) -> Counts:
+    """Rewrite the prose of the file `path` into the file `out`, whole or not at all. They may be the same.
+
+    The arguments are those of `transfer_document`. `on_result` is called with each line number and `Result`.
+    """
+    layout, outcomes = Layout(format or format_of(path), column, output_column, headings), Counter[str]()
+    pieces, options = batches(layout.read(exact_lines(path, encoding), display_name(path))), _reusable(options)
+    with whole_document(out, encoding) as stream:
+        for batch in (rewrite_batch(model, some, layout, encoding, to, **options) for some in pieces):
+            stream.write(batch.text)
+            for line, result in batch.results:
+                outcomes[result.outcome] += 1
+                if on_result:
+                    on_result(line, result)
+    return Counts(**outcomes)

@@ -11,7 +11,7 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     packages=find_packages(include=["fairseq_dlsm", "fairseq_dlsm.*"]),
-    package_data={"": ["py.typed", "*.css", "*.html", "*.js"]},
+    package_data={"": ["py.typed", "*.css", "*.html", "*.js", "page/*"]},
     install_requires=[
         # Upstream fairseq fails at import from Python 3.11 on; the fork mends that and little else.
         'fairseq>=0.12.2; python_version < "3.11"',

@@ -12,7 +12,8 @@ from fairseq_dlsm.errors import UserError
 
 COMMANDS = {
     "fit": "train a model on text of two or more domains",
-    "transfer": "rewrite text into another domain",
+    "transfer": "rewrite text or a document into another domain",
+    "serve": "keep a model loaded, behind an HTTP API and a page for reviewing its edits",
     "evaluate": "score any system's output",
     "report": "write an HTML page about a run",
     "prepare": "tokenise and binarise a corpus for fairseq-train",

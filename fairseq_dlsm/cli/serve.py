@@ -1,0 +1,25 @@
+"""`dlsm serve`."""
+
+import argparse
+import importlib.util
+
+from fairseq_dlsm.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a folder from dlsm fit")
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: this machine only)")
+    parser.add_argument("--port", type=int, default=8000, help="the port, or 0 for any free one (default: 8000)")
+    parser.add_argument(
+        "--allow-host", action="append", default=[], metavar="NAME", help="a host name by which clients may reach it"
+    )
+    parser.add_argument("--cpu", action="store_true", help="use no GPU")
+
+
+def run(args: argparse.Namespace) -> None:
+    if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn"))):
+        raise UserError("serving needs FastAPI and uvicorn; in the project's folder, run pip install '.[serve]'")
+    from fairseq_dlsm.hub import load
+    from fairseq_dlsm.server import serve
+
+    serve(load(args.model, "cpu" if args.cpu else None), args.host, args.port, args.allow_host)

@@ -9,7 +9,8 @@ priors neg pos
 
 updates=3000 branch=2000
 common=(--hidden-dim 256 --pool-window 5 --kl-weight 0.05 --anneal-updates 2000 --batch-size 128 --lr 0.003
-  --max-update $updates --total-num-update $updates --save-interval-updates 250)
+  --max-update $updates --total-num-update $updates --save-interval-updates 250
+  --best-checkpoint-metric joint --maximize-best-checkpoint-metric)
 
 # The estimators go on from one checkpoint of the ELBO's run.
 if [[ $row =~ sample|gumbel|reinforce && ! -e $out/$row/checkpoint_last.pt ]]; then
@@ -24,5 +25,6 @@ case $row in
   sample) model sample "${common[@]}" --latent sample ;;
   gumbel | reinforce) model "$row" "${common[@]}" --reconstruction-gradient "$row" ;;
 esac
-generate neg pos
+generate neg pos &
 generate pos neg
+wait $!

@@ -87,7 +87,8 @@ class PretendGpu(TorchFunctionMode):
             return
         written = name in INDEXING or name.startswith("__i") or (name.endswith("_") and not name.endswith("__"))
         others = [inputs[0], args[2]] if name.startswith("index_put") else inputs
-        if any(not on_gpu(tensor) and (tensor.dim() or (written and tensor is inputs[0])) for tensor in others):
+        on_cpu = [tensor for tensor in others if tensor.numel() and not on_gpu(tensor)]
+        if any(tensor.dim() or (written and tensor is inputs[0]) for tensor in on_cpu):
             raise RuntimeError(f"Expected all tensors to be on the same device, but {name} got cuda:0 and cpu")
 
 

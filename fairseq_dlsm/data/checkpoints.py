@@ -6,7 +6,7 @@ import functools
 import pickle
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +70,15 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     if not isinstance(state, dict) or "model" not in state:
         raise UserError(f"{path} is no fairseq checkpoint; name one that fairseq-train wrote")
     return state
+
+
+def peek_checkpoint(path: Path) -> dict[str, Any]:
+    """A checkpoint for its settings: the weights are neither read nor checked."""
+    allow_checkpoint_types()
+    with suppress(Exception):  # `read_checkpoint` says what is wrong, and reads the format that cannot be mapped.
+        if isinstance(state := torch.load(path, map_location="cpu", weights_only=True, mmap=True), dict):
+            return state
+    return read_checkpoint(path)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairseq.data import Dictionary
+from torch import Tensor
 
 from fairseq_dlsm.data.vocabulary import FIRST_RARE, Vocabulary, hide_rare
 from fairseq_dlsm.errors import UserError
@@ -20,6 +21,10 @@ class OpenDictionary(Vocabulary, Dictionary):
         for symbol in symbols[self.nspecial :]:
             self.add_symbol(symbol, overwrite=True)
         Vocabulary.__init__(self, self.symbols)
+
+    def encode_line(self, line: str, *_: object, append_eos: bool = True, **__: object) -> Tensor:
+        """fairseq reads constraints and a hub's input with this, and would lose their rare words."""
+        return self.open_ids(filter(None, line.split(" ")))[: None if append_eos else -1].int()
 
 
 def read_symbols(path: Path) -> list[str]:

@@ -1,7 +1,8 @@
 """From the flags of fairseq-generate and fairseq-interactive to a generator."""
 
 import dataclasses
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,11 +10,14 @@ from torch import Tensor
 
 from fairseq_dlsm.data.dictionary import hide_rare
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.generation.batching import halving, in_batches
 from fairseq_dlsm.generation.generator import Decoding, Generator, Hypothesis
 from fairseq_dlsm.generation.search import Candidates
 from fairseq_dlsm.generation.stock import generate_with
+from fairseq_dlsm.latent.interfaces import Transducer
 from fairseq_dlsm.latent.sentences import EOS, PAD, Sentences
 
+WIDEST_BEAM = 1000
 _STOCK_SEARCH_DEFAULTS = {
     "prefix_size": 0,
     "constraints": None,
@@ -25,6 +29,15 @@ _STOCK_SEARCH_DEFAULTS = {
     "lm_path": None,
 }
 _UNGUIDED_DEFAULTS = {"score_reference": False, "sampling": False, "lenpen": 1, "unnormalized": False, "temperature": 1}
+_DEPENDENT_DEFAULTS = {"sampling_topk": -1, "sampling_topp": -1, "diverse_beam_strength": 0.5, "lm_weight": 0}
+_NEEDS = {
+    "--sampling-topk": "--sampling",
+    "--sampling-topp": "--sampling",
+    "--diverse-beam-strength": "--diverse-beam-groups",
+    "--lm-weight": "--lm-path",
+    "--lm-path": "--lm-weight",
+}
+_SEARCHES = {"--sampling", "--diverse-beam-groups", "--match-source-len", "--diversity-rate", "--constraints"}
 _FAIRSEQ_DEFAULT_LENGTH = (0, 200)
 
 
@@ -44,9 +57,29 @@ def decoding_from_flags(flags: Any, strength: float) -> Decoding:
     for name in ("beam", "nbest", "temperature"):
         if getattr(decoding, name) <= 0:
             raise UserError(f"--{name} must be above 0, not {getattr(decoding, name)}")
-    if max(decoding.sampling_topk, decoding.sampling_topp) > 0 and not decoding.sampling:
-        raise UserError("--sampling-topk and --sampling-topp narrow a sample; add --sampling")
+    if (width := max(decoding.beam, decoding.nbest)) > WIDEST_BEAM:
+        raise UserError(f"--beam and --nbest must be at most {WIDEST_BEAM}, not {width}")
+    if not decoding.max_len_a and decoding.min_len > decoding.max_len_b:
+        raise UserError(f"--min-len {decoding.min_len} is above --max-len-b {decoding.max_len_b}; change one")
+    _check_combinations(flags, width)
     return decoding
+
+
+def _check_combinations(flags: Any, beam: int) -> None:
+    """Of some flags fairseq would follow one and drop the other."""
+    defaults = _STOCK_SEARCH_DEFAULTS | _UNGUIDED_DEFAULTS | _DEPENDENT_DEFAULTS
+    given = {f"--{name.replace('_', '-')}" for name in defaults if _any_set(flags, {name: defaults[name]})}
+    for flag, needed in _NEEDS.items():
+        if flag in given and needed not in given:
+            raise UserError(f"{flag} does nothing alone; add {needed}")
+    searches = sorted(given & _SEARCHES)
+    if "--score-reference" in given:
+        searches = ["--score-reference", *sorted(given - {"--score-reference", "--lenpen", "--unnormalized"})]
+    for clash in (searches, sorted(given & {"--lenpen", "--unnormalized"})):
+        if len(clash) > 1:
+            raise UserError(f"{clash[0]} and {clash[1]} exclude each other; choose one")
+    if "--diverse-beam-groups" in given and (flags.diverse_beam_groups < 1 or beam % flags.diverse_beam_groups):
+        raise UserError(f"--diverse-beam-groups {flags.diverse_beam_groups} must divide --beam {beam}")
 
 
 def needs_stock_search(flags: Any) -> bool:
@@ -73,27 +106,42 @@ class Hook:
     stock: Any = None
     """A `SequenceGenerator`, if it is to search."""
     score_reference: bool = False
+    members: Sequence[tuple[Transducer, Sequence[int]]] = ()
+    """The networks of an ensemble, each with its own number for each domain."""
     eos = EOS
 
     def generate(self, models: Any, sample: dict[str, Any], **options: Any) -> list[list[Hypothesis]]:
-        """fairseq's `SequenceGenerator.generate`."""
-        batch = (sample["net_input"]["src_tokens"], *self.directions(sample))
-        if self.score_reference:
-            return self._score(sample["target"], *batch)
-        if self.stock is not None:
-            known = {name: hide_rare(value) for name, value in options.items() if value is not None}
-            return generate_with(self.stock, self.generator, *batch, **known)
-        return self.generator.generate(*batch)
+        """fairseq's `SequenceGenerator.generate`, in parts that fit in memory."""
+        tokens, decoding = sample["net_input"]["src_tokens"], self.generator.decoding
+        given = {name: value for name, value in {**options, "id": sample.get("id")}.items() if value is not None}
+        source, target = self.directions(sample)
+
+        def work(rows: list[int]) -> list[list[Hypothesis]]:
+            batch = (_trimmed(tokens[rows]), source[rows], target[rows])
+            if self.score_reference:
+                return self._score(sample.get("target"), rows, *batch)
+            if self.stock is not None:
+                return generate_with(self.stock, self.generator, *batch, **{k: v[rows] for k, v in given.items()})
+            return self.generator.generate(*batch)
+
+        if not decoding.strength:
+            return halving(work, list(range(len(tokens))))
+        sizes = 2 * max(decoding.beam, decoding.nbest) * (tokens != PAD).sum(1)  # A plain and a guided beam.
+        return in_batches(work, range(len(tokens)), sizes.tolist(), tokens.device)
 
     @torch.no_grad()
     def _score(
-        self, references: Tensor | None, tokens: Tensor, source: Tensor, target: Tensor
+        self, references: Tensor | None, rows: list[int], tokens: Tensor, source: Tensor, target: Tensor
     ) -> list[list[Hypothesis]]:
+        """As in fairseq, an ensemble gives a word the mean of its members' probabilities."""
         if references is None:
             raise UserError("--score-reference needs references; binarise them into DATA/<from>-<to>/")
-        request = self.generator.request(tokens, source, target)
-        y = Sentences.of(hide_rare(references), target)
-        scores = y.unpack(self.generator.network.log_likelihood(request.memory, y))
+        request, references, each = self.generator.request(tokens, source, target), _trimmed(references[rows]), []
+        for network, order in self.members or [(self.generator.network, ())]:
+            old, new = (domain.new_tensor(order)[domain] if order else domain for domain in (source, target))
+            y = Sentences.of(hide_rare(references), new)
+            each.append(network.log_likelihood(network.encode(Sentences.of(request.source.tokens, old)), y))
+        scores = y.unpack(torch.stack(each).logsumexp(0) - math.log(len(each)))
         found = Candidates(y.tokens[:, None], scores[:, None])
         results = self.generator.hypotheses(tokens, request, found, self.generator.decoding.lenpen)
         for reference, hypotheses in zip(references.cpu(), results, strict=True):
@@ -101,3 +149,7 @@ class Hook:
                 raise UserError("a reference holds <s> or a filler word, which are never written; remove them")
             hypotheses[0]["tokens"] = reference[reference != PAD]  # Its rare words need not be the source's.
         return results
+
+
+def _trimmed(tokens: Tensor) -> Tensor:
+    return tokens[:, : int((tokens != PAD).sum(1).max())]

@@ -9,6 +9,7 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel
 from torch import Tensor, nn
 
+from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.latent.interfaces import Transducer
 from fairseq_dlsm.latent.sentences import IMPOSSIBLE
 from fairseq_dlsm.models.untied import Untied
@@ -29,6 +30,8 @@ class TransferModel(BaseFairseqModel):
     def __init__(self, network: Transducer) -> None:
         super().__init__()
         self.network = network
+        self.domains: list[str] = []
+        """The names of the domains, in the order of the network's embeddings."""
 
     @classmethod
     def build_network(cls, cfg: Any, task: Any) -> Transducer:
@@ -48,6 +51,24 @@ class TransferModel(BaseFairseqModel):
         c10d does not see any others, and the ranks would diverge in silence.
         """
         return compute(self.network)
+
+    def load_state_dict(self, state_dict: Any, strict: bool = True, model_cfg: Any = None, args: Any = None) -> Any:
+        try:
+            return super().load_state_dict(state_dict, strict, model_cfg, args)
+        except RuntimeError as error:
+            if model_cfg is None:  # fairseq's commands give it. Other callers have their own words for this.
+                raise
+            cause = str(error).splitlines()[-1].strip()
+            raise UserError(
+                f"the checkpoint's weights do not fit the network ({cause:.200}); repeat the flags that it was "
+                "trained with, and change no width with --model-overrides"
+            ) from error
+
+    def make_generation_fast_(self, retain_dropout: bool = False, **kwargs: Any) -> None:
+        """fairseq's --retain-dropout reaches only its own dropout modules, and its search turns all others off."""
+        super().make_generation_fast_(**kwargs)
+        if retain_dropout:
+            vars(self.network.train())["train"] = lambda mode=True: self.network
 
 
 class WordMask(nn.Module):

@@ -24,9 +24,11 @@ from fairseq_dlsm.generation.stock import as_fairseq_model
 from fairseq_dlsm.latent.sentences import PAD
 from fairseq_dlsm.models.base import TransferModel
 from fairseq_dlsm.models.priors import Priors
-from fairseq_dlsm.tasks import transfer_data, transfer_generator, transfer_priors
+from fairseq_dlsm.tasks import transfer_batches, transfer_data, transfer_decoding, transfer_generator, transfer_priors
 from fairseq_dlsm.tasks.transfer_config import (
+    TASK,
     TransferConfig,
+    shard_paths,
     absolute_priors,
     check_training_flags,
     prior_paths,
@@ -52,7 +54,20 @@ def seeded(device: torch.device, *numbers: int) -> Iterator[None]:
         yield
 
 
-@register_task("latent_style_transfer", dataclass=TransferConfig)
+def _joint_dictionary(shards: list[DataFolder]) -> tuple[list[str], str]:
+    """The symbols that all shards share, and the first one's file."""
+    found = []
+    for shard in shards:
+        if not shard.path.is_dir():
+            raise UserError(f"the data folder {shard.path} does not exist; make one with dlsm prepare")
+        if (dictionary := shard.dictionary()) is None:
+            raise UserError(f"{shard.path} holds no dict.txt; name a folder from dlsm prepare or fairseq-preprocess")
+        found.append((dictionary[0], str(dictionary[1])))
+        check_same_symbols(*found[0], *found[-1], "prepare every shard with the first one's --dictionary")
+    return found[0]
+
+
+@register_task(TASK, dataclass=TransferConfig)
 class TransferTask(FairseqTask):
     """Rewrite text from one domain into another, learning from text that is not parallel."""
 
@@ -73,13 +88,12 @@ class TransferTask(FairseqTask):
 
     def __init__(self, cfg: TransferConfig) -> None:
         super().__init__(cfg)
-        if not cfg.data or not os.path.isdir(cfg.data):
-            raise UserError(f"the data folder {cfg.data} does not exist; make one with dlsm prepare")
-        self.folder = DataFolder(cfg.data)
-        found = self.folder.dictionary()
-        if found is None:
-            raise UserError(f"{cfg.data} holds no dict.txt; name a folder from dlsm prepare or fairseq-preprocess")
-        self.dictionary, self.dictionary_name = OpenDictionary(found[0]), str(found[1])
+        self.shards = [DataFolder(path) for path in shard_paths(cfg.data or "")]
+        self.folder = self.shards[0]
+        symbols, self.dictionary_name = _joint_dictionary(self.shards)
+        self.dictionary = OpenDictionary(symbols)
+        self.first_line = self.lines_read = 0
+        """The number of the first of the lines that are being transferred, or 0 in training, and how many were read."""
         self.samples_to_log = cfg.valid_samples
         self.max_length: int | None = None
 
@@ -133,17 +147,35 @@ class TransferTask(FairseqTask):
             ours = sorted(arch for arch, kind in ARCH_MODEL_REGISTRY.items() if issubclass(kind, TransferModel))
             raise UserError(f"the architecture {name} cannot transfer; use {', '.join(ours[:-1])} or {ours[-1]}")
         model = super().build_model(cfg, from_checkpoint)
-        self.max_length = model.max_positions()
+        self.max_length, model.domains = model.max_positions(), list(self.domains)
         return model
 
     def load_dataset(self, split: str, epoch: int | None = None, **kwargs: Any) -> None:
         """fairseq gives an `epoch` when it trains or validates, and none when it generates."""
         if epoch is None:
-            self.datasets[split] = transfer_data.generation_dataset(self, split, *self._named_direction())
+            direction, self.first_line = transfer_decoding.named_direction(self), 1
+            self.datasets[split] = transfer_data.generation_dataset(self, split, *direction)
         elif "data_selector" in kwargs:  # Only the trainer passes it, for the training split.
-            self.datasets[split] = transfer_data.training_dataset(self, split, self.folder)
+            self.datasets[split] = transfer_data.training_dataset(self, split, self.shards[(epoch - 1) % len(self.shards)])
         else:
             self.datasets[split] = transfer_data.validation_dataset(self, split)
+
+    def has_sharded_data(self, split: str) -> bool:
+        return len(self.shards) > 1
+
+    def get_batch_iterator(
+        self,
+        dataset: Any,
+        max_tokens: int | None = None,
+        max_sentences: int | None = None,
+        max_positions: int | None = None,
+        ignore_invalid_inputs: bool = False,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        skip = ignore_invalid_inputs
+        limit = transfer_batches.check_lengths(dataset, self.dictionary, max_tokens, max_positions, skip, self.first_line)
+        return super().get_batch_iterator(dataset, max_tokens, max_sentences, limit, skip, *args, **kwargs)
 
     def train_step(
         self, sample: Any, model: Any, criterion: Any, optimizer: Any, update_num: int, ignore_grad: bool = False
@@ -200,38 +232,9 @@ class TransferTask(FairseqTask):
         return transfer_generator.build(self, model, decoding)
 
     def build_generator(self, models: list[Any], args: Any, **options: Any) -> Hook:
-        source, target = self._named_direction()
-        for model in models if self.cfg.bfloat16 else ():
-            devices.prepare_bfloat16(next(model.parameters()).device.type)
-            model.bfloat16()
-        scoring, stock = getattr(args, "score_reference", False), None
-        plain = len(models) > 1 or not can_be_guided(args)
-        if plain and self.cfg.strength:
-            raise UserError(
-                "--strength guides only one model's search, with fairseq's default scores; leave it out, or use 0"
-            )
-        strength = 0.0 if plain else self.stored.strength if self.cfg.strength is None else self.cfg.strength
-        decoding = decoding_from_flags(args, strength)
-        if not scoring and (len(models) > 1 or needs_stock_search(args)):
-            adapted = [as_fairseq_model(model.network, self.dictionary) for model in models]
-            stock = super().build_generator(adapted, args, seq_gen_cls=SequenceGenerator, **options)
-
-        def directions(sample: dict[str, Any]) -> tuple[Tensor, Tensor]:
-            return self.directions(sample["net_input"]["src_tokens"], source, target, models[0])
-
-        return Hook(self.generator(models[0], decoding), directions, stock, scoring)
-
-    def _named_direction(self) -> tuple[int | None, int]:
-        """The domains that the flags name. Of two, each implies the other."""
-        names = {"--source-domain": self.cfg.source_domain, "--target-domain": self.cfg.target_domain}
-        source, target = (None if name is None else self.stored.index(name, flag) for flag, name in names.items())
-        if len(self.domains) == 2 and source is not None and target is None:
-            target = 1 - source
-        if target is None:
-            raise UserError(f"say which domain to write with --target-domain: {', '.join(self.domains)}")
-        if source == target:
-            raise UserError(f"--source-domain and --target-domain are both {self.domains[target]!r}; name two domains")
-        return 1 - target if len(self.domains) == 2 and source is None else source, target
+        if getattr(args, "prefix_size", 0) and not all(data.parts[0].references for data in self.datasets.values()):
+            raise UserError("--prefix-size takes its words from references; binarise them into DATA/<from>-<to>/")
+        return transfer_decoding.build_hook(self, models, args, **options)
 
     def directions(self, tokens: Tensor, source: int | None, target: int, model: Any) -> tuple[Tensor, Tensor]:
         """The source and target domain (B,) of a batch. An unnamed source is the likeliest other under the priors."""
@@ -239,7 +242,7 @@ class TransferTask(FairseqTask):
 
     def build_tokenizer(self, args: Any) -> Any:
         """The tokenising and subwords that `dlsm prepare` learned, unless --tokenizer or --bpe name others."""
-        return super().build_tokenizer(args) or _CodecTokenizer(self.stored)
+        return super().build_tokenizer(args) or transfer_decoding.CodecTokenizer(self.stored)
 
     def build_bpe(self, args: Any) -> Any:
         bpe = super().build_bpe(args)
@@ -247,9 +250,18 @@ class TransferTask(FairseqTask):
             self.stored.codec_state = None
         return bpe
 
+    def adapt_hub(self, hub: Any) -> None:
+        """Make the result of `from_pretrained` read text as the commands do."""
+        hub.tokenizer, hub.bpe = self.build_tokenizer(hub.cfg.tokenizer), self.build_bpe(hub.cfg.bpe)
+        hub.cfg.dataset.max_tokens, hub.cfg.dataset.batch_size = None, hub.cfg.dataset.batch_size or 64
+        self.first_line = 1
+        if self.cfg.strength == self.stored.strength:  # The flag of the training run, which is only a default.
+            self.cfg.strength = None
+
     def get_interactive_tokens_and_lengths(
         self, lines: list[str], encode_fn: Callable[[str], str]
     ) -> tuple[list[Tensor], list[int]]:
+        self.first_line, self.lines_read = self.lines_read + 1, self.lines_read + len(lines)
         tokens = [self.dictionary.open_ids(filter(None, encode_fn(line).split(" "))) for line in lines]
         return tokens, [len(sentence) for sentence in tokens]
 
@@ -257,19 +269,3 @@ class TransferTask(FairseqTask):
         self, src_tokens: list[Tensor], src_lengths: list[int], constraints: Tensor | None = None
     ) -> DomainDataset:
         return DomainDataset([Part(0, src_tokens)], constraints=constraints)
-
-
-class _CodecTokenizer:
-    """The codec as a fairseq tokenizer."""
-
-    def __init__(self, state: TransferState) -> None:
-        self.state = state
-
-    def encode(self, line: str) -> str:
-        return " ".join(self.state.codec.encode(line))
-
-    def decode(self, line: str) -> str:
-        codec = self.state.codec
-        if isinstance(codec.subwords, SentencePiece) and WORD_START not in line:  # --post-process has joined them.
-            codec = dataclasses.replace(codec, subwords=None)
-        return codec.decode([token for token in line.split(" ") if token])

@@ -9,7 +9,9 @@ from fairseq.dataclass import FairseqDataclass
 from omegaconf import II
 
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.latent.objective import Terms
 
+TASK = "latent_style_transfer"
 HIGHER_IS_BETTER = ("elbo", "bleu", "self_bleu", "accuracy", "joint")
 
 
@@ -82,7 +84,7 @@ def check_training_flags(cfg: Any) -> None:
             "the ELBO needs --priors or --sentence-prior; choose another --best-checkpoint-metric",
         ),
         (
-            metric in ("self_reconstruction", "alpha"),
+            metric not in (*HIGHER_IS_BETTER, "unchanged", *Terms._fields) or metric == "self_reconstruction",
             f"validation does not log {metric}; choose another --best-checkpoint-metric",
         ),
         (
@@ -120,6 +122,11 @@ def check_training_flags(cfg: Any) -> None:
     for refused, reason in refusals:
         if refused:
             raise UserError(reason)
+
+
+def shard_paths(data: str) -> list[str]:
+    """The folders of DATA1:DATA2, which take turns by epoch. The first also holds the data for validation."""
+    return [data] if os.path.isdir(data) else data.split(os.pathsep)
 
 
 def check_strength(strength: float) -> float:

@@ -7,6 +7,7 @@ from fairseq_dlsm.data.dictionary import check_same_symbols
 from fairseq_dlsm.data.folder import DataFolder
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.transformer import ARCH, TransformerConfig
+from fairseq_dlsm.tasks.transfer_config import shard_paths
 from fairseq_dlsm.tasks.transfer_state import TransferState
 
 SHAPE = (
@@ -31,7 +32,10 @@ def adopt_checkpoint(cfg: Any) -> None:
             raise UserError(f"--{name.replace('_', '-')} is {given}, but {shape[name]} in {path}; leave the flag out")
         setattr(cfg.model, name, shape[name])
 
-    stored, folder = TransferState.from_checkpoint(state.get("task_state") or {}), DataFolder(cfg.task.data)
+    stored, folder = (
+        TransferState.from_checkpoint(state.get("task_state") or {}),
+        DataFolder(shard_paths(cfg.task.data)[0]),
+    )
     if (dictionary := folder.dictionary()) is None:  # The task says what is wrong with the folder.
         return
     remedy = "give dlsm prepare the model's --dictionary"

@@ -15,7 +15,7 @@ from fairseq_dlsm.data.word_tables import word_rates
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.latent.sentences import UNK
 from fairseq_dlsm.models.priors import LanguageModel, Priors, read_prior
-from fairseq_dlsm.tasks.transfer_config import TransferConfig, check_strength, prior_paths
+from fairseq_dlsm.tasks.transfer_config import TransferConfig, check_strength, prior_paths, shard_paths
 from fairseq_dlsm.text.frequencies import WordRates
 
 CHECKPOINT_FORMAT = CHECKPOINT.version
@@ -75,7 +75,7 @@ def _named_domains(cfg: TransferConfig, folder: DataFolder) -> list[str]:
 
 def check_start(cfg: Any) -> None:
     """fairseq-train goes on from any weights of the right shape, even if their ids meant other words or domains."""
-    path, folder = first_checkpoint(cfg.checkpoint), DataFolder(cfg.task.data)
+    path, folder = first_checkpoint(cfg.checkpoint), DataFolder(shard_paths(cfg.task.data)[0])
     if path is None or (dictionary := folder.dictionary()) is None:
         return
     stored = TransferState.from_checkpoint(read_checkpoint(path).get("task_state") or {})
@@ -93,7 +93,7 @@ def check_start(cfg: Any) -> None:
 def check_references(cfg: Any) -> None:
     """Else fairseq-train would fail at its first validation, before it has saved anything."""
     if cfg.checkpoint.best_checkpoint_metric == "bleu":
-        folder, split = DataFolder(cfg.task.data), cfg.dataset.valid_subset.split(",")[0]
+        folder, split = DataFolder(shard_paths(cfg.task.data)[0]), cfg.dataset.valid_subset.split(",")[0]
         domains = _named_domains(cfg.task, folder)
         if not any(folder.prefix(split, f"{old}-{new}") for old, new in pairwise([*domains, domains[0]])):
             raise UserError(f"{folder.path} has no references for {split}; choose another --best-checkpoint-metric")

@@ -1,18 +1,15 @@
-"""Which GPUs work, bf16 arithmetic, and running out of memory."""
+"""Which GPUs work, and bf16 arithmetic."""
 
 import contextlib
 import functools
 import logging
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Iterator
 
 import torch
-from torch import Tensor
 
 from fairseq_dlsm.errors import UserError
 
 logger = logging.getLogger(__name__)
-Row = TypeVar("Row")
 
 
 def usable_gpus() -> int:
@@ -42,17 +39,3 @@ def bfloat16(device: torch.device) -> Iterator[None]:
     prepare_bfloat16(device.type)
     with torch.autocast(device.type, torch.bfloat16):
         yield
-
-
-def within_memory(work: Callable[..., list[Row]], *columns: Tensor) -> list[Row]:
-    """`work(*columns)`, which gives a result for each row. Where memory runs out, each half is tried alone."""
-    try:
-        return work(*columns)
-    except (MemoryError, RuntimeError) as error:
-        if not (isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)):
-            raise
-    # Only past the handler are the failed attempt's tensors free: the traceback holds them.
-    if len(columns[0]) == 1:
-        raise UserError("there is not enough memory to decode one sentence; lower --beam, or use another device")
-    halves = zip(*(column.chunk(2) for column in columns), strict=True)
-    return [row for half in halves for row in within_memory(work, *half)]

@@ -147,8 +147,7 @@ def mistakes(world, trained, tmp_path_factory):
     commands = {flags: world.command(folder / "out", flags) for flags in MISTAKES if flags.startswith("--")}
     for name in ("shuffled", "cut-data", "nowhere"):
         commands[name] = world._replace(data=folder / name).command(folder / ("earlier" if name[0] == "s" else "out"))
-    commands["bare"] = words("fairseq-train", world.data, TASK, "--criterion elbo --arch dlsm_light --batch-size 4")
-    commands["no-priors"] = [*commands["bare"], "--optimizer", "adam"]
+    commands["no-priors"] = words("fairseq-train", world.data, TASK, "--criterion elbo --arch dlsm_light")
     commands["other-arch"] = [*commands["no-priors"], "--arch", "lstm"]
     commands["lm"] = words("fairseq-generate", world.data, TASK, "--path other/checkpoint_last.pt")
     return run_each(commands, cwd=folder)
@@ -180,7 +179,6 @@ MISTAKES = {
     "shuffled": "the dictionaries differ: id 4",
     "cut-data": "casual/train.bin or .idx is empty, cut off or missing",
     "nowhere": "nowhere does not exist",
-    "bare": "add --optimizer adam",
     "no-priors": "the KL term needs --priors",
     "other-arch": "cannot transfer; use dlsm_light, dlsm_lstm",
     "lm": "not trained with --task latent_style_transfer",

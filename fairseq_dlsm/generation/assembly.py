@@ -12,14 +12,15 @@ from fairseq_dlsm.latent.interfaces import Prior, Transducer
 from fairseq_dlsm.rewriting.checks import CHECKS
 from fairseq_dlsm.rewriting.choosing import Chooser
 from fairseq_dlsm.rewriting.confidence import Logistic
+from fairseq_dlsm.rewriting.doubts import SIGNS, Doubt
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.rewriting.small_edits import content
-from fairseq_dlsm.rewriting.weights import LIGHT_WEIGHTS, Scores, Weights
+from fairseq_dlsm.rewriting.weights import EDIT_WEIGHTS, LIGHT_WEIGHTS, Scores, Weights
 from fairseq_dlsm.scorers.counting import Edits
 from fairseq_dlsm.scorers.interface import Scorer
 
-CONFIDENCE = Logistic(2.0, {"posterior": 0.15, "channel": 0.1, "fluency": 0.15, "edits": -0.3})
+CONFIDENCE = Logistic(2.5, {"posterior": 0.12, "channel": 0.12, "fluency": 0.12, "edits": -0.3, "content_dropped": -1.5, "content_added": -1.0, "bystanders": -0.5, "unseen_neighbours": -0.3, "leftovers": -0.3, "lengthening": -0.7, "shortening": -0.3})
 MIN_CONFIDENCE = 0.0
 """For a model whose fit chose none."""
 
@@ -40,13 +41,16 @@ def make_rewriter(generator: Generator, state: StoredState) -> Rewriter:
     generator = dataclasses.replace(generator, dictionary=Vocabulary(state.symbols))  # Its rare words are its own.
     profile, reader = Profile(state.rates, lexicon=state.lexicon is not None), Reader(generator, state.codec)
     scorers: list[Scorer] = [NetworkScorer(name, reader) for name in NAMES] if generator.prior else [Edits()]
+    edits_only = bool(profile.rates.words) and not profile.translates
+    scorers += [Doubt(sign, profile) for sign in SIGNS if edits_only]
     chooser = Chooser(
         SearchProposer(generator, state.codec, profile),
         scorers,
-        Weights(LIGHT_WEIGHTS),
+        Weights(EDIT_WEIGHTS if edits_only else LIGHT_WEIGHTS),
         _certainty if profile.translates else CONFIDENCE,
         profile,
-        (*CHECKS, content) if profile.rates.words else CHECKS,
+        (*CHECKS, content) if edits_only else CHECKS,
+        unchecked_weights=Weights(LIGHT_WEIGHTS) if edits_only else None,
     )
     least = MIN_CONFIDENCE if generator.prior and not profile.translates else 0.0
     likeliest = reader.likeliest if generator.prior else None

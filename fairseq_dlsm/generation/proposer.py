@@ -8,23 +8,18 @@ import torch
 from torch import Tensor
 
 from fairseq_dlsm.generation import reranking
-from fairseq_dlsm.generation.anchoring import Anchored, Anchors
 from fairseq_dlsm.generation.batching import in_batches, pad_rows
+from fairseq_dlsm.generation.editing import Anchors, search_edits
 from fairseq_dlsm.generation.generator import VERBATIM, Generator
 from fairseq_dlsm.generation.guidance import Guidance
-from fairseq_dlsm.generation.search import Candidates, Constrained, pruned_search
+from fairseq_dlsm.generation.search import Candidates
 from fairseq_dlsm.latent.interfaces import select_rows
 from fairseq_dlsm.latent.sentences import EOS, IMPOSSIBLE, UNK, Sentences
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Candidate, Source
-from fairseq_dlsm.rewriting.small_edits import fixed_words, may_add
+from fairseq_dlsm.rewriting.small_edits import fixed_words, may_add, may_insert
 from fairseq_dlsm.text.codec import Codec
-
-WINDOW = 20.0
-"""With checks on, a guided hypothesis that falls so many nats behind the best is dropped."""
-PLAIN_WINDOW = 6.0
-"""Likewise at strength 0, where scores are log-probabilities alone."""
 
 
 class SearchProposer:
@@ -32,7 +27,7 @@ class SearchProposer:
 
     def __init__(self, generator: Generator, codec: Codec, profile: Profile) -> None:
         self.generator, self.codec, self.profile = generator, codec, profile
-        self._addable = functools.cache(self._find_addable)
+        self._new_words = functools.cache(self._find_new_words)
 
     def __call__(self, sources: Sequence[Source], search: Search) -> list[list[Candidate]]:
         if search.strength:
@@ -59,13 +54,13 @@ class SearchProposer:
         tokens = pad_rows(ids, generator.device)
         request = generator.request(tokens, *tokens.new_tensor([(s.domain, s.target) for s in sources]).t())
         anchors = self._anchors(sources, pieces, search)
-        if search.strength:
-            found = self._guided(request, search, anchors)
-        elif anchors:
-            stepper = generator.network.start(request.memory, request.target, shortlist=True)
-            stepper = Constrained(stepper, (request.copies == UNK).sum(1), request.min_length)
-            window = PLAIN_WINDOW if search.count == 1 else -IMPOSSIBLE / 4
-            found = pruned_search(Anchored(stepper, request.copies, anchors), request.limits, beam, window)
+        if anchors:
+            wide = search.count > 1 or bool(search.avoid)
+            found = search_edits(generator.network, generator.prior, request, anchors, search.strength, beam, wide)
+            found = self._rescored(request, reranking.with_source(request, found)) if search.strength else found
+        elif search.strength:
+            prior, guidance = generator.require_prior(), Guidance.at(search.strength)
+            found = self._rescored(request, reranking.propose(generator.network, prior, request, guidance, beam)[0])
         else:
             found = generator.plain_search(request, beam)
         return [
@@ -73,15 +68,9 @@ class SearchProposer:
             for hypotheses in generator.hypotheses(tokens, request, found, 0 if search.strength else decoding.lenpen)
         ]
 
-    def _guided(self, request: reranking.Request, search: Search, anchors: Anchors | None) -> Candidates:
-        """The distinct candidates, with log q as their scores."""
-        network, prior, beam = self.generator.network, self.generator.require_prior(), max(search.beam, search.count)
-        guidance = Guidance.at(search.strength)
-        if anchors:
-            window = WINDOW if search.count == 1 and not search.avoid else -IMPOSSIBLE / 4
-            tokens = reranking.propose_edits(network, prior, request, guidance, beam, anchors, window)
-        else:
-            tokens = reranking.propose(network, prior, request, guidance, beam)[0]
+    def _rescored(self, request: reranking.Request, tokens: Tensor) -> Candidates:
+        """The distinct candidates of `tokens` (B, K, T), with log q as their scores."""
+        network = self.generator.network
         places = reranking.distinct(tokens)
         rows = places // tokens.size(1)
         outputs = Sentences.of(tokens.flatten(0, 1)[places], request.target[rows])
@@ -110,10 +99,10 @@ class SearchProposer:
             avoided = set().union(*search.avoid.find(source.words)).difference(*source.protected)
             fixed = fixed_words(source, self.profile) - avoided
             rows.append([at in fixed for at, word in enumerate(words) for _ in word] + [True])
-        addable = torch.stack([self._addable(source.domain, source.target) for source in sources])
+        new_words = torch.stack([self._new_words(source.domain, source.target) for source in sources])
         if search.avoid:
-            addable &= ~self._avoided(search.avoid.terms)
-        return Anchors(pad_rows(rows, self.generator.device, False), addable)
+            new_words &= ~self._avoided(search.avoid.terms)
+        return Anchors(pad_rows(rows, self.generator.device, False), *new_words.unbind(1))
 
     def _avoided(self, terms: tuple[str, ...]) -> Tensor:
         """(V,) the symbols that are terms to avoid."""
@@ -122,15 +111,14 @@ class SearchProposer:
             [s.lower() in folded for s in self.generator.dictionary.symbols], device=self.generator.device
         )
 
-    def _find_addable(self, source: int, target: int) -> Tensor:
-        """(V,) the symbols that a rewrite may bring in. Subwords are judged once they are whole words."""
+    def _find_new_words(self, source: int, target: int) -> Tensor:
+        """(2, V) the addable and the insertable symbols. Subwords are judged later, once they are whole words."""
         symbols = self.generator.dictionary.symbols
-        limit = getattr(self.generator.network, "head", len(symbols))
-        addable = torch.zeros(len(symbols), dtype=torch.bool)
-        addable[UNK + 1 : limit] = torch.tensor(
-            [
-                bool(self.codec.subwords) or may_add(word, source, target, self.profile)
-                for word in symbols[UNK + 1 : limit]
-            ]
-        )
-        return addable.to(self.generator.device)
+        generated = symbols[UNK + 1 : getattr(self.generator.network, "head", len(symbols))]
+        words = ["".join(self.codec.join([symbol])) or symbol for symbol in generated]
+        allowed = [
+            [bool(self.codec.subwords) or may_add(word, source, target, self.profile) for word in words],
+            [may_insert(word, source, target, self.profile) for word in words],
+        ]
+        padding = (UNK + 1, len(symbols) - UNK - 1 - len(words))
+        return torch.nn.functional.pad(torch.tensor(allowed, device=self.generator.device), padding)

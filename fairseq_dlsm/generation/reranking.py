@@ -1,16 +1,14 @@
 """Guided search at several strengths, then a choice among the candidates by the model's own posterior."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from fairseq_dlsm.generation.anchoring import Anchored, Anchors
 from fairseq_dlsm.generation.content import Faithful, Unabridged, compare, said_again
 from fairseq_dlsm.generation.guidance import Guidance, Guided, read, word_scores
-from fairseq_dlsm.generation.search import Candidates, Constrained, beam_search, pruned_search
-from fairseq_dlsm.latent.interfaces import Memory, Prior, Stepper, Transducer, select_rows
+from fairseq_dlsm.generation.search import Candidates, Constrained, beam_search
+from fairseq_dlsm.latent.interfaces import Memory, Prior, Transducer, select_rows
 from fairseq_dlsm.latent.sentences import IMPOSSIBLE, PAD, UNK, Sentences
 from fairseq_dlsm.rewriting.weights import LIGHT_WEIGHTS
 
@@ -18,8 +16,6 @@ LOST_WORD = -LIGHT_WEIGHTS["lost"]
 """The cost in nats of losing a rare word, such as a name or a price. Keeping the whole source is better than that."""
 REPETITION = -LIGHT_WEIGHTS["repeats"]
 """The cost of a repetition that the source does not have."""
-EDITS_PUSH = 1.4
-"""The share of the style's weight in a search for small edits. Reranking tempers it."""
 
 
 class Request(NamedTuple):
@@ -76,32 +72,16 @@ def propose(model: Transducer, prior: Prior, request: Request, guidance: Guidanc
     They are the source itself, so that a sentence that no edit improves is kept, and the outputs of plain and guided
     beam search.
     """
-    guided, rows, word_bonus = _guided(_start(model, request, guidance), prior, request, guidance)
-    plain = beam_search(_start(model, request, guidance), request.limits, beam)
-    return _with_source(request, plain, beam_search(guided, request.limits[rows], beam)), word_bonus
 
+    def start() -> Unabridged:
+        stepper = model.start(request.memory, request.target, shortlist=True)
+        return Unabridged(Constrained(stepper, (request.copies == UNK).sum(1), request.min_length), shortest)
 
-def propose_edits(
-    model: Transducer, prior: Prior, request: Request, guidance: Guidance, beam: int, anchors: Anchors, window: float
-) -> Tensor:
-    """As `propose`, from one guided search that keeps to the `anchors` and drops what falls `window` behind."""
-    stepper = Anchored(_start(model, request, guidance), request.copies, anchors)
-    guided = _guided(stepper, prior, request, replace(guidance, ladder=(EDITS_PUSH,)))[0]
-    return _with_source(request, pruned_search(guided, request.limits, beam, window))
-
-
-def _start(model: Transducer, request: Request, guidance: Guidance) -> Stepper:
-    shortest = torch.minimum((guidance.kept * (request.source.lengths - 1)).ceil().long(), request.limits) - 1
-    stepper = model.start(request.memory, request.target, shortlist=True)
-    return Unabridged(Constrained(stepper, (request.copies == UNK).sum(1), request.min_length), shortest)
-
-
-def _guided(stepper: Stepper, prior: Prior, request: Request, guidance: Guidance) -> tuple[Guided, Tensor, Tensor]:
-    """`stepper` under guidance, once for each share of the style's weight; its rows' sentences; and `word_cost`."""
     source, guidance, word_bonus = request.source, guidance.for_search(), word_cost(prior, request.source)
+    shortest = torch.minimum((guidance.kept * (source.lengths - 1)).ceil().long(), request.limits) - 1
     evidence = read(prior, Sentences.of(request.copies, request.target), source.domain, request.word_rates).evidence
     rows = torch.arange(len(evidence), device=evidence.device).repeat_interleave(len(guidance.ladder))
-    faithful = Faithful(stepper, request.copies, guidance.edit)
+    faithful = Faithful(start(), request.copies, guidance.edit)
     faithful.select(rows)
     settings = {
         "ahead": evidence.flip(1).cumsum(1).flip(1)[rows],
@@ -110,11 +90,12 @@ def _guided(stepper: Stepper, prior: Prior, request: Request, guidance: Guidance
     }
     if request.word_rates is not None:
         settings["counted"] = request.word_rates[request.target[rows]] - request.word_rates[source.domain[rows]]
-    priors = (prior.start(request.target[rows]), prior.start(source.domain[rows]))
-    return Guided(faithful, priors, guidance, settings), rows, word_bonus
+    guided = Guided(faithful, (prior.start(request.target[rows]), prior.start(source.domain[rows])), guidance, settings)
+    searches = beam_search(start(), request.limits, beam), beam_search(guided, request.limits[rows], beam)
+    return with_source(request, *searches), word_bonus
 
 
-def _with_source(request: Request, *searches: Candidates) -> Tensor:
+def with_source(request: Request, *searches: Candidates) -> Tensor:
     """(B, K, T) the source, if its length is allowed, and then what the searches found."""
     lengths = request.source.lengths
     allowed = (lengths <= request.limits) & (lengths > request.min_length)

@@ -1,5 +1,6 @@
 """From a sentence to its rewrite: propose candidates, check them, score those that pass, and choose one or none."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from fairseq_dlsm.rewriting.confidence import Confidence
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Candidate, Proposer, Source
-from fairseq_dlsm.rewriting.weights import NETWORK, Ranking, Scores
+from fairseq_dlsm.rewriting.weights import CONFIDENCE, NETWORK, Ranking, Scores
 from fairseq_dlsm.scorers.interface import Choice, Scorer, Words
 from fairseq_dlsm.text.protecting import Terms, is_field
 
@@ -45,6 +46,8 @@ class Chooser:
     profile: Profile
     checks: Sequence[Check] = CHECKS
     gate: Gate = has_style
+    unchecked_weights: Ranking | None = None
+    """What ranks with the checks off, if not `weights`."""
 
     def __call__(self, sources: Sequence[Source], search: Search) -> list[Decision]:
         """A decision for each sentence, which depends on no other."""
@@ -113,10 +116,7 @@ class Chooser:
         refused: tuple[Words, str] | None,
         search: Search,
     ) -> Decision:
-        options = [
-            Option(words, self.weights(scores, search.strength), self._rate(source, words, scores, rows[0]))
-            for (words, _), scores in zip(passed, rows[1:], strict=True)
-        ]
+        options = [self._option(source, c.words, row, rows[0], search) for c, row in zip(passed, rows[1:], strict=True)]
         options.sort(key=lambda option: -option.score)
         rewrites = [option for option in options if option.words != source.words]
         if terms := _avoided(source, source.words, search.avoid):
@@ -132,8 +132,11 @@ class Chooser:
             return Decision(outputs, Option(refused[0], 0.0, 0.0), refused[1], rewrites)
         return Decision(outputs, None, None, rewrites)
 
-    def _rate(self, source: Source, words: Words, scores: Scores, source_scores: Scores) -> float:
-        return 1.0 if words == source.words else round(self.confidence(scores, source_scores), 3)
+    def _option(self, source: Source, words: Words, scores: Scores, source_scores: Scores, search: Search) -> Option:
+        confidence = 1.0 if words == source.words else self.confidence(scores, source_scores)
+        weights = self.weights if search.checks else self.unchecked_weights or self.weights
+        score = weights({**scores, CONFIDENCE: math.log(confidence + 1e-9)}, search.strength)
+        return Option(words, score, round(confidence, 3))
 
 
 def _avoided(source: Source, words: Words, avoid: Terms) -> list[range]:

@@ -17,7 +17,12 @@ FUNCTION_WORD = 0.002
 """A word that makes up this share of every domain is taken for a function word."""
 MARKED = 1.0
 """A word that leans so many nats towards a domain marks it."""
-NOUNS = 0.12
+STRONGLY_MARKED = 2.5
+STYLED = 0.25
+"""A domain has style words of its own if strongly marked ones make up this share of the use of its marked ones."""
+FAMILIAR = 0.0004
+"""A word with this share of a domain's text is in everyday use there."""
+NOUNS = 0.08
 """Where words with a capital and no lower-case form make up this share of the text, nouns have capitals."""
 
 
@@ -66,6 +71,24 @@ class Profile:
         """As German does."""
         counts = [(word, self.rates.occurrences(word)) for word in self.rates.words]
         return sum(n for word, n in counts if self._always_capital(word)) > NOUNS * sum(n for _, n in counts)
+
+    @cached_property
+    def styled(self) -> list[list[bool]]:
+        """Whether each domain, against each other, has words that are all but its own, as `thou` or a swear word is.
+
+        If it only uses many words somewhat more often, then those are its subject.
+        """
+        pairs = [[self.rates.leans(one, other) for other in range(self.rates.domains)] for one in range(self.rates.domains)]
+        return [
+            [bool(shares[leans >= STRONGLY_MARKED].sum() > STYLED * shares[leans >= MARKED].sum()) for leans in row]
+            for shares, row in zip(self.rates.table - self.rates.unseen, pairs, strict=True)
+        ]
+
+    def is_subject(self, word: str, domain: int, other: int) -> bool:
+        """Whether it is not for its style that `domain` uses a word more than `other` does."""
+        if self.lean(word, domain, other) < MARKED:
+            return True
+        return not self.styled[domain][other] and self.rates.of(word)[other] - self.rates.unseen < FAMILIAR
 
     def is_function_word(self, word: str) -> bool:
         """Whether every domain uses the word very often."""

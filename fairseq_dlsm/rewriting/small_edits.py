@@ -1,51 +1,66 @@
 """Stricter rules for a network that has read only the user's corpus: it may change style words, and little else.
 
 Such a network does not know what words mean. It is right about a word that marks a domain, such as `rude` or `thou`,
-and about the function words around it, far more often than about any other.
+and about the function words beside it, far more often than about any other.
 """
 
 from collections import Counter
 
 from fairseq_dlsm.rewriting import facts
 from fairseq_dlsm.rewriting.negation import is_negation
-from fairseq_dlsm.rewriting.profile import Profile
+from fairseq_dlsm.rewriting.profile import MARKED, Profile
 from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.scorers.counting import find_edits
 from fairseq_dlsm.scorers.interface import Words
 
 LEANING = 0.5
-"""A word may be dropped if it leans so many nats towards the source's domain, or added if towards the target's."""
+"""A function word marks a domain if it leans so many nats towards it. Other words must reach `MARKED`."""
 _PUNCTUATION = frozenset(",.!?;:")
 
 
-def _is_style(word: str, domain: int, other: int, profile: Profile) -> bool:
-    if not any(map(str.isalnum, word)):
-        return word in _PUNCTUATION or (len(word) > 1 and set(word) <= _PUNCTUATION)
-    if facts.is_exact(word, profile) or facts.is_title(word):
+def _is_glue(word: str, profile: Profile) -> bool:
+    return set(word) <= _PUNCTUATION or (
+        word[-1].isalpha() and (profile.is_function_word(word) or is_negation(word, profile.language))
+    )
+
+
+def marks(word: str, domain: int, other: int, profile: Profile) -> bool:
+    """Whether the word is a style word of `domain`, as against `other`."""
+    lean = profile.lean(word, domain, other)
+    if lean < LEANING or facts.is_exact(word, profile) or facts.is_title(word):
         return False
-    if profile.is_function_word(word) or is_negation(word, profile.language):
-        return True
-    return profile.lean(word, domain, other) >= LEANING
+    if _is_glue(word, profile):
+        return lean >= (LEANING if word[-1].isalpha() else MARKED)
+    return any(map(str.isalpha, word)) and not profile.is_subject(word, domain, other)
 
 
 def may_add(word: str, source: int, target: int, profile: Profile) -> bool:
-    """Whether a rewrite may bring in the word."""
-    return _is_style(word, target, source, profile) and not profile.is_name(word)
+    """Whether a rewrite may write the word in the place of a style word."""
+    return (_is_glue(word, profile) or marks(word, target, source, profile)) and not profile.is_name(word)
+
+
+def may_insert(word: str, source: int, target: int, profile: Profile) -> bool:
+    """Whether it may write the word anywhere. Only a negation changes a style without replacing anything."""
+    return profile.negation == "free" and is_negation(word, profile.language) and marks(word, target, source, profile)
 
 
 def fixed_words(source: Source, profile: Profile) -> set[int]:
-    """The positions of the words that a rewrite must keep."""
-    fixed = {*facts.find_names(source, profile), *facts.find_counted(source.words, profile)}.union(*source.protected)
-    return fixed | {
-        at for at, word in enumerate(source.words) if not _is_style(word, source.domain, source.target, profile)
-    }
+    """The positions of all words but the style words and the function words beside them."""
+    words = source.words
+    fixed = {*facts.find_names(source, profile), *facts.find_counted(words, profile)}.union(*source.protected)
+    free = {at for at, w in enumerate(words) if at not in fixed and marks(w, source.domain, source.target, profile)}
+    beside = {at + step for at in free for step in (-1, 1) if 0 <= at + step < len(words)}
+    return set(range(len(words))) - free - {at for at in beside - fixed if _is_glue(words[at], profile)}
 
 
 def content(source: Source, output: Words, profile: Profile) -> str | None:
-    """Only style words and function words are dropped or added."""
-    missing = Counter(source.words[at] for at in fixed_words(source, profile)) - Counter(output)
-    if missing:
+    """Only style words and their function words change, and none grows into a phrase."""
+    if missing := Counter(source.words[at] for at in fixed_words(source, profile)) - Counter(output):
         return f"it drops {min(missing)!r}, which is no matter of style"
     for word in Counter(output) - Counter(source.words):
         if not may_add(word, source.domain, source.target, profile):
             return f"it makes up {word!r}, which is no matter of style"
+    for old, new in find_edits(source.words, output):
+        if len(new) > len(old) + 1:
+            return f"it makes up {' '.join(output[new.start : new.stop])!r}"
     return None

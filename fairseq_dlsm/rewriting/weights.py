@@ -12,6 +12,8 @@ Ranking = Callable[[Scores, float], float]
 """The score of a candidate at a strength. Higher is better."""
 
 NETWORK = "network"
+CONFIDENCE = "confidence"
+"""Beside the scorers' numbers, a ranking is given the proposer's score and the log of the confidence."""
 LIGHT_WEIGHTS = {
     NETWORK: 1.0,
     "style": 12.0,
@@ -21,7 +23,9 @@ LIGHT_WEIGHTS = {
     "repeats": -24.0,
     "lost": -1000.0,
 }
-"""What a light model starts with."""
+"""For outputs that may differ from the source anywhere: with the checks off, and in translation."""
+EDIT_WEIGHTS = {NETWORK: 0.3, "style": 1.0, "old_style": -2.0, CONFIDENCE: 3.0, "fluency": 0.2, "repeats": -5.0}
+"""For the small edits that the checks allow a light model."""
 
 
 def margin(strength: float) -> float:
@@ -34,7 +38,7 @@ class Weights:
     """The weight of each scorer at strength 0.5.
 
     `style` is evidence in nats. What counts is how far it falls short of the margin, so edits stop paying once the
-    sentence is in the target domain. Only that term grows above 0.5. Towards 0 all but the network's score fade.
+    sentence is in the target domain. Only that term and `old_style` grow above 0.5. Towards 0 all but the network's score fade.
     """
 
     values: Mapping[str, float]
@@ -50,7 +54,7 @@ class Weights:
     def at(self, name: str, strength: float) -> float:
         """A scorer's weight at a strength."""
         share = min(1.0, 2 * strength)
-        factors = {NETWORK: 1.0, "style": 2 * strength * share, "edits": share**2}
+        factors = {NETWORK: 1.0, "style": 2 * strength * share, "old_style": 2 * strength * share, "edits": share**2}
         factors |= dict.fromkeys(("repeats", "lost"), float(strength > 0))
         return self.values.get(name, 0.0) * factors.get(name, share)
 

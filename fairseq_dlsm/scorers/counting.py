@@ -1,5 +1,6 @@
 """Scorers that only count words."""
 
+import difflib
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -30,6 +31,12 @@ def count_repeats(source: Sequence[Hashable], output: Sequence[Hashable]) -> flo
     again = sum((after[gram] - max(1, before[gram])) * len(gram) / 4 for gram in after - before)
     stutters = [sum(word in words[at + 1 : at + 3] for at, word in enumerate(words)) for words in (source, output)]
     return again + max(0, stutters[1] - stutters[0])
+
+
+def find_edits(source: Words, output: Words) -> list[tuple[range, range]]:
+    """The positions in the source and in the output of each run of words that differs."""
+    steps = difflib.SequenceMatcher(None, source, output, autojunk=False).get_opcodes()
+    return [(range(start, stop), range(first, last)) for tag, start, stop, first, last in steps if tag != "equal"]
 
 
 class CountingScorer:

@@ -62,6 +62,10 @@ class WordRates:
         rates, added = self.of(word), SHRINKAGE * self.unseen
         return math.log((rates[domain] + added) / (rates[other] + added))
 
+    def leans(self, domain: int, other: int) -> Any:
+        """(V,) the `lean` of every word."""
+        return np.log((self.table[domain] + SHRINKAGE * self.unseen) / (self.table[other] + SHRINKAGE * self.unseen))
+
     def likeliest(self, words: Sequence[str], domains: Sequence[int]) -> int:
         """Which of `domains` a sentence is in, by naive Bayes."""
         return max(domains, key=lambda domain: sum(math.log(self.of(word)[domain]) for word in words))

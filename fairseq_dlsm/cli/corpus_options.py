@@ -22,6 +22,10 @@ _PREPARE_FLAGS: dict[str, dict[str, Any]] = {
     "min_count": {"type": int, "metavar": "N", "help": "keep whole words seen at least N times (default: 2)"},
     "dictionary": {"type": Path, "metavar": "FILE", "help": "use this fairseq dictionary, as from dlsm convert"},
     "max_tokens": {"type": int, "metavar": "N", "help": "cut longer sentences into chunks (default: 100)"},
+    "base": {
+        "metavar": "NAME",
+        "help": "a Hugging Face encoder-decoder to start from, by name or folder; auto chooses by the language",
+    },
 }
 
 

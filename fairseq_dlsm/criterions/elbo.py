@@ -1,8 +1,6 @@
 """The criterion `elbo`: flags and metrics around `latent/objective.py`."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import permutations
 from typing import Any
 
 import torch
@@ -12,20 +10,22 @@ from fairseq.logging import metrics
 from torch import Tensor
 
 from fairseq_dlsm.data.dictionary import hide_rare
-from fairseq_dlsm.data.word_tables import lexicon_table
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.hf.prior import AdaptedPrior
 from fairseq_dlsm.latent import objective as losses
-from fairseq_dlsm.latent.interfaces import Transducer
-from fairseq_dlsm.latent.noise import Noise, add_noise, word_numbers
-from fairseq_dlsm.latent.sentences import UNK, Sentences
-from fairseq_dlsm.latent.substitution import MOST_DOMAINS, style_table, substitute
+from fairseq_dlsm.latent.interfaces import Prior, Transducer
+from fairseq_dlsm.latent.noise import Noise
+from fairseq_dlsm.latent.reweighting import WholeSentences
+from fairseq_dlsm.latent.sentences import PAD, Sentences
+from fairseq_dlsm.latent.substitution import MOST_DOMAINS
 from fairseq_dlsm.tasks.transfer_config import flag
+from fairseq_dlsm.training.corruption import Corruption
 
 CHOICES = {
     "objective": ("elbo", "bt_nll", "unmt"),
     "latent": ("greedy", "sample"),
     "reconstruction_gradient": ("stop", "gumbel", "reinforce"),
-    "kl_estimator": ("gumbel", "reinforce", "exact"),
+    "kl_estimator": ("gumbel", "reinforce", "stepwise", "reweighted", "exact"),
     "normalize_terms": ("token", "sentence"),
 }
 UNMT_NOISE = Noise(shuffle=3, drop=0.1, blank=0.2)
@@ -39,7 +39,12 @@ class ElboConfig(FairseqDataclass):
     reconstruction_gradient: str = flag(
         "stop", "stop, gumbel or reinforce: how reconstruction teaches the inference network; the last two sample"
     )
-    kl_estimator: str = flag("gumbel", "gumbel or reinforce, at a sample; or exact, for each step along the latent")
+    kl_estimator: str = flag(
+        "gumbel",
+        "gumbel or reinforce, at a sample; stepwise (or exact), over all words at each step of the latent; "
+        "or reweighted, from whole-sentence scores of several latents",
+    )
+    latents: int = flag(4, "the latents that --kl-estimator reweighted draws for each sentence")
     gumbel_temperature: float = flag(1.0, "the temperature of the straight-through relaxation")
     normalize_terms: str = flag("token", "token: each term is a mean over its words; sentence: a sum, as in Eq. 3")
     start_updates: int = flag(0, "so many first updates train on self-reconstruction alone")
@@ -57,6 +62,8 @@ def _check(cfg: ElboConfig) -> None:
     for name, choices in CHOICES.items():
         if (value := getattr(cfg, name)) not in choices:
             raise UserError(f"--{name.replace('_', '-')} must be one of {', '.join(choices)}, not {value!r}")
+    if cfg.latents < 2:
+        raise UserError(f"--latents must be at least 2, not {cfg.latents}")
     if cfg.gumbel_temperature <= 0:
         raise UserError(f"--gumbel-temperature must be above 0, not {cfg.gumbel_temperature}")
     for name in ("word_dropout", "word_blanking"):
@@ -81,89 +88,78 @@ class ElboCriterion(FairseqCriterion):
             temperature=cfg.gumbel_temperature,
             per_token=cfg.normalize_terms == "token",
             max_length=task.max_length,
+            latents=cfg.latents,
         )
         self.noise = Noise(cfg.word_shuffle, cfg.word_dropout, cfg.word_blanking)
         if cfg.objective == "unmt" and not self.noise:
             self.noise = UNMT_NOISE
+        self.corrupt = Corruption(task, cfg.substitute, self.noise)
         if cfg.substitute and len(task.domains) > MOST_DOMAINS:
             raise UserError(f"--substitute takes at most {MOST_DOMAINS} domains; name fewer with --domains")
-        if task.priors is None and self.objective.kl_weight:
+        if task.priors is None and task.parts is not None:
+            if self.objective.kl_weight and cfg.kl_estimator != "reweighted":
+                raise UserError("a pretrained prior scores whole sentences; use --kl-estimator reweighted, or --priors")
+        elif task.priors is None and self.objective.kl_weight:
             raise UserError("the KL term needs --priors; to train without them use --objective unmt or --kl-weight 0")
-        self._tables: dict[tuple[int, int], Tensor] = {}
 
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, dict[str, Any]]:
-        x = Sentences.of(hide_rare(sample["net_input"]["src_tokens"]), sample["domain"])
-        domains = len(self.task.domains)
-        latent_domain = (x.domain + torch.randint_like(x.domain, 1, domains)) % domains
+        tokens, domain, training = hide_rare(sample["net_input"]["src_tokens"]), sample["domain"], model.training
         prior = self.task.priors and self.task.priors.follow(next(model.parameters()))
-        cfg, training = self.cfg, model.training
+        if self.task.parts is not None:
+            self.task.parts.device = tokens.device
+            self.task.parts.learn()
+        cfg = self.cfg
         alpha = losses.annealed(self.update, cfg.start_updates, cfg.anneal_updates, cfg.alpha_floor) * training
-        noisy = self._corrupt(x, latent_domain) if alpha else None
+        has_pairs = training and sample.get("target") is not None
+        paired = sample["target"][:, 0] != PAD if has_pairs else torch.zeros_like(domain, dtype=torch.bool)
         log: dict[str, Any] = {"nsentences": sample["nsentences"], "ntokens": sample["ntokens"]}
 
         def compute(network: Transducer) -> losses.Terms:
-            if training and self.update < cfg.start_updates:
-                terms = losses.self_reconstruction_loss(network, x, noisy or x, self.objective)
-            else:
-                terms = losses.training_loss(network, prior, x, latent_domain, self.objective, alpha, noisy)
-            if not training and prior is not None:
-                log["elbo"] = losses.elbo(network, prior, x, latent_domain, self.objective.limits(x)).sum()
+            terms = losses.Terms(*torch.zeros(len(losses.Terms._fields), device=tokens.device))
+            if not has_pairs or not paired.all():
+                x = Sentences.of(tokens[~paired], domain[~paired]) if has_pairs else Sentences.of(tokens, domain)
+                terms = self._unpaired(network, prior, x, alpha, log)
+            if has_pairs and paired.any():
+                y = Sentences.of(hide_rare(sample["target"][paired]), sample["target_domain"][paired])
+                loss = losses.supervised_loss(network, Sentences.of(tokens[paired], domain[paired]), y, self.objective)
+                terms, log["supervised"] = terms._replace(loss=terms.loss + loss), loss.detach()
             if training and torch.distributed.is_initialized():
                 # c10d waits for a gradient of every parameter, also of one that this rank's batch did not use.
-                unused = torch.stack([parameter.view(-1)[0] for parameter in network.parameters()]).float().sum()
-                terms = terms._replace(loss=terms.loss + 0 * unused)
+                learned = [parameter.view(-1)[0] for parameter in network.parameters() if parameter.requires_grad]
+                terms = terms._replace(loss=terms.loss + 0 * torch.stack(learned).float().sum())
             return terms
 
+        if training:  # Workers must log the same keys, in the same order.
+            log.update(alpha=alpha * sample["nsentences"], supervised=0.0, pairs=paired.sum())
         terms = model(compute)
         log.update({name: value.detach().clone() for name, value in terms._asdict().items()})
-        if training:
-            log["alpha"] = alpha * sample["nsentences"]
-        else:
+        if not training:
             del log["self_reconstruction"]
         return terms.loss, sample["nsentences"], log
 
-    def _corrupt(self, x: Sentences, latent_domain: Tensor) -> Sentences | None:
-        """The input of self-reconstruction, or None if that is `x` itself."""
-        tokens, domain = x.tokens, x.domain
-        if self.cfg.substitute:
-            tokens, domain = substitute(tokens, domain, latent_domain, self._substitutions(tokens)), latent_domain
-        if self.noise:
-            starts, ends = (mask.to(tokens.device) for mask in self._word_boundaries)
-            tokens = add_noise(tokens, word_numbers(tokens, starts, ends), self.noise)
-        return None if tokens is x.tokens else Sentences.of(tokens, domain)
-
-    def _substitutions(self, like: Tensor) -> dict[tuple[int, int], Tensor]:
-        """The substitution table of each direction, made on first use."""
-        if not self._tables:
-            task, lexicon = self.task, self.task.stored.lexicon
-            streams = [] if lexicon else [task.folder.token_stream(domain) for domain in task.domains]
-            for own, other in permutations(range(len(task.domains)), 2):
-                if lexicon:
-                    table = lexicon_table(lexicon, task.dictionary, task.domains[own], task.domains[other])
-                else:
-                    table = style_table(streams[own], streams[other], task.dictionary.size)
-                self._tables[own, other] = table.to(like.device)
-        return self._tables
-
-    @cached_property
-    def _word_boundaries(self) -> tuple[Tensor, Tensor]:
-        """(V,) the symbols that can start a word, and those that can end one."""
-        state = self.task.stored
-        if state.codec_state is None:  # Data from fairseq-preprocess: only the symbols tell of subwords.
-            pieces = sum(symbol.startswith("▁") for symbol in state.symbols) > len(state.symbols) / 10
-            starts = torch.tensor([symbol.startswith("▁") or not pieces for symbol in state.symbols])
-            ends = torch.tensor([not symbol.endswith("@@") for symbol in state.symbols])
+    def _unpaired(
+        self, network: Transducer, prior: Prior | None, x: Sentences, alpha: float, log: dict[str, Any]
+    ) -> losses.Terms:
+        domains, objective = len(self.task.domains), self.objective
+        latent_domain = (x.domain + torch.randint_like(x.domain, 1, domains)) % domains
+        noisy = self.corrupt(x, latent_domain) if alpha else None
+        if network.training and self.update < self.cfg.start_updates:
+            return losses.self_reconstruction_loss(network, x, noisy or x, objective)
+        if objective.kl_estimator == "reweighted" and objective.kl_weight:
+            whole = AdaptedPrior(self.task.parts) if prior is None else WholeSentences(prior)
+            terms = losses.reweighted_loss(network, whole, x, latent_domain, objective, alpha, noisy)
         else:
-            starts, ends = (torch.tensor(f(state.symbols)) for f in (state.codec.word_starts, state.codec.word_ends))
-        starts[: UNK + 1] = ends[: UNK + 1] = True
-        return starts, ends
+            terms = losses.training_loss(network, prior, x, latent_domain, objective, alpha, noisy)
+        if not network.training and prior is not None:
+            log["elbo"] = losses.elbo(network, prior, x, latent_domain, objective.limits(x)).sum()
+        return terms
 
     @staticmethod
     def reduce_metrics(logging_outputs: list[dict[str, Any]]) -> None:
         """Losses are in nats."""
         totals = {key: sum(log.get(key, 0) for log in logging_outputs) for key in logging_outputs[0]}
-        for name in (*losses.Terms._fields, "alpha", "elbo"):
-            count = totals["ntokens" if name == "elbo" else "nsentences"]
+        for name in (*losses.Terms._fields, "alpha", "elbo", "supervised"):
+            count = totals.get({"elbo": "ntokens", "supervised": "pairs"}.get(name, "nsentences"))
             if name in totals and count:
                 metrics.log_scalar(name, totals[name] / count, count, round=4)
 

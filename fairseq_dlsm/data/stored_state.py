@@ -42,6 +42,8 @@ class StoredState:
     """The state of `WordRates` for whole words, where the symbols are subwords."""
     settings: dict[str, Any] = field(default_factory=dict)
     """What a fit chose beside the strength: `min_confidence`, `negation` and the scorers' `weights`."""
+    pretrained: dict[str, Any] | None = None
+    """For data in a pretrained network's pieces: the models by role, and what `hf/parts.py` counted in the corpus."""
 
     @classmethod
     def from_checkpoint(cls: type[State], stored: dict[str, Any]) -> State:

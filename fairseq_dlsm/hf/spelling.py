@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING, cast
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from fairseq_dlsm.data.dictionary import OpenDictionary
+from fairseq_dlsm.data.stored_state import StoredState
+from fairseq_dlsm.data.vocabulary import Vocabulary
 from fairseq_dlsm.hf.twins import GAP
 from fairseq_dlsm.latent.sentences import BLANK, EOS, PAD
-from fairseq_dlsm.text.pieces import PieceTokenizer
 from fairseq_dlsm.text.restoring import detokenize
 from fairseq_dlsm.text.words import CLITICS, split_prose
+
+if TYPE_CHECKING:
+    from fairseq_dlsm.text.pieces import PieceTokenizer
 
 
 def plain_words(text: str) -> list[str]:
@@ -25,9 +29,20 @@ def replain(words: Sequence[str]) -> list[str]:
     return plain_words(detokenize(words, capital=False))
 
 
+def prose(words: Sequence[str]) -> str:
+    """The sentence as a pretrained model expects it."""
+    return detokenize(words, capital=True)
+
+
 class Speller:
-    def __init__(self, tokenizer: PieceTokenizer, dictionary: OpenDictionary) -> None:
+    def __init__(self, tokenizer: "PieceTokenizer", dictionary: Vocabulary) -> None:
         self.tokenizer, self.dictionary = tokenizer, dictionary
+
+    @classmethod
+    def of(cls, state: StoredState) -> "Speller":
+        """That of a model with a pretrained tokeniser. Its rare words are its own."""
+        assert state.codec.tokenizer is not None
+        return cls(cast("PieceTokenizer", state.codec.tokenizer.tokenizer), Vocabulary(state.symbols))
 
     def ids(self, words: Sequence[str]) -> list[int]:
         """With EOS. A gap is the blank, and a character that the tokeniser lacks is a rare word."""

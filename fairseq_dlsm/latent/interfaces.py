@@ -1,7 +1,7 @@
 """What the mathematics needs from a network and from the priors."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor, nn
@@ -91,6 +91,14 @@ class Prior(Protocol):
 
     def predict(self, sentences: Sentences) -> Tensor:
         """(N, V) next-word log-probabilities, each sentence under the prior of its domain."""
+
+
+@runtime_checkable
+class SentencePrior(Protocol):
+    """The weaker kind of prior, which scores only whole sentences and so may have a tokeniser of its own."""
+
+    def log_probs(self, sentences: Sentences) -> Tensor:
+        """(B,) each sentence under the prior of its domain, up to a constant for each domain."""
 
 
 def rows_by_domain(domain: Tensor) -> dict[int, Tensor]:

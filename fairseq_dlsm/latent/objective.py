@@ -8,9 +8,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fairseq_dlsm.latent import reweighting
 from fairseq_dlsm.latent import rollout as draw
 from fairseq_dlsm.latent.divergence import sampled_kl, stepwise_kl
-from fairseq_dlsm.latent.interfaces import Memory, Prior, Transducer
+from fairseq_dlsm.latent.interfaces import Memory, Prior, SentencePrior, Transducer
 from fairseq_dlsm.latent.sentences import Sentences, stack_padded
 
 
@@ -28,6 +29,7 @@ class Objective:
     length_ratio: float = 1.3
     length_margin: int = 5
     max_length: int | None = None
+    latents: int = 4
 
     def limits(self, x: Sentences) -> Tensor:
         """(B,) the longest latent of each sentence, with EOS."""
@@ -104,7 +106,7 @@ def training_loss(
 
     if prior is None:
         kl, kl_lengths = torch.zeros_like(reconstruction), y.lengths
-    elif objective.kl_estimator == "exact":
+    elif objective.kl_estimator in ("stepwise", "exact"):
         path = Sentences(y.tokens, y.domain, y.where)
         kl, kl_lengths = stepwise_kl(path, model.predict(memory, path, True), prior, objective.entropy), y.lengths
     else:
@@ -120,6 +122,34 @@ def training_loss(
         loss = loss + reinforce(cost, sampled.sentences.unpack(sampled.log_q).sum(1))
     terms = (reconstruction, kl, self_reconstruction, y.lengths.float())
     return Terms(loss, *(term.detach().sum() for term in terms))
+
+
+def reweighted_loss(
+    model: Transducer,
+    prior: SentencePrior,
+    x: Sentences,
+    latent_domain: Tensor,
+    objective: Objective,
+    alpha: float = 0.0,
+    noisy: Sentences | None = None,
+) -> Terms:
+    """As `training_loss`, by `latent/reweighting.py`."""
+    with inference(model):
+        latents = reweighting.propose(model, model.encode(x), latent_domain, objective.limits(x), objective.latents)
+        weights, log_prior = reweighting.posterior(model, prior, x, latents, latent_domain, objective.kl_weight)
+    chosen = torch.arange(len(weights), device=weights.device), torch.multinomial(weights, 1)[:, 0]
+    y = Sentences.of(latents[chosen], latent_domain)
+    sources = [model.encode(y), *([model.encode(noisy or x)] if alpha else [])]
+    nll = negative_log_likelihoods(model, sources, x) / (x.lengths if objective.per_token else 1)
+    surprise, lengths = negative_log_likelihoods(model, [model.encode(x)], y)[0], y.lengths ** int(objective.per_token)
+    loss = (nll[0] + objective.kl_weight * surprise / lengths + alpha * nll[1:].sum(0)).sum()
+    terms = (nll[0], (-surprise - log_prior[chosen]) / lengths, nll[1:].sum(0), y.lengths.float())
+    return Terms(loss, *(term.detach().sum() for term in terms))
+
+
+def supervised_loss(model: Transducer, x: Sentences, y: Sentences, objective: Objective) -> Tensor:
+    """-log p(y | x), summed over pairs whose counterpart is observed and so no latent."""
+    return self_reconstruction_loss(model, y, x, objective).loss
 
 
 def _draw_latents(

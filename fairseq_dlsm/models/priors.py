@@ -92,7 +92,7 @@ class LanguageModel:
         if sentences.soft is None:
             return self._log_probs(sentences.pack(decoder.extract_features(previous, None)[0]))
         if not isinstance(decoder.embed_tokens, torch.nn.Embedding):
-            raise UserError("a prior with --adaptive-input passes no Gumbel gradient; use --kl-estimator exact")
+            raise UserError("a prior with --adaptive-input passes no Gumbel gradient; use --kl-estimator stepwise")
         zeros = sentences.unpack(straight_through(sentences.soft, decoder.embed_tokens.weight))
         zeros = torch.nn.functional.pad(zeros[:, :-1], (0, 0, 1, 0))
         with decoder.embed_tokens.register_forward_hook(lambda module, inputs, embedded: embedded + zeros):

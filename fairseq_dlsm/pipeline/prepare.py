@@ -25,7 +25,7 @@ from typing import TYPE_CHECKING
 
 from fairseq_dlsm.data.layout import ALL_DOMAINS, DESCRIPTION, PREPARED
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.pipeline import tokenizing
+from fairseq_dlsm.pipeline import pretrained, tokenizing
 from fairseq_dlsm.pipeline.tokenizing import has_text, read_rows, write_tokens
 from fairseq_dlsm.storage.writing import whole_folder
 from fairseq_dlsm.text.codec import RESERVED, Codec
@@ -57,6 +57,7 @@ class PrepareOptions:
         dictionary: a fairseq dictionary to use instead of building one.
         max_tokens: longer sentences are cut into chunks.
         seed: chooses the held-out sentences of a domain without valid text.
+        base: a Hugging Face encoder-decoder, by name or folder, whose pieces to use; `auto` goes by the language.
     """
 
     tokenize: str = "auto"
@@ -67,6 +68,7 @@ class PrepareOptions:
     dictionary: str | Path | None = None
     max_tokens: int = 100
     seed: int = 1
+    base: str | Path | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (("tokenize", ("auto", "raw", "none")), ("subwords", ("none", *SUBWORDS))):
@@ -75,6 +77,8 @@ class PrepareOptions:
         for name in ("vocab_size", "min_count", "max_tokens"):
             if getattr(self, name) < 1:
                 raise UserError(f"--{name.replace('_', '-')} must be at least 1, not {getattr(self, name)}")
+        if self.base and (self.subwords != "none" or self.dictionary):
+            raise UserError("--base brings its own pieces; drop --subwords and --dictionary")
         if self.subword_model and self.subwords == "none":
             raise UserError("--subword-model needs its kind; add --subwords sentencepiece or --subwords fastbpe")
 
@@ -92,6 +96,9 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
             vocab_size=options.vocab_size,
             max_tokens=options.max_tokens,
         )
+        models = None
+        if options.base:
+            codec, models = pretrained.adopt_base(corpus, codec, str(options.base))
         logger.info("reading the text as %s", "raw prose" if codec.mode == "raw" else "already tokenised")
         pairs = write_tokens(corpus, codec, folder, options.seed)
         dictionary = given or _build_dictionary(corpus, codec, folder, options)
@@ -103,6 +110,7 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
             "vocabulary": len(dictionary),
             "pairs": pairs,
             "codec": codec.to_state(),
+            **({"pretrained": models} if models else {}),
         }
         (folder / DESCRIPTION).write_text(json.dumps(PREPARED.stamp(summary), indent=1) + "\n", encoding="utf-8")
 
@@ -152,11 +160,14 @@ def _copy_dictionary(path: Path, folder: Path) -> "Dictionary":
 def _build_dictionary(corpus: Corpus, codec: Codec, folder: Path, options: PrepareOptions) -> "Dictionary":
     domains = [count_words(training_tokens(folder, domain)) for domain in corpus.domains]
     counts = sum((domain.anywhere for domain in domains), Counter[str]())
-    if codec.subwords is None and codec.mode != "none" and not codec.casing.lowercase:
+    whole_words = codec.subwords is None and codec.tokenizer is None
+    if whole_words and codec.mode != "none" and not codec.casing.lowercase:
         for name in find_names(domains):
             del counts[name]
     ranked = sorted((item for item in counts.items() if not codec.is_copied(item[0])), key=lambda i: (-i[1], i[0]))
-    if codec.subwords is None:
+    if codec.tokenizer:
+        ranked += [(piece, 0) for piece in codec.tokenizer.tokenizer.inventory() if piece not in counts]
+    if whole_words:
         edits = _edited_words(folder)
         ranked = [item for item in ranked if item[1] >= options.min_count or item[0] in edits][: options.vocab_size]
     if not ranked:

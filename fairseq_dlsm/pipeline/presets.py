@@ -42,7 +42,7 @@ class Preset:
 
 _LIGHT = Preset(
     summary="domains that share most words; the light network, with guided decoding",
-    model="--arch dlsm_light --kl-estimator exact --kl-weight 0.06 --substitute --alpha-floor 0.7 --lr 0.004 "
+    model="--arch dlsm_light --kl-estimator stepwise --kl-weight 0.06 --substitute --alpha-floor 0.7 --lr 0.004 "
     "--clip-norm 1",
     prior="--arch lstm_lm --decoder-embed-dim 128 --decoder-hidden-size 256 --decoder-out-embed-dim 128 "
     "--share-decoder-input-output-embed --clip-norm 1",
@@ -60,7 +60,7 @@ _LIGHT = Preset(
 _TRANSLATE = replace(
     _LIGHT,
     summary="domains that share few words; the same network, started from an induced lexicon",
-    model="--arch dlsm_light --kl-estimator exact --kl-weight 0.03 --substitute --alpha-floor 0.1 --lr 0.004 "
+    model="--arch dlsm_light --kl-estimator stepwise --kl-weight 0.03 --substitute --alpha-floor 0.1 --lr 0.004 "
     "--clip-norm 1 --word-shuffle 2 --word-dropout 0.05",
     epochs=12,
     select="elbo",

@@ -21,10 +21,11 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.generation.generator import Decoding, Generator
 from fairseq_dlsm.generation.hook import Hook, can_be_guided, decoding_from_flags, needs_stock_search
 from fairseq_dlsm.generation.stock import as_fairseq_model
+from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.latent.sentences import PAD
 from fairseq_dlsm.models.base import TransferModel
 from fairseq_dlsm.models.priors import Priors
-from fairseq_dlsm.tasks import transfer_batches, transfer_data, transfer_decoding, transfer_generator, transfer_priors
+from fairseq_dlsm.tasks import transfer_batches, transfer_data, transfer_decoding, transfer_generator, transfer_parts
 from fairseq_dlsm.tasks.transfer_config import (
     TASK,
     TransferConfig,
@@ -103,6 +104,8 @@ class TransferTask(FairseqTask):
         return TransferState.from_flags(self.cfg, self.folder, self.dictionary.symbols[: self.dictionary.size])
 
     def state_dict(self) -> dict[str, Any]:
+        if self.parts is not None:
+            self.parts.learn()
         return self.stored.to_checkpoint()
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -112,6 +115,7 @@ class TransferTask(FairseqTask):
         if self.cfg.priors:
             state.priors = list(prior_paths(self.cfg.priors, state.domains))
         self.stored = state
+        vars(self).pop("parts", None)
 
     @property
     def domains(self) -> list[str]:
@@ -131,7 +135,13 @@ class TransferTask(FairseqTask):
 
     @cached_property
     def priors(self) -> Priors | None:
-        return transfer_priors.load_priors(self)
+        """Those that the flags or the checkpoint name, ready to run."""
+        return self.stored.load_priors(self.dictionary_name)
+
+    @cached_property
+    def parts(self) -> Parts | None:
+        """None unless the data is in a pretrained network's pieces."""
+        return transfer_parts.open_parts(self)
 
     @cached_property
     def judge(self) -> WordJudge | None:

@@ -44,14 +44,15 @@ class TransferConfig(FairseqDataclass):
         "(default: the one that the data was prepared for)",
     )
     sentence_prior: Optional[str] = flag(
-        None,
-        "a Hugging Face language model, by name or folder, adapted to each domain as its prior, in place of --priors",
+        None, "likewise the language model that is adapted to each domain as its prior, in place of --priors"
     )
+    embedder: Optional[str] = flag(None, "likewise the sentence encoder that finds counterparts and compares meanings")
     no_checks: bool = flag(False, "decode without the checks that keep names, numbers, negation and the subject")
     min_confidence: Optional[float] = flag(None, "leave a sentence unchanged if its rewrite has a lower confidence")
     bfloat16: bool = flag(False, "compute in bf16; training keeps its weights in fp32, and needs no loss scaling")
     fixed_validation_seed: Optional[int] = flag(None, "another seed for the latents that validation samples")
     pair_views: float = flag(30.0, "show each pair about so many times in each direction over the run; 0 ignores pairs")
+    run_fp16: bool = II("common.fp16")
     run_updates: int = II("optimization.max_update")
     run_epochs: int = II("optimization.max_epoch")
     run_update_freq: List[int] = II("optimization.update_freq")  # noqa: UP006
@@ -80,8 +81,8 @@ def check_training_flags(cfg: Any) -> None:
             f"a higher {metric} is better, and fairseq would keep the lowest; add --maximize-best-checkpoint-metric",
         ),
         (
-            metric == "elbo" and not (cfg.task.priors or cfg.task.sentence_prior),
-            "the ELBO needs --priors or --sentence-prior; choose another --best-checkpoint-metric",
+            metric == "elbo" and not cfg.task.priors,
+            "the ELBO needs --priors; choose another --best-checkpoint-metric",
         ),
         (
             metric not in (*HIGHER_IS_BETTER, "unchanged", *Terms._fields) or metric == "self_reconstruction",

@@ -9,7 +9,7 @@ from typing import Any
 from fairseq_dlsm import lexicon as lexicons
 from fairseq_dlsm.data.checkpoints import first_checkpoint, read_checkpoint
 from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols
-from fairseq_dlsm.data.folder import DataFolder
+from fairseq_dlsm.data.folder import DataFolder, evenly
 from fairseq_dlsm.data.stored_state import CHECKPOINT, StoredState
 from fairseq_dlsm.data.word_tables import word_rates
 from fairseq_dlsm.errors import UserError
@@ -20,6 +20,7 @@ from fairseq_dlsm.text.frequencies import WordRates
 
 CHECKPOINT_FORMAT = CHECKPOINT.version
 DEFAULT_STRENGTH = 0.5
+COUNTED_SENTENCES = 60_000
 
 
 @dataclass
@@ -36,6 +37,10 @@ class TransferState(StoredState):
             if missing := set(domains) - set(lexicon.domains):
                 raise UserError(f"{cfg.lexicon} lacks the domain {min(missing)!r}; induce it from this corpus")
             state.lexicon_state = lexicon.to_state()
+        if models := folder.prepared.get("pretrained"):
+            state.pretrained, state.strength = dict(models), DEFAULT_STRENGTH
+            if all(folder.prefix("train", domain) for domain in domains):
+                state.whole_word_rates = _count_words(state, folder)
         if cfg.priors:
             state.priors = [os.path.abspath(path) for path in prior_paths(cfg.priors, domains)]
             state.strength = DEFAULT_STRENGTH
@@ -43,8 +48,7 @@ class TransferState(StoredState):
                 streams = [folder.token_stream(domain) for domain in domains]
                 state.word_rates = word_rates(streams, len(symbols))
                 if state.codec.subwords:
-                    texts = ([state.codec.join([symbols[i] for i in ids.tolist() if i > UNK])] for ids in streams)
-                    state.whole_word_rates = WordRates.count(texts).to_state()
+                    state.whole_word_rates = _count_words(state, folder)
         if cfg.strength is not None:
             state.strength = check_strength(cfg.strength)
         return state
@@ -61,6 +65,14 @@ class TransferState(StoredState):
         dictionary = OpenDictionary(self.symbols)
         models = [LanguageModel(prior, dictionary) for prior in self.read_priors(dictionary_name)]
         return Priors(models) if models else None
+
+
+def _count_words(state: StoredState, folder: DataFolder) -> dict[str, Any]:
+    """The rates of whole words, where the symbols are parts of words."""
+    datasets = (folder.sentences("train", domain) for domain in state.domains)
+    rows = ((data[i].tolist() for i in evenly(len(data), COUNTED_SENTENCES)) for data in datasets)
+    texts = ([state.codec.join([state.symbols[i] for i in row if i > UNK]) for row in text] for text in rows)
+    return WordRates.count(texts).to_state()
 
 
 def _named_domains(cfg: TransferConfig, folder: DataFolder) -> list[str]:

@@ -17,6 +17,9 @@ class Tokenizer(Protocol):
     def decode(self, tokens: Sequence[str]) -> list[str]:
         """The words that the tokens spell."""
 
+    def inventory(self) -> list[str]:
+        """Every token that it has."""
+
 
 class StoredTokenizer(NamedTuple):
     """A tokeniser, with what it takes to build it again."""

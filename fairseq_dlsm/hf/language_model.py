@@ -1,0 +1,63 @@
+"""A pretrained causal language model that scores whole sentences."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fairseq_dlsm.hf.batching import by_length
+
+LONGEST = 200
+"""Pieces beyond these are not scored."""
+
+
+class Tree:
+    """Sequences that start alike, with each shared prefix held once."""
+
+    def __init__(self, rows: Sequence[Sequence[int]]) -> None:
+        self.nodes: dict[tuple[int, ...], int] = {}
+        self.paths = [
+            [self.nodes.setdefault(tuple(row[: at + 1]), len(self.nodes)) for at in range(len(row) - 1)] for row in rows
+        ]
+        self.rows = rows
+
+    def sees(self, size: int) -> Tensor:
+        """(size, size) each node's ancestors and itself."""
+        mask = torch.eye(size, dtype=torch.bool)
+        for path in map(torch.tensor, self.paths):
+            mask[path[:, None], path] = torch.ones(len(path), len(path), dtype=torch.bool).tril()
+        return mask
+
+
+class LanguageModel:
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self.model, self.tokenizer = model.eval(), tokenizer
+
+    @torch.no_grad()
+    def __call__(self, groups: Sequence[Sequence[str]]) -> list[list[Tensor]]:
+        """The log-probability of each piece of each text, read as a line of its own.
+
+        The texts of a group are read in one pass. They are rewrites of one sentence, so they share their beginnings.
+        """
+        line = self.tokenizer("\n", add_special_tokens=False)["input_ids"][-1:] or [self.tokenizer.eos_token_id]
+        encoded = (self.tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True) for texts in groups)
+        trees = [Tree([line + row[:LONGEST] + line for row in rows["input_ids"]]) for rows in encoded]
+        scores: list[list[Tensor]] = [[] for _ in trees]
+        for places in by_length([len(tree.nodes) for tree in trees]):
+            for place, states in zip(places, self._states([trees[place] for place in places]), strict=True):
+                tree = trees[place]
+                log_probs = self.model.get_output_embeddings()(states[: len(tree.nodes)]).float().log_softmax(1)
+                scores[place] = [log_probs[p, row[1:]].cpu() for p, row in zip(tree.paths, tree.rows, strict=True)]
+        return scores
+
+    def _states(self, trees: Sequence[Tree]) -> Tensor:
+        size, device = max(len(tree.nodes) for tree in trees), self.model.device
+        nodes = [[*tree.nodes, *[(0,)] * (size - len(tree.nodes))] for tree in trees]
+        hidden = ~torch.stack([tree.sees(size) for tree in trees])[:, None].to(device)
+        return self.model.base_model(
+            input_ids=torch.tensor([[node[-1] for node in row] for row in nodes], device=device),
+            position_ids=torch.tensor([[len(node) - 1 for node in row] for row in nodes], device=device),
+            attention_mask=hidden.to(self.model.dtype) * torch.finfo(self.model.dtype).min,
+            use_cache=False,
+        ).last_hidden_state

@@ -1,0 +1,89 @@
+"""What a pretrained model has beside its network: two more pretrained models, and what was counted in the corpus."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import permutations
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fairseq_dlsm.hf import sources
+from fairseq_dlsm.hf.classifier import DomainClassifier
+from fairseq_dlsm.hf.embedder import Embedder
+from fairseq_dlsm.hf.language_model import LanguageModel
+from fairseq_dlsm.hf.spelling import Speller
+from fairseq_dlsm.hf.twins import Twins
+from fairseq_dlsm.hf.word_styles import Text, WordStyles, learn_word_styles
+
+CONTEXTUAL, STATIC = 0.8, 0.6
+"""The shares of the embedder and of the base's own table in a word's vector."""
+
+
+@dataclass
+class Parts:
+    """Each is made on first use."""
+
+    state: dict[str, Any]
+    """`StoredState.pretrained`. It names the model of each role, and gains `styles` and `classifier` once learned."""
+    speller: Speller
+    folder: Path | None = None
+    """A model folder, whose own copies come before the named models."""
+    read_texts: Callable[[], list[Text]] = list
+    device: torch.device | str = "cpu"
+
+    def source(self, role: str) -> str:
+        """The name or folder of the model in a role."""
+        here = self.folder and (self.folder / role / "config.json").exists()
+        return str(self.folder / role) if self.folder and here else str(self.state[role])
+
+    def open(self, role: str) -> tuple[Any, Any]:
+        """A model and its tokeniser."""
+        name = self.source(role)
+        with torch.random.fork_rng(devices=[]):
+            return sources.load_model(name, role), sources.load_tokenizer(name, role)
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        model, tokenizer = self.open(sources.EMBEDDER)
+        return Embedder(model.to(self.device), tokenizer)
+
+    @cached_property
+    def language_model(self) -> LanguageModel:
+        model, tokenizer = self.open(sources.LANGUAGE_MODEL)
+        return LanguageModel(model.to(self.device), tokenizer)
+
+    @cached_property
+    def texts(self) -> list[Text]:
+        return self.read_texts()
+
+    @cached_property
+    def styles(self) -> WordStyles:
+        if "styles" not in self.state:
+            self.state["styles"] = learn_word_styles(self.texts, self._embed, self.speller.is_name).to_state()
+        return WordStyles(**self.state["styles"])
+
+    @cached_property
+    def classifier(self) -> DomainClassifier:
+        if "classifier" not in self.state:
+            self.state["classifier"] = DomainClassifier.learn(self.texts).to_state()
+        return DomainClassifier(**self.state["classifier"])
+
+    @cached_property
+    def twins(self) -> dict[tuple[int, int], Twins]:
+        return {pair: Twins(self.styles, self.texts, *pair) for pair in permutations(range(len(self.texts)), 2)}
+
+    def learn(self) -> None:
+        """Complete `state`, so that decoding needs no corpus."""
+        with torch.autocast(torch.device(self.device).type, enabled=False):
+            _ = self.styles, self.classifier
+
+    def _embed(self, words: Sequence[str]) -> Tensor:
+        base, tokenizer = self.open(sources.BASE)
+        rows = tokenizer.convert_tokens_to_ids(self.speller.dictionary.symbols[: self.speller.dictionary.size])
+        static = self.speller.vectors(words, base.get_input_embeddings().weight.detach()[[row or 0 for row in rows]])
+        contextual = self.embedder.words(words, [words for text in self.texts for words in text])
+        centred = (torch.nn.functional.normalize(part - part.mean(0)) for part in (contextual, static))
+        return torch.cat([share * part for share, part in zip((CONTEXTUAL, STATIC), centred, strict=True)], 1)

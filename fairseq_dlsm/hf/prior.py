@@ -1,0 +1,31 @@
+"""A pretrained language model as the prior of every domain."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fairseq_dlsm.hf.parts import Parts
+from fairseq_dlsm.hf.spelling import prose
+from fairseq_dlsm.latent.sentences import Sentences
+
+SHARPNESS = 3.0
+"""The classifier's exponent. It sees only words and word pairs, and so is less sure of a domain than a reader is."""
+
+
+@dataclass(frozen=True)
+class AdaptedPrior:
+    """p(y | domain) is taken as proportional to p(y) p(domain | y), by Bayes' rule.
+
+    So the language model stays frozen, may have any tokeniser, and costs no training. The scores lack a constant for
+    each domain, which no gradient and no comparison of latents needs.
+    """
+
+    parts: Parts
+
+    def log_probs(self, sentences: Sentences) -> Tensor:
+        """(B,) each sentence under the prior of its domain."""
+        words = [self.parts.speller.words(row) for row in sentences.tokens.tolist()]
+        fluency = torch.stack([group[0].sum() for group in self.parts.language_model([[prose(w)] for w in words])])
+        style = self.parts.classifier.logits(words).log_softmax(1).gather(1, sentences.domain[:, None].cpu())[:, 0]
+        return (fluency + SHARPNESS * style).to(sentences.tokens.device)

@@ -1,0 +1,98 @@
+"""Hugging Face models, by name or folder: what is known of one, and opening it without running any of its code."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fairseq_dlsm.errors import UserError
+
+BASE, EMBEDDER, LANGUAGE_MODEL = "base", "embedder", "language_model"
+"""The roles of pretrained models. Each is also the name of a subfolder in a model folder."""
+_CLASSES = {BASE: "AutoModelForSeq2SeqLM", EMBEDDER: "AutoModel", LANGUAGE_MODEL: "AutoModelForCausalLM"}
+_FLAGS = {BASE: "--base", EMBEDDER: "--embedder", LANGUAGE_MODEL: "--sentence-prior"}
+_KINDS = {BASE: "an encoder-decoder", EMBEDDER: "a sentence encoder", LANGUAGE_MODEL: "a causal language model"}
+
+
+class Facts(NamedTuple):
+    megabytes: int
+    licence: str
+
+
+KNOWN = {
+    "facebook/bart-base": Facts(560, "Apache-2.0"),
+    "google/flan-t5-base": Facts(990, "Apache-2.0"),
+    "sentence-transformers/all-MiniLM-L6-v2": Facts(90, "Apache-2.0"),
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": Facts(480, "Apache-2.0"),
+    "HuggingFaceTB/SmolLM2-135M-Instruct": Facts(270, "Apache-2.0"),
+}
+"""The defaults, so that a fit can say what it will download before it touches the network."""
+
+
+class Unavailable(UserError):
+    """A model cannot be had: there is no network, no such name, or no library to read it."""
+
+
+def announce(name: str) -> str:
+    """The name, with its size and licence as far as they are known."""
+    if name in KNOWN:
+        return f"{name} ({KNOWN[name].megabytes} MB, {KNOWN[name].licence})"
+    return name if os.path.isdir(name) else f"{name} (see its model card for the size and licence)"
+
+
+def locate(name: str) -> str:
+    """The name as it reads from any folder."""
+    return os.path.abspath(name) if os.path.isdir(name) else name
+
+
+@contextmanager
+def _opening(name: str, role: str) -> Iterator[Any]:
+    try:
+        import transformers
+    except ImportError:
+        raise Unavailable("pretrained models need transformers; pip install 'fairseq_dlsm[transformers]'") from None
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    for noisy in ("httpx", "huggingface_hub"):
+        logging.getLogger(noisy).setLevel(logging.ERROR)
+    try:
+        yield transformers
+    except Exception as error:  # The hub, the tokenisers and safetensors each have types of their own.
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        raise Unavailable(
+            f"cannot open {name} as {_KINDS[role]} ({cause:.160}); check the name and the network, "
+            f"or give {_FLAGS[role]} a folder"
+        ) from error
+
+
+def _from_cache_first(kind: Any, name: str, **options: Any) -> Any:
+    """What is already here is used as it is, so that a run never meets a new revision halfway."""
+    try:
+        return kind.from_pretrained(name, trust_remote_code=False, local_files_only=True, **options)
+    except (OSError, ValueError):
+        return kind.from_pretrained(name, trust_remote_code=False, **options)
+
+
+def load_tokenizer(name: str, role: str = BASE) -> Any:
+    with _opening(name, role) as transformers:
+        _from_cache_first(transformers.AutoConfig, name)  # Without its files, a tokeniser would come out empty.
+        return _from_cache_first(transformers.AutoTokenizer, name)
+
+
+def load_model(name: str, role: str) -> Any:
+    """In fp32, whatever it was stored in."""
+    with _opening(name, role) as transformers:
+        return _from_cache_first(getattr(transformers, _CLASSES[role]), name, dtype="float32").eval()
+
+
+def store(name: str, role: str, folder: Path) -> dict[str, Any]:
+    """Copy a model into its subfolder of `folder` as safetensors, and say where it came from."""
+    with _opening(name, role) as transformers:
+        revision = getattr(_from_cache_first(transformers.AutoConfig, name), "_commit_hash", None)
+        model = _from_cache_first(getattr(transformers, _CLASSES[role]), name, dtype="auto")
+    model.save_pretrained(folder / role)
+    load_tokenizer(name, role).save_pretrained(folder / role)
+    licence = KNOWN[name].licence if name in KNOWN else None
+    return {"role": role, "name": name, "revision": revision, "licence": licence}

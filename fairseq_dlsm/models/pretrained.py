@@ -1,0 +1,42 @@
+"""`--arch dlsm_pretrained` as fairseq sees it. The network itself, in `hf/network.py`, needs no fairseq."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from fairseq.models import register_model
+
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.hf.network import PretrainedTransducer
+from fairseq_dlsm.hf.sources import BASE
+from fairseq_dlsm.latent.interfaces import Transducer
+from fairseq_dlsm.models.base import TransferModel, TransferModelConfig
+
+
+@dataclass
+class PretrainedConfig(TransferModelConfig):
+    adapter_rank: int = field(default=16, metadata={"help": "the rank of the change that each layer learns"})
+    softmax_pieces: int = field(
+        default=8192, metadata={"help": "the commonest pieces that can be written without being in the source; 0: all"}
+    )
+
+
+@register_model("dlsm_pretrained", dataclass=PretrainedConfig)
+class PretrainedModel(TransferModel):
+    """`--arch dlsm_pretrained`: a frozen Hugging Face encoder-decoder with adapters."""
+
+    @classmethod
+    def build_network(cls, cfg: PretrainedConfig, task: Any) -> Transducer:
+        if task.parts is None:
+            raise UserError("--arch dlsm_pretrained reads its base's own pieces; make the data with dlsm prepare --base")
+        if cfg.untie_directions:
+            raise UserError("--arch dlsm_pretrained shares one base between the directions; drop --untie-directions")
+        if cfg.adapter_rank < 1 or cfg.softmax_pieces < 0:
+            raise UserError("--adapter-rank must be at least 1, and --softmax-pieces at least 0")
+        base, tokenizer = task.parts.open(BASE)
+        if task.cfg.run_fp16 and "t5" in base.config.model_type:
+            raise UserError("the activations of T5 overflow in fp16; use --bfloat16 in its place")
+        sizes = len(task.domains), cfg.adapter_rank, cfg.softmax_pieces
+        return PretrainedTransducer(base, tokenizer, task.stored.symbols, *sizes)
+
+    def max_positions(self) -> int:
+        return int(getattr(self.network.base.config, "max_position_embeddings", 1024)) - 4

@@ -28,6 +28,7 @@ setup(
         "sacrebleu>=2",
         "tensorboardX",
         "transformers>=5",
+        "py3langid",
         "jinja2",
         "markdown-it-py",
         "pyromark",

@@ -18,11 +18,11 @@ import torch
 from fairseq_dlsm import Corpus, Model, evaluate
 from fairseq_dlsm.cli.main import log_to_stderr
 from fairseq_dlsm.data.checkpoints import read_checkpoint
+from fairseq_dlsm.loading.transferrer import Transferrer
 from fairseq_dlsm.pipeline import running
 from fairseq_dlsm.pipeline.commands import Training
 from fairseq_dlsm.pipeline.presets import NOISE
 from fairseq_dlsm.pipeline.workspace import write_json
-from fairseq_dlsm.loading.transferrer import Transferrer
 
 
 class Row(NamedTuple):

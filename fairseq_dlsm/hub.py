@@ -158,18 +158,21 @@ def fit(
     label_column: str | int | None = None,
     encoding: str | None = None,
     pairs: AnyPairs | None = None,
+    negation: str = "auto",
     **prepare: Any,
 ) -> Model:
     """Train a model into the folder `out`, or go on with the one that is there, and load it.
 
     `corpus` is a `Corpus`, the path of one, or the sentences of each domain. The other arguments are named after the
     flags of `dlsm fit`, with `spelling=False` for `--no-spelling`. `prepare` takes those about tokenising: `tokenize`,
-    `subwords`, `subword_model`, `vocab_size`, `min_count`, `dictionary` and `max_tokens`. `pairs` is as for
+    `subwords`, `subword_model`, `vocab_size`, `min_count`, `dictionary`, `max_tokens` and `base`. `pairs` is as for
     `Corpus.with_pairs`; with pairs and no other text, `corpus` is None.
     """
     from fairseq_dlsm.pipeline import fit as fitting  # It brings fairseq, which a model can rewrite without.
 
-    options = fitting.FitOptions(preset, minutes, updates, prior_updates, spelling, seed, train_flags, prepare)
+    options = fitting.FitOptions(
+        preset, minutes, updates, prior_updates, spelling, seed, train_flags, prepare, negation
+    )
     if isinstance(corpus, str | os.PathLike):
         corpus = Corpus.open(corpus, text_column=text_column, label_column=label_column, encoding=encoding)
     elif (text_column, label_column, None if pairs is not None else encoding) != (None, None, None):

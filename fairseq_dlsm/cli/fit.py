@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fairseq_dlsm.cli import corpus_options
 from fairseq_dlsm.pipeline.presets import PRESETS
+from fairseq_dlsm.rewriting.negation import NEGATIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--preset",
         default="auto",
         metavar="NAME",
-        help=f"auto (the default): light or translate, by the words that the domains share; {presets}",
+        help=f"auto (the default): one of the next three, by the corpus and the time; {presets}",
+    )
+    parser.add_argument(
+        "--negation",
+        choices=NEGATIONS,
+        default="auto",
+        help="keep: no rewrite gains or loses a negation; free: it may, as between sentiments (default: by the corpus)",
     )
     group = parser.add_argument_group("training")
     group.add_argument("--updates", type=int, metavar="N", help="train the model this long, whatever the time")
@@ -42,5 +49,7 @@ def run(args: argparse.Namespace) -> None:
 
     prepare = {name: value for name, value in corpus_options.prepare_options(args).items() if name != "seed"}
     schedule = (args.minutes, args.updates, args.prior_updates)
-    options = FitOptions(args.preset, *schedule, not args.no_spelling, args.seed, args.train_flags, prepare)
+    options = FitOptions(
+        args.preset, *schedule, not args.no_spelling, args.seed, args.train_flags, prepare, args.negation
+    )
     fit(corpus, args.out, options, args.cpu)

@@ -20,7 +20,22 @@ from fairseq_dlsm.rewriting.weights import EDIT_WEIGHTS, LIGHT_WEIGHTS, Scores, 
 from fairseq_dlsm.scorers.counting import Edits
 from fairseq_dlsm.scorers.interface import Scorer
 
-CONFIDENCE = Logistic(2.5, {"posterior": 0.12, "channel": 0.12, "fluency": 0.12, "edits": -0.3, "content_dropped": -1.5, "content_added": -1.0, "bystanders": -0.5, "unseen_neighbours": -0.3, "leftovers": -0.3, "lengthening": -0.7, "shortening": -0.3})
+CONFIDENCE = Logistic(
+    2.5,
+    {
+        "posterior": 0.12,
+        "channel": 0.12,
+        "fluency": 0.12,
+        "edits": -0.3,
+        "content_dropped": -1.5,
+        "content_added": -1.0,
+        "bystanders": -0.5,
+        "unseen_neighbours": -0.3,
+        "leftovers": -0.3,
+        "lengthening": -0.7,
+        "shortening": -0.3,
+    },
+)
 MIN_CONFIDENCE = 0.0
 """For a model whose fit chose none."""
 

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from fairseq_dlsm.data.stored_state import StoredState
 from fairseq_dlsm.data.vocabulary import hide_rare
-from fairseq_dlsm.generation.assembly import make_rewriter
 from fairseq_dlsm.generation.generator import Generator, Hypothesis, align
 from fairseq_dlsm.latent.sentences import PAD
 from fairseq_dlsm.rewriting.choosing import Option
@@ -20,16 +18,18 @@ from fairseq_dlsm.rewriting.rewriter import Rewriter
 @dataclass(kw_only=True)
 class CheckedGenerator(Generator):
     rewriter: Rewriter
+    checks: bool = True
 
     @classmethod
-    def around(cls, generator: Generator, state: StoredState, min_confidence: float | None) -> "CheckedGenerator":
+    def around(
+        cls, generator: Generator, rewriter: Rewriter, min_confidence: float | None, checks: bool
+    ) -> "CheckedGenerator":
         """`generator` with checks. Without a `min_confidence`, the model's own holds."""
         for name in ("beam", "nbest"):
             check_count(getattr(generator.decoding, name), f"--{name}")
-        rewriter = make_rewriter(generator, state)
         if min_confidence is not None:
             rewriter = dataclasses.replace(rewriter, min_confidence=check_share(min_confidence, "--min-confidence"))
-        return cls(**vars(generator), rewriter=rewriter)
+        return cls(**vars(generator), rewriter=rewriter, checks=checks)
 
     def generate(self, tokens: Tensor, source: Tensor, target: Tensor) -> list[list[Hypothesis]]:
         """Up to n rewritings of each sentence that pass the checks, best first, or else the sentence itself."""
@@ -37,7 +37,9 @@ class CheckedGenerator(Generator):
         rows = [row[row != PAD] for row in tokens.cpu()]
         words = (tuple(rewriter.codec.join([self.dictionary[token] for token in row[:-1].tolist()])) for row in rows)
         sources = [Source(*parts) for parts in zip(words, source.tolist(), target.tolist(), strict=True)]
-        search = Search(decoding.strength, decoding.beam, decoding.nbest, min_confidence=rewriter.min_confidence)
+        search = Search(
+            decoding.strength, decoding.beam, decoding.nbest, self.checks, min_confidence=rewriter.min_confidence
+        )
         return [
             [self._hypothesis(row, origin, option) for option in decision.outputs[: decoding.nbest]]
             for row, origin, decision in zip(rows, sources, rewriter.chooser(sources, search), strict=True)

@@ -42,7 +42,7 @@ class DomainClassifier:
         features = [f for f, count in sum(counts, Counter()).most_common(MOST_FEATURES) if count > 1]
         classifier = cls(features, torch.zeros(len(features) + 1, len(texts)))
         sizes = torch.tensor([float(len(text)) for text in texts])
-        rates = (torch.tensor([[count[f] for count in counts] for f in features]).view(-1, len(texts)) / sizes)
+        rates = torch.tensor([[count[f] for count in counts] for f in features]).view(-1, len(texts)) / sizes
         rates = (rates + 1 / sizes.mean()).log()
         scale = torch.cat([(rates.amax(1) - rates.amin(1)).clamp(0.1, 3), torch.ones(1)])[:, None]
         bags = classifier._bags([words for text in texts for words in text])

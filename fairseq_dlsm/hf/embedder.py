@@ -20,13 +20,17 @@ class Embedder:
         self.model, self.tokenizer = model.eval(), tokenizer
 
     @torch.no_grad()
-    def sentences(self, texts: Sequence[str]) -> Tensor:
-        """(N, E) unit vectors, on the CPU."""
-        vectors = torch.zeros(len(texts), self.model.config.hidden_size)
-        for rows, batch in self._batches(texts, split=False):
-            states = self.model(**batch).last_hidden_state * batch["attention_mask"][:, :, None]
-            vectors[rows] = normalize(states.sum(1).float()).cpu()
-        return vectors
+    def in_context(self, sentences: Sequence[Sequence[str]]) -> list[tuple[Tensor, Tensor]]:
+        """The unit vector (E,) of each sentence and those (W, E) of its words, on the CPU."""
+        found: dict[int, tuple[Tensor, Tensor]] = {}
+        for rows, batch in self._batches([list(words) for words in sentences]):
+            states = (self.model(**batch).last_hidden_state * batch["attention_mask"][:, :, None]).float().cpu()
+            for number, row in enumerate(rows):
+                size = len(sentences[row])
+                owners = torch.tensor([size if at is None else at for at in batch.word_ids(number)])
+                words = states.new_zeros(size + 1, states.size(2)).index_add_(0, owners, states[number])
+                found[row] = normalize(words.sum(0), dim=0), normalize(words[:-1])
+        return [found[row] for row in range(len(sentences))]
 
     @torch.no_grad()
     def words(self, words: Sequence[str], sentences: Sequence[Sequence[str]]) -> Tensor:
@@ -39,18 +43,20 @@ class Embedder:
         texts = [list(sentences[row]) for row in chosen] + [[words[number]] for number in alone]
         numbers = [numbered[row] for row in chosen] + [[number] for number in alone]
         sums = torch.zeros(len(words) + 1, self.model.config.hidden_size)
-        for rows, batch in self._batches(texts, split=True):
+        for rows, batch in self._batches(texts):
             layers = self.model(**batch, output_hidden_states=True).hidden_states
             states, mask = layers[2 * len(layers) // 3].float().cpu(), batch["attention_mask"][:, :, None].cpu()
             states = states - (states * mask).sum(1, keepdim=True) / mask.sum(1, keepdim=True)
-            owners = [[-1 if at is None else numbers[row][at] for at in batch.word_ids(n)] for n, row in enumerate(rows)]
+            owners = [
+                [-1 if at is None else numbers[row][at] for at in batch.word_ids(n)] for n, row in enumerate(rows)
+            ]
             sums.index_add_(0, torch.tensor(owners).flatten() % len(sums), states.flatten(0, 1))
         return normalize(sums[:-1])
 
-    def _batches(self, texts: Sequence[Any], split: bool) -> Iterator[tuple[list[int], Any]]:
-        for rows in by_length([len(text) + 2 if split else len(text) // 4 + 2 for text in texts]):
+    def _batches(self, texts: Sequence[list[str]]) -> Iterator[tuple[list[int], Any]]:
+        for rows in by_length([len(text) + 2 for text in texts]):
             options = {"padding": True, "truncation": True, "max_length": LONGEST, "return_tensors": "pt"}
-            batch = self.tokenizer([texts[row] for row in rows], is_split_into_words=split, **options)
+            batch = self.tokenizer([texts[row] for row in rows], is_split_into_words=True, **options)
             yield rows, batch.to(self.model.device)
 
 

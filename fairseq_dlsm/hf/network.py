@@ -75,7 +75,10 @@ class PretrainedTransducer(Transducer):
 
     def encode(self, source: Sentences) -> Memory:
         before = len(self.source_start)
-        embedded, mask = self.embed(source.tokens, self.source_start), pad(source.tokens != PAD, (before, 0), value=True)
+        embedded, mask = (
+            self.embed(source.tokens, self.source_start),
+            pad(source.tokens != PAD, (before, 0), value=True),
+        )
         if source.soft is not None:
             embedded = embedded + pad(source.unpack(self.relaxed(source.soft)), (0, 0, before, 0))
         states = self.base.get_encoder()(inputs_embeds=embedded, attention_mask=mask).last_hidden_state
@@ -133,7 +136,9 @@ class PretrainedTransducer(Transducer):
             return super().log_likelihood(memory, target)
         extra = self.beyond_head(torch.cat([memory["words"], target.tokens], 1))
         log_probs, words = self._log_probs(self._states(memory, target), target, extra), target.pack(target.tokens)
-        columns = torch.where(words < self.head, words, self.head + (extra[target.row] == words[:, None]).int().argmax(1))
+        columns = torch.where(
+            words < self.head, words, self.head + (extra[target.row] == words[:, None]).int().argmax(1)
+        )
         return log_probs.gather(1, columns[:, None]).squeeze(1)
 
 
@@ -155,7 +160,9 @@ class PretrainedStepper:
         else:
             embedded = network.embed(word[:, None])
             embedded = embedded if soft is None else embedded + network.relaxed(soft)[:, None]
-        output = network.decode(embedded, self.domain, self.context, self.mask, past_key_values=self.cache, use_cache=True)
+        output = network.decode(
+            embedded, self.domain, self.context, self.mask, past_key_values=self.cache, use_cache=True
+        )
         self.cache, state = output.past_key_values, output.last_hidden_state[:, -1]
         logits = linear(state, self.output[0]).float() + self.output[1]
         if self.extra is not None:
@@ -171,7 +178,12 @@ class PretrainedStepper:
             return
         if self.cache is not None:
             self.cache.cross_attention_cache.reorder_cache(rows)
-        self.origin, self.domain, self.mask, self.context = origin, self.domain[rows], self.mask[rows], self.context[rows]
+        self.origin, self.domain, self.mask, self.context = (
+            origin,
+            self.domain[rows],
+            self.mask[rows],
+            self.context[rows],
+        )
         self.extra = None if self.extra is None else self.extra[rows]
 
 

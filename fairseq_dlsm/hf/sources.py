@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from fairseq_dlsm.errors import UserError
 
-BASE, EMBEDDER, LANGUAGE_MODEL = "base", "embedder", "language_model"
+ROLES = BASE, EMBEDDER, LANGUAGE_MODEL = "base", "embedder", "language_model"
 """The roles of pretrained models. Each is also the name of a subfolder in a model folder."""
 _CLASSES = {BASE: "AutoModelForSeq2SeqLM", EMBEDDER: "AutoModel", LANGUAGE_MODEL: "AutoModelForCausalLM"}
 _FLAGS = {BASE: "--base", EMBEDDER: "--embedder", LANGUAGE_MODEL: "--sentence-prior"}
@@ -32,7 +32,7 @@ KNOWN = {
 
 
 class Unavailable(UserError):
-    """A model cannot be had: there is no network, no such name, or no library to read it."""
+    """A model cannot be had: there is no network or no such name, or it is of another kind."""
 
 
 def announce(name: str) -> str:
@@ -49,10 +49,8 @@ def locate(name: str) -> str:
 
 @contextmanager
 def _opening(name: str, role: str) -> Iterator[Any]:
-    try:
-        import transformers
-    except ImportError:
-        raise Unavailable("pretrained models need transformers; pip install 'fairseq_dlsm[transformers]'") from None
+    import transformers  # It takes seconds, and light models do without.
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     for noisy in ("httpx", "huggingface_hub"):
@@ -85,6 +83,13 @@ def load_model(name: str, role: str) -> Any:
     """In fp32, whatever it was stored in."""
     with _opening(name, role) as transformers:
         return _from_cache_first(getattr(transformers, _CLASSES[role]), name, dtype="float32").eval()
+
+
+def relative_size(name: str) -> float:
+    """About how many times as long as bart-base a base takes for a piece."""
+    with _opening(name, BASE) as transformers:
+        config = _from_cache_first(transformers.AutoConfig, name)
+    return float(config.num_hidden_layers * config.hidden_size**2 / (6 * 768**2))
 
 
 def store(name: str, role: str, folder: Path) -> dict[str, Any]:

@@ -69,7 +69,7 @@ class Twins:
         }
 
     def _insertions(self, own_text: Text, other_text: Text) -> dict[tuple[str, str], Options]:
-        """What `other` puts between two words that stand side by side in `own`: a marked word, perhaps with a common one.
+        """What `other` puts between two words that are neighbours in `own`: a marked word, perhaps with a common one.
 
         The key `(word, GAP)` holds what may follow `word` whatever comes next.
         """
@@ -104,4 +104,6 @@ class Twins:
     @staticmethod
     def _lift(frames: Counter[tuple[str, str]], singles: Counter[str], total: int, first: str, second: str) -> float:
         """How much more often than by chance the two words stand side by side."""
-        return frames[first, second] / (1 + singles[first] * singles[second] / total) if (first, second) in frames else 0
+        return (
+            frames[first, second] / (1 + singles[first] * singles[second] / total) if (first, second) in frames else 0
+        )

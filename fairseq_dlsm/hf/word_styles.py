@@ -59,6 +59,10 @@ class WordStyles:
         number = self.index.get(self.key(word))
         return 0.0 if number is None else self._marks[f"{own}>{other}"][number]
 
+    def rarity(self, word: str) -> float:
+        """From 0 for the commonest words to 1 for those beyond the thousand commonest."""
+        return min(1.0, max(0.0, math.log((self.index.get(self.key(word), 1000) + 1) / 10) / math.log(100)))
+
     def rate(self, word: str, own: int, other: int) -> float:
         """The share of a word's uses in `own` that `other` would put otherwise."""
         return max(0.0, 1 - math.exp(LEAST_MARK - self.mark(word, own, other)))
@@ -224,6 +228,8 @@ def _letters(words: Sequence[str]) -> Tensor:
     """(W, 512) unit vectors of hashed letter pairs."""
     table = torch.zeros(len(words), 512)
     spelled = [[0, *map(ord, word.lower()), 0] for word in words]
-    places = [(row, (a * 37 + b) % 512) for row, word in enumerate(spelled) for a, b in zip(word, word[1:], strict=False)]
+    places = [
+        (row, (a * 37 + b) % 512) for row, word in enumerate(spelled) for a, b in zip(word, word[1:], strict=False)
+    ]
     table[tuple(torch.tensor(places).t())] = 1
     return normalize(table)

@@ -27,7 +27,9 @@ class PretrainedModel(TransferModel):
     @classmethod
     def build_network(cls, cfg: PretrainedConfig, task: Any) -> Transducer:
         if task.parts is None:
-            raise UserError("--arch dlsm_pretrained reads its base's own pieces; make the data with dlsm prepare --base")
+            raise UserError(
+                "--arch dlsm_pretrained reads its base's own pieces; make the data with dlsm prepare --base"
+            )
         if cfg.untie_directions:
             raise UserError("--arch dlsm_pretrained shares one base between the directions; drop --untie-directions")
         if cfg.adapter_rank < 1 or cfg.softmax_pieces < 0:

@@ -47,6 +47,8 @@ class Commands:
 
     def priors(self) -> list[Training]:
         """The priors' runs, in order."""
+        if "priors" not in self.preset.stages:
+            return []
         domains, total = self.prepared["domains"], self.schedule.prior_updates
         small = sum(splits["train"] for splits in self.prepared["tokens"].values()) < SMALL_CORPUS
         regularising = "--dropout 0.25 --weight-decay 0.1" if small else "--dropout 0.1 --weight-decay 0.01"
@@ -72,13 +74,16 @@ class Commands:
         """The run of the transfer model. The user's `extra` flags come last, and so win."""
         preset, updates, folder = self.preset, self.schedule.updates, self.work / "checkpoints"
         flags = (
-            f"--task latent_style_transfer --criterion elbo {preset.model} --batch-size {preset.batch} "
+            f"--task latent_style_transfer --criterion elbo --batch-size {preset.batch} "
             f"--start-updates {round(preset.start_share * updates)} "
             f"--anneal-updates {round(preset.anneal_share * updates)} "
-            f"--valid-sentences {min(1000, max(100, updates // 6))} --keep-interval-updates 1 "
-            f"--best-checkpoint-metric {preset.select} --maximize-best-checkpoint-metric"
+            f"--valid-sentences {min(1000, max(100, updates // 6))} --keep-interval-updates 1 {preset.model}"
         ).split()
-        flags += ["--priors", self.prior_pattern, "--tensorboard-logdir", str(self.work / "tensorboard")]
+        if preset.select:
+            flags += ["--best-checkpoint-metric", preset.select, "--maximize-best-checkpoint-metric"]
+        if "priors" in preset.stages:
+            flags += ["--priors", self.prior_pattern]
+        flags += ["--tensorboard-logdir", str(self.work / "tensorboard")]
         flags += ["--lexicon", str(lexicon)] if lexicon else []
         if self.schedule.stop_minutes:
             flags += ["--stop-time-hours", f"{self.schedule.stop_minutes / 60:.3f}"]
@@ -98,6 +103,8 @@ class Commands:
             flags += f" --lr-scheduler polynomial_decay --warmup-updates {warmup} --total-num-update {updates}"
         if gpus:
             half = " --fp16" if torch.cuda.get_device_capability() >= (7, 0) else ""
+            if "pretrained" in self.prepared:  # Some bases overflow in fp16.
+                half = " --bfloat16" if torch.cuda.get_device_capability() >= (8, 0) else ""
             flags += f" --optimizer adam --distributed-world-size {gpus}{half}"
         else:
             flags += " --optimizer dlsm_adam --cpu --distributed-world-size 1"

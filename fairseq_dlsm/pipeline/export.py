@@ -1,55 +1,89 @@
 """Turn the best checkpoint of a fit into a self-contained model folder."""
 
+import dataclasses
 import json
 import logging
 import shutil
 from pathlib import Path
+from typing import Any
 
 from fairseq_dlsm.data.checkpoints import read_checkpoint, write_checkpoint
-from fairseq_dlsm.data.folder import DataFolder
+from fairseq_dlsm.data.dictionary import OpenDictionary
+from fairseq_dlsm.data.folder import DataFolder, evenly
+from fairseq_dlsm.hf import sources
+from fairseq_dlsm.hf.folder import open_checkpoint
 from fairseq_dlsm.loading.description import MODEL_FORMAT as MODEL_FORMAT
 from fairseq_dlsm.loading.description import write_description
 from fairseq_dlsm.loading.transferrer import Transferrer
-from fairseq_dlsm.pipeline.calibration import LEXICON_STRENGTH, STRENGTHS, collapse_warnings, try_strengths
+from fairseq_dlsm.pipeline import verdict
+from fairseq_dlsm.pipeline.calibration import LEXICON_STRENGTH
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.running import LOG, read_records
 from fairseq_dlsm.pipeline.workspace import write_text
+from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.tasks.transfer_config import prior_paths
 from fairseq_dlsm.tasks.transfer_state import TransferState
 
 logger = logging.getLogger(__name__)
 
 
-def export(commands: Commands, checkpoints: Path, out: Path) -> None:
+def export(commands: Commands, checkpoints: Path, out: Path, negation: str = "auto") -> None:
     """Write the model's files into `out`. `model.json` comes last, and marks the model as whole."""
-    data, preset = commands.work / "data", commands.preset
-    checkpoint = read_checkpoint(checkpoints / "checkpoint_best.pt")
+    data, preset, device = commands.work / "data", commands.preset, "cuda" if commands.schedule.gpus else "cpu"
+    name = "checkpoint_best.pt" if preset.select else "checkpoint_last.pt"
+    checkpoint = read_checkpoint(checkpoints / name)
     state = TransferState.from_checkpoint(checkpoint["task_state"])
-    state.priors = list(prior_paths(commands.prior_pattern, state.domains))
-    state.priors = list(state.read_priors(str(data / "dict.txt")))
+    if "priors" in preset.stages:
+        state.priors = list(prior_paths(commands.prior_pattern, state.domains))
+    state.priors = list(state.read_priors(str(data / "dict.txt"))) or None
     checkpoint.pop("last_optimizer_state", None)
-    checkpoint["cfg"]["task"].update(priors=None, lexicon=None)  # The checkpoint holds them itself from here on.
+    # The checkpoint and its folder hold these themselves from here on.
+    checkpoint["cfg"]["task"].update(dict.fromkeys(("priors", "lexicon", "base", "embedder", "sentence_prior")))
     checkpoint["task_state"] = state.to_checkpoint()
     shutil.copyfile(data / "dict.txt", out / "dict.txt")
+    copied = [sources.store(state.pretrained[role], role, out) for role in sources.ROLES] if state.pretrained else []
+    rewriter = open_checkpoint(checkpoint, out, device) if copied else Transferrer(checkpoint, out, device).rewriter()
+    rewriter = rewriter.with_settings({"negation": negation})
 
-    strengths: tuple[float, ...] = (LEXICON_STRENGTH,) if preset.lexicon else STRENGTHS
+    strengths = (LEXICON_STRENGTH,) if preset.lexicon else preset.strengths
     if checkpoint["cfg"]["task"]["strength"] is not None:
         strengths = (state.strength,)
-    model = Transferrer(checkpoint, out, "cuda" if commands.schedule.gpus else "cpu")
-    trials = try_strengths(model, DataFolder(str(data)), strengths, min(400, commands.schedule.updates // 8))
-    best = max(trials, key=lambda trial: trial.joint)
-    logger.info("default strength %g: accuracy %g, self-BLEU %g on held-out text", *best[:3])
+    held_out = _held_out(DataFolder(str(data)), state, min(preset.trial_sentences, commands.schedule.updates // 2))
+    attempts = [verdict.attempt(rewriter, held_out, strength) for strength in strengths]
+    best = max(attempts, key=lambda attempt: attempt.worth)
 
-    state.strength = best.strength
+    rewriter = dataclasses.replace(rewriter, strength=best.strength, min_confidence=best.min_confidence)
+    settings = {name: value for name, value in rewriter.settings().items() if name != "weights"}
+    state.strength, state.settings = best.strength, {k: v for k, v in settings.items() if k != "strength"}
     write_checkpoint({**checkpoint, "task_state": state.to_checkpoint()}, out / "model.pt")
-    write_text(out / "training.jsonl", "".join(f"{json.dumps(r)}\n" for r in read_records(checkpoints / LOG)))
+    records = read_records(checkpoints / LOG)
+    write_text(out / "training.jsonl", "".join(f"{json.dumps(record)}\n" for record in records))
     description = {
-        "kind": "light",
-        "sources": [],
+        "kind": "pretrained" if copied else "light",
+        "sources": copied,
         "domains": state.domains,
         "update": checkpoint["optimizer_history"][-1]["num_updates"],
-        "strength": state.strength,
-        "strengths": [trial._asdict() for trial in trials],
-        "warnings": collapse_warnings(best),
+        **rewriter.settings(),
+        "strengths": [attempt.trial()._asdict() for attempt in attempts],
+        "verdict": verdict.summary(best, state.domains),
+        "warnings": [*verdict.warnings(best, state.domains), *_stopped_early(records, commands)],
     }
     write_description(out, description)
+
+
+def _held_out(data: DataFolder, state: TransferState, count: int) -> list[Source]:
+    """About `count` validation sentences, each to be rewritten in the next domain."""
+    dictionary, domains, found = OpenDictionary(state.symbols), len(state.domains), []
+    for domain, name in enumerate(state.domains):
+        rows = data.open_sentences("valid", name, dictionary)
+        for index in evenly(len(rows), max(10, count // domains)):
+            if words := state.codec.join([dictionary[token] for token in rows[index][:-1].tolist()]):
+                found.append(Source(tuple(words), domain, (domain + 1) % domains))
+    return found
+
+
+def _stopped_early(records: list[dict[str, Any]], commands: Commands) -> list[str]:
+    done, planned = max((record["update"] for record in records), default=0), commands.schedule.updates
+    if commands.schedule.stop_minutes is None or done >= planned:
+        return []
+    return [f"training stopped early, at update {done} of {planned}; fit again with more --minutes"]

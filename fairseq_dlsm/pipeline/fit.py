@@ -15,14 +15,16 @@ from typing import Any
 from fairseq_dlsm import lexicon
 from fairseq_dlsm.data.layout import read_prepared
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.hf import sources
 from fairseq_dlsm.latent.substitution import MOST_DOMAINS
-from fairseq_dlsm.pipeline import running
+from fairseq_dlsm.pipeline import pretrained, running
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.export import MODEL_FORMAT, export
 from fairseq_dlsm.pipeline.prepare import PrepareOptions, prepare, training_tokens
 from fairseq_dlsm.pipeline.presets import PRESETS, Preset
 from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
 from fairseq_dlsm.pipeline.workspace import PLAN_FORMAT, claim, read_json, write_json
+from fairseq_dlsm.rewriting.negation import NEGATIONS
 from fairseq_dlsm.text.corpus import Corpus
 from fairseq_dlsm.training.devices import usable_gpus
 
@@ -32,6 +34,7 @@ MAX_SEED = 2**31 - 1
 """fairseq adds the epoch or the update to the seed, and numpy takes 32 bits."""
 LEXICON_MINUTES = 1.0
 """What the schedule sets aside for inducing a lexicon."""
+FEWEST_PRETRAINED_MINUTES = 8
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,17 @@ class FitOptions:
     train_flags: str = ""
     prepare: dict[str, Any] = field(default_factory=dict)
     """Fields of `PrepareOptions`."""
+    negation: str = "auto"
 
     def __post_init__(self) -> None:
         if self.preset not in ("auto", *PRESETS):
             raise UserError(f"there is no --preset {self.preset}; choose from auto, {', '.join(PRESETS)}")
+        if self.negation not in NEGATIONS:
+            raise UserError(f"--negation must be one of {', '.join(NEGATIONS)}, not {self.negation!r:.40}")
+        if self.prepare.get("base") and self.preset not in ("auto", "pretrained"):
+            raise UserError(f"--preset {self.preset} trains from scratch; drop --base, or use --preset pretrained")
+        if self.prior_updates and (self.preset == "pretrained" or self.prepare.get("base")):
+            raise UserError("a pretrained prior needs no training; drop --prior-updates")
         for name in ("minutes", "updates", "prior_updates"):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and 0 < float(value) < float("inf")):
@@ -84,12 +94,14 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
             if not (out / "model.json").exists():
                 if not (work / "data").exists():
                     prepare(corpus, work / "data", _prepare_options(corpus, options))
+                    started = time.monotonic() if "pretrained" in read_prepared(work / "data") else started
                 _train(out, options, 0 if cpu else usable_gpus(), started)
             description = read_json(out / "model.json", MODEL_FORMAT, ("domains", "warnings"))
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise UserError(f"cannot write in {out} ({error.strerror}); make room and run the command again") from error
         raise
+    logger.info("\n%s", "\n".join(description.get("verdict", ())))
     for warning in description["warnings"]:
         logger.warning("warning: %s", warning)
     logger.info("\nready: %s", shlex.join(["dlsm", "transfer", str(out), "--to", description["domains"][0]]))
@@ -100,21 +112,42 @@ def _prepare_options(corpus: Corpus, options: FitOptions) -> PrepareOptions:
     lines = (line for domain in corpus.domains for line in islice(corpus.lines("train", domain), 200_000))
     min_count = min(5, 2 + sum(len(line.split()) for line in lines) // 400_000)
     preset = PRESETS.get(options.preset, PRESETS["light"])
-    return PrepareOptions(**{"min_count": min_count, "seed": options.seed, **preset.prepare, **options.prepare})
+    chosen = {"min_count": min_count, "seed": options.seed, **preset.prepare, **options.prepare}
+    if chosen.get("base"):
+        pretrained.fetch(corpus, str(chosen["base"]))
+    elif options.preset == "auto" and _leaves_the_network_open(options) and pretrained.suits(corpus):
+        try:
+            pretrained.fetch(corpus, "auto")
+            chosen["base"] = "auto"
+        except UserError as error:
+            logger.warning(
+                "warning: using the light preset, since a pretrained one is not to be had: %s",
+                str(error).split("; ")[0],
+            )
+    return PrepareOptions(**chosen)
+
+
+def _leaves_the_network_open(options: FitOptions) -> bool:
+    """Whether there is time for a pretrained network, and no flag was given that is meant for a light one."""
+    light_flags = options.updates or options.prior_updates or options.train_flags
+    light_flags = light_flags or options.prepare.keys() - {"tokenize", "max_tokens"}
+    return not light_flags and (options.minutes or FEWEST_PRETRAINED_MINUTES) >= FEWEST_PRETRAINED_MINUTES
 
 
 def _train(out: Path, options: FitOptions, gpus: int, started: float) -> None:
     work = out / "work"
     prepared = read_prepared(work / "data")
     if not (work / "plan.json").exists():
-        name = _choose_preset(work / "data", prepared["domains"]) if options.preset == "auto" else options.preset
+        name = "pretrained" if "pretrained" in prepared else options.preset
+        name = _choose_preset(work / "data", prepared["domains"]) if name == "auto" else name
         schedule = _schedule(PRESETS[name], prepared, options, gpus, (time.monotonic() - started) / 60)
         write_json(work / "plan.json", {"format": PLAN_FORMAT, "preset": name, **dataclasses.asdict(schedule)})
     plan = read_json(work / "plan.json", PLAN_FORMAT)
     preset = PRESETS[plan["preset"]]
     schedule = Schedule(plan["updates"], plan["prior_updates"], min(gpus, plan["gpus"]), plan["stop_minutes"])
+    of_priors = f"{plan['prior_updates']} updates of the priors, " * ("priors" in preset.stages)
     logger.info(
-        "preset %s: %d updates of the priors, %d of the model", plan["preset"], plan["prior_updates"], plan["updates"]
+        "preset %s: %s%d %sof the model", plan["preset"], of_priors, plan["updates"], "updates " * (not of_priors)
     )
 
     table = out / "lexicon.json" if preset.lexicon else None
@@ -129,13 +162,15 @@ def _train(out: Path, options: FitOptions, gpus: int, started: float) -> None:
         lexicon.induce(texts, spelling=options.spelling, seed=options.seed).save(table)
     for training in (*commands.priors(), model):
         running.run(training)
-    export(commands, model.folder, out)
+    export(commands, model.folder, out, options.negation)
 
 
 def _schedule(preset: Preset, prepared: dict[str, Any], options: FitOptions, gpus: int, spent: float) -> Schedule:
     minutes = options.minutes or preset.minutes
     if minutes is not None:
         minutes -= spent + LEXICON_MINUTES * preset.lexicon
+    if base := prepared.get("pretrained", {}).get(sources.BASE):
+        preset = dataclasses.replace(preset, cost=preset.cost * sources.relative_size(base))
     planned = plan_schedule(preset, prepared, minutes, gpus, measure_speed(gpus))
     stop = None if options.updates else planned.stop_minutes
     return Schedule(

@@ -23,7 +23,7 @@ class Preset:
     prior_cost: tuple[float, float]
     """Likewise for a prior: a fixed part, and a part for each thousand words of vocabulary."""
     select: str
-    """The validation metric that picks the checkpoint."""
+    """The validation metric that picks the checkpoint. Without one, the last is taken."""
     start_share: float = 0.0
     """The share of the updates that train on self-reconstruction alone."""
     anneal_share: float = 0.25
@@ -38,6 +38,16 @@ class Preset:
     """The time that the schedule keeps within, unless the user gives another."""
     prepare: dict[str, Any] = field(default_factory=dict)
     """Fields of `PrepareOptions`."""
+    stages: tuple[str, ...] = ("priors", "model")
+    """What is trained, in order, after the data is prepared and any lexicon induced."""
+    strengths: tuple[float, ...] = (0.0, 0.35, 0.5, 0.65)
+    """Those to choose the default from. Higher ones force a style on sentences that have none."""
+    trial_sentences: int = 400
+    """The held-out sentences that each is tried on."""
+    overhead: float = 35
+    """The seconds that go to starting, validating and trying the strengths, beside 15 for each domain."""
+    start_cost: float = 0.23
+    """What an update of self-reconstruction alone costs, beside one of the whole ELBO."""
 
 
 _LIGHT = Preset(
@@ -68,6 +78,28 @@ _TRANSLATE = replace(
     lexicon=True,
 )
 
+_PRETRAINED = Preset(
+    summary="styles of one language; a pretrained network with adapters, which is downloaded",
+    model="--arch dlsm_pretrained --kl-estimator reweighted --kl-weight 1 --substitute --alpha-floor 1 --lr 0.0015 "
+    "--clip-norm 1 --valid-sentences 12",
+    prior="",
+    batch=12,
+    epochs=2,
+    prior_epochs=0,
+    cost=3600,
+    prior_cost=(0, 0),
+    select="",
+    start_share=0.96,
+    anneal_share=0,
+    minutes=30,
+    prepare={"base": "auto"},
+    stages=("model",),
+    strengths=(0.0, 0.5),
+    trial_sentences=60,
+    overhead=170,
+    start_cost=0.12,
+)
+
 
 def _paper(task: str, kl_weight: float, anneal_epochs: int, pool: int, batch: int, noise: str = "") -> Preset:
     """The authors' settings. They train until validation stops improving; here that is 10 epochs past annealing."""
@@ -91,6 +123,7 @@ def _paper(task: str, kl_weight: float, anneal_epochs: int, pool: int, batch: in
 
 
 PRESETS = {
+    "pretrained": _PRETRAINED,
     "light": _LIGHT,
     "translate": _TRANSLATE,
     "paper-yelp": _paper("sentiment", 0.1, 3, 5, 32),

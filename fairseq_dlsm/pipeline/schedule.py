@@ -13,8 +13,7 @@ PRIOR_BATCH = 1000
 """Tokens an update of a prior."""
 PRIOR_SHARE = 0.55
 """Of the training time, what the priors get unless they need less."""
-START_COST = 0.23
-"""What an update of self-reconstruction alone costs, beside one of the whole ELBO."""
+START_COST = Preset.start_cost
 FEWEST_UPDATES = 60
 UPDATES_OF_A_SMALL_CORPUS = 600
 """A network needs about so many updates, however few epochs' worth of text that is."""
@@ -58,13 +57,15 @@ def plan_schedule(preset: Preset, prepared: dict[str, Any], minutes: float | Non
     if minutes is None:
         return Schedule(round(updates), round(prior_updates), gpus)
 
-    cost = preset.cost * (1 - (1 - START_COST) * preset.start_share)
+    cost = preset.cost * (1 - (1 - preset.start_cost) * preset.start_share)
     update_seconds = cost * workers * preset.batch * tokens / sentences / speed
     fixed, per_thousand = preset.prior_cost
     prior_seconds = (fixed + per_thousand * prepared["vocabulary"] / 1000) * workers * PRIOR_BATCH / speed
-    overhead = 35 + 15 * len(prepared["domains"])  # Starting commands, validating and choosing the strength.
-    seconds = max(0.0, 0.92 * 60 * minutes - overhead)
-    prior_updates = min(prior_updates, max(PRIOR_SHARE * seconds, seconds - updates * update_seconds) / prior_seconds)
+    seconds = max(0.0, 0.92 * 60 * minutes - preset.overhead - 15 * len(prepared["domains"]))
+    if prior_seconds:
+        prior_updates = min(
+            prior_updates, max(PRIOR_SHARE * seconds, seconds - updates * update_seconds) / prior_seconds
+        )
     left = seconds - prior_updates * prior_seconds
     updates = min(updates, left / update_seconds)
     counts = (max(FEWEST_UPDATES, round(count)) for count in (updates, prior_updates))

@@ -13,7 +13,9 @@ SURELY_STYLE = 3.0
 
 
 def _content(words: Counter[str], domain: int, other: int, profile: Profile) -> float:
-    leans = (profile.lean(w, domain, other) for w in words.elements() if not profile.is_function_word(w) and w[-1].isalpha())
+    leans = (
+        profile.lean(w, domain, other) for w in words.elements() if not profile.is_function_word(w) and w[-1].isalpha()
+    )
     return sum(max(0.0, 1 - lean / SURELY_STYLE) for lean in leans)
 
 

@@ -78,7 +78,9 @@ class Profile:
 
         If it only uses many words somewhat more often, then those are its subject.
         """
-        pairs = [[self.rates.leans(one, other) for other in range(self.rates.domains)] for one in range(self.rates.domains)]
+        pairs = [
+            [self.rates.leans(one, other) for other in range(self.rates.domains)] for one in range(self.rates.domains)
+        ]
         return [
             [bool(shares[leans >= STRONGLY_MARKED].sum() > STYLED * shares[leans >= MARKED].sum()) for leans in row]
             for shares, row in zip(self.rates.table - self.rates.unseen, pairs, strict=True)

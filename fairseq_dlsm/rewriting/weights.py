@@ -38,7 +38,8 @@ class Weights:
     """The weight of each scorer at strength 0.5.
 
     `style` is evidence in nats. What counts is how far it falls short of the margin, so edits stop paying once the
-    sentence is in the target domain. Only that term and `old_style` grow above 0.5. Towards 0 all but the network's score fade.
+    sentence is in the target domain. Only that term and `old_style` grow above 0.5. Towards 0 all but the
+    network's score fade.
     """
 
     values: Mapping[str, float]

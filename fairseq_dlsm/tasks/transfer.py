@@ -1,8 +1,6 @@
 """The task `latent_style_transfer`."""
 
-import dataclasses
 import logging
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -10,7 +8,6 @@ from typing import Any
 
 import torch
 from fairseq.models import ARCH_MODEL_REGISTRY
-from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import FairseqTask, register_task
 from torch import Tensor
 
@@ -19,8 +16,7 @@ from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols, hid
 from fairseq_dlsm.data.folder import DataFolder
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.generation.generator import Decoding, Generator
-from fairseq_dlsm.generation.hook import Hook, can_be_guided, decoding_from_flags, needs_stock_search
-from fairseq_dlsm.generation.stock import as_fairseq_model
+from fairseq_dlsm.generation.hook import Hook
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.latent.sentences import PAD
 from fairseq_dlsm.models.base import TransferModel
@@ -29,15 +25,14 @@ from fairseq_dlsm.tasks import transfer_batches, transfer_data, transfer_decodin
 from fairseq_dlsm.tasks.transfer_config import (
     TASK,
     TransferConfig,
-    shard_paths,
     absolute_priors,
     check_training_flags,
     prior_paths,
+    shard_paths,
 )
 from fairseq_dlsm.tasks.transfer_start import adopt_checkpoint
 from fairseq_dlsm.tasks.transfer_state import TransferState, check_references, check_start
 from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics
-from fairseq_dlsm.text.subwords import WORD_START, SentencePiece
 from fairseq_dlsm.training import devices
 from fairseq_dlsm.training.allocator import keep_memory
 
@@ -166,7 +161,9 @@ class TransferTask(FairseqTask):
             direction, self.first_line = transfer_decoding.named_direction(self), 1
             self.datasets[split] = transfer_data.generation_dataset(self, split, *direction)
         elif "data_selector" in kwargs:  # Only the trainer passes it, for the training split.
-            self.datasets[split] = transfer_data.training_dataset(self, split, self.shards[(epoch - 1) % len(self.shards)])
+            self.datasets[split] = transfer_data.training_dataset(
+                self, split, self.shards[(epoch - 1) % len(self.shards)]
+            )
         else:
             self.datasets[split] = transfer_data.validation_dataset(self, split)
 
@@ -184,7 +181,9 @@ class TransferTask(FairseqTask):
         **kwargs: Any,
     ) -> Any:
         skip = ignore_invalid_inputs
-        limit = transfer_batches.check_lengths(dataset, self.dictionary, max_tokens, max_positions, skip, self.first_line)
+        limit = transfer_batches.check_lengths(
+            dataset, self.dictionary, max_tokens, max_positions, skip, self.first_line
+        )
         return super().get_batch_iterator(dataset, max_tokens, max_sentences, limit, skip, *args, **kwargs)
 
     def train_step(

@@ -7,9 +7,11 @@ from torch import Tensor
 
 from fairseq_dlsm.data.dictionary import hide_rare
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.generation.assembly import make_generator
+from fairseq_dlsm.generation.assembly import make_generator, make_rewriter
 from fairseq_dlsm.generation.checked import CheckedGenerator
 from fairseq_dlsm.generation.generator import Decoding, Generator
+from fairseq_dlsm.hf import assembly
+from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.latent.sentences import Sentences
 from fairseq_dlsm.tasks.transfer_config import check_strength
 
@@ -19,10 +21,16 @@ if TYPE_CHECKING:
 
 def build(task: "TransferTask", model: Any, decoding: Decoding) -> Generator:
     """A generator for `model`, with the task's priors and lexicon. Above strength 0 it applies the checks."""
-    generator = unchecked(task, model, decoding, guided=bool(check_strength(decoding.strength)))
-    if not decoding.strength or decoding.sampling or getattr(task.cfg, "no_checks", False):
+    strength, checks = check_strength(decoding.strength), not task.cfg.no_checks
+    pretrained = isinstance(model.network, PretrainedTransducer)
+    generator = unchecked(task, model, decoding, guided=bool(strength) and not pretrained)
+    if not strength or decoding.sampling or not (checks or pretrained):
         return generator
-    return CheckedGenerator.around(generator, task.stored, getattr(task.cfg, "min_confidence", None))
+    if pretrained and task.parts is not None:
+        rewriter = assembly.make_rewriter(model.network, task.parts, task.stored)
+    else:
+        rewriter = make_rewriter(generator, task.stored)
+    return CheckedGenerator.around(generator, rewriter, task.cfg.min_confidence, checks)
 
 
 def unchecked(task: "TransferTask", model: Any, decoding: Decoding, guided: bool) -> Generator:
@@ -44,6 +52,9 @@ def directions(
     others = [domain for domain in range(len(task.domains)) if domain != target] if source is None else [source]
     if len(others) == 1:
         return torch.full_like(targets, others[0]), targets
+    if task.priors is None and task.parts is not None:
+        words = [task.parts.speller.words(row) for row in hide_rare(tokens).tolist()]
+        return targets.new_tensor(others)[task.parts.classifier.logits(words)[:, others].argmax(1).to(targets)], targets
     if task.priors is None:
         raise UserError(f"say which domain the text is in (--from, or --source-domain): {', '.join(task.domains)}")
     priors = task.priors.follow(next(model.parameters()))

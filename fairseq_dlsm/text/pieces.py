@@ -42,4 +42,6 @@ class PieceTokenizer:
         """All pieces but the special ones, in the tokeniser's order."""
         special = {token.content for token in self.backend.get_added_tokens_decoder().values()}
         numbers = self.backend.get_vocab()
-        return sorted((piece for piece in numbers if piece not in special and piece.split() == [piece]), key=numbers.get)
+        return sorted(
+            (piece for piece in numbers if piece not in special and piece.split() == [piece]), key=numbers.get
+        )

@@ -1,0 +1,43 @@
+"""Open the folder of a pretrained model. It needs neither fairseq nor a network."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fairseq_dlsm.data.checkpoints import opening
+from fairseq_dlsm.data.stored_state import StoredState
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.hf import sources
+from fairseq_dlsm.hf.assembly import make_rewriter
+from fairseq_dlsm.hf.network import PretrainedTransducer
+from fairseq_dlsm.hf.parts import Parts
+from fairseq_dlsm.hf.spelling import Speller
+from fairseq_dlsm.loading.damage import fitting_together
+from fairseq_dlsm.rewriting.rewriter import Rewriter
+
+
+def load_rewriter(folder: Path, device: str) -> Rewriter:
+    for role in sources.ROLES:
+        if not (folder / role / "config.json").is_file():
+            raise UserError(f"{folder} lacks {role}/config.json; copy the whole folder again")
+    return open_checkpoint(read_weights(folder / "model.pt"), folder, device)
+
+
+def read_weights(path: Path) -> dict[str, Any]:
+    with opening(path), torch.serialization.safe_globals([argparse.Namespace]):
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
+
+
+def open_checkpoint(checkpoint: dict[str, Any], folder: Path, device: str) -> Rewriter:
+    """The pretrained models come from `folder` if it holds them, and else by the names in the checkpoint."""
+    with fitting_together(folder):
+        state, settings = StoredState.from_checkpoint(checkpoint["task_state"]), checkpoint["cfg"]["model"]
+        parts = Parts(state.pretrained or {}, Speller.of(state), folder)
+        sizes = len(state.domains), settings["adapter_rank"], settings["softmax_pieces"]
+        with torch.random.fork_rng(devices=[]):
+            network = PretrainedTransducer(*parts.open(sources.BASE), state.symbols, *sizes)
+        network.load_state_dict({name.removeprefix("network."): value for name, value in checkpoint["model"].items()})
+        network.merge_adapters()
+        return make_rewriter(network.to(device).eval(), parts, state)

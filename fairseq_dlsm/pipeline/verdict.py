@@ -1,0 +1,149 @@
+"""Try a fitted model on held-out text, choose its defaults, and say plainly what it can do."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sacrebleu.metrics import BLEU
+
+from fairseq_dlsm.pipeline.calibration import Trial, collapse_warnings
+from fairseq_dlsm.rewriting.choosing import Option
+from fairseq_dlsm.rewriting.options import Search
+from fairseq_dlsm.rewriting.profile import MARKED, Profile
+from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.rewriting.rewriter import Rewriter
+from fairseq_dlsm.scorers.counting import find_edits
+from fairseq_dlsm.text.restoring import detokenize
+
+THRESHOLDS = (0.5, 0.55, 0.6, 0.65, 0.7)
+MOST_SPOILED = 0.17
+"""The default `min_confidence` is the lowest at which the confidences expect no more sentences to be spoiled."""
+FLOOD = 0.25
+"""One phrase floods the outputs if this share of them gain it."""
+TOLD_APART = 0.62
+SAMPLES = 4
+
+
+class Outcome(NamedTuple):
+    source: Source
+    output: Option
+
+    @property
+    def changed(self) -> bool:
+        return self.output.words != self.source.words
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The held-out sentences, rewritten with one pair of defaults."""
+
+    strength: float
+    min_confidence: float
+    outcomes: list[Outcome]
+    profile: Profile
+
+    @property
+    def changes(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.changed]
+
+    @property
+    def spoiled(self) -> float:
+        """The share of sentences that the confidences expect to be."""
+        return sum(1 - output.confidence for _, output in self.changes) / len(self.outcomes)
+
+    @property
+    def worth(self) -> float:
+        """The expected share of sound rewrites in the target domain, less that of spoiled ones."""
+        sound = sum(output.confidence for source, output in self.changes if self._arrived(source, output))
+        return sound / len(self.outcomes) - self.spoiled
+
+    def _arrived(self, source: Source, output: Option) -> bool:
+        return self.profile.rates.likeliest(output.words, [source.domain, source.target]) == source.target
+
+    def withholding(self, least: float) -> "Attempt":
+        kept = [
+            o if o.output.confidence >= least else Outcome(o.source, Option(o.source.words, 0)) for o in self.outcomes
+        ]
+        return Attempt(self.strength, least, kept, self.profile)
+
+    def trial(self) -> Trial:
+        before, after = ([" ".join(part.words) for part in parts] for parts in zip(*self.outcomes, strict=True))
+        shares = (
+            sum(self._arrived(*outcome) for outcome in self.outcomes),
+            len(before) * BLEU(tokenize="none", force=True).corpus_score(after, [before]).score / 100,
+            len(before) - len(self.changes),
+            max(Counter(after).values()) - max(Counter(before).values()),
+        )
+        return Trial(self.strength, *(round(100 * share / len(before), 1) for share in shares))
+
+
+def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float) -> Attempt:
+    """Rewrite the sources at a strength, and withhold as few rewrites as `MOST_SPOILED` allows."""
+    decisions = rewriter.chooser(sources, Search(strength))
+    outcomes = [Outcome(source, decision.outputs[0]) for source, decision in zip(sources, decisions, strict=True)]
+    whole = Attempt(strength, 0.0, outcomes, rewriter.chooser.profile)
+    if whole.profile.translates:
+        return whole
+    stricter = [whole.withholding(least) for least in THRESHOLDS]
+    return next((option for option in stricter if option.spoiled <= MOST_SPOILED), stricter[-1])
+
+
+def warnings(best: Attempt, domains: Sequence[str]) -> Iterator[str]:
+    """What the user must hear about the model and the corpus."""
+    trial, profile = best.trial(), best.profile
+    yield from collapse_warnings(trial)
+    if profile.translates:
+        return
+    if 65 <= trial.unchanged < 85:
+        yield (
+            f"the model mostly copies: {trial.unchanged:.0f}% of held-out sentences come back unchanged; "
+            "a few --pairs help most, and a lower --min-confidence lets doubtful rewrites through"
+        )
+    added = Counter(phrase for outcome in best.changes for phrase in _added_phrases(outcome, profile))
+    if added and (flood := added.most_common(1)[0])[1] >= max(5, FLOOD * len(best.outcomes)):
+        yield f"one phrase floods the outputs: {flood[1]} of {len(best.outcomes)} gain {flood[0]!r}; lower --strength"
+    right = sum(profile.rates.likeliest(s.words, [s.domain, s.target]) == s.domain for s, _ in best.outcomes)
+    if right < TOLD_APART * len(best.outcomes):
+        yield (
+            f"the domains can hardly be told apart: their words place {right} of {len(best.outcomes)} held-out "
+            "sentences; check the labels, or give text that shows the difference more clearly"
+        )
+    elif not any(map(any, profile.styled)) or _named_apart(profile):
+        yield (
+            f"{' and '.join(domains)} seem to differ in subject more than in style, and a rewrite keeps its subject; "
+            "give text on like subjects, or a few --pairs"
+        )
+
+
+def _added_phrases(outcome: Outcome, profile: Profile) -> set[str]:
+    runs = (
+        outcome.output.words[new.start : new.stop] for _, new in find_edits(outcome.source.words, outcome.output.words)
+    )
+    return {" ".join(run) for run in runs if len(run) > 1 or (run and not _is_common(run[0], profile))}
+
+
+def _is_common(word: str, profile: Profile) -> bool:
+    return bool(max(profile.rates.of(word)) > 0.008)
+
+
+def _named_apart(profile: Profile) -> bool:
+    """Whether names make up most of the use of the words that mark the first two domains."""
+    marked = [word for word in profile.rates.words if abs(profile.lean(word, 0, 1)) >= MARKED]
+    uses = {word: profile.rates.occurrences(word) for word in marked}
+    return bool(sum(count for word, count in uses.items() if profile.is_name(word)) > 0.5 * sum(uses.values()))
+
+
+def summary(best: Attempt, domains: Sequence[str]) -> list[str]:
+    """The verdict, and samples spread evenly over the rewritten sentences."""
+    total, changes = len(best.outcomes), best.changes
+    lines = [f"verdict: of {total} held-out sentences the model rewrites {len(changes)}, at strength {best.strength:g}"]
+    if not best.profile.translates:
+        kept = "may change, since the domains differ in it" if best.profile.negation == "free" else "must stay"
+        lines[0] += f", and expects to have spoiled about {round(best.spoiled * total)} of them"
+        lines.append(f"a rewrite with a confidence below {best.min_confidence:g} is withheld (--min-confidence)")
+        lines.append(f"negation {kept} (--negation)")
+    for source, output in changes[:: max(1, len(changes) // SAMPLES)][:SAMPLES]:
+        for domain, words in ((source.domain, source.words), (source.target, output.words)):
+            lines.append(f"  {domains[domain]:>{max(map(len, domains))}}: {detokenize(words, capital=False)}")
+    return lines

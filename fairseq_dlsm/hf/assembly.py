@@ -8,10 +8,15 @@ from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.proposer import PretrainedProposer
 from fairseq_dlsm.hf.scorers import Measured
+from fairseq_dlsm.hf.spelling import replain
+from fairseq_dlsm.hf.twins import STRONG_MARK
+from fairseq_dlsm.hf.word_styles import LEAST_MARK
+from fairseq_dlsm.rewriting.checks import has_style
 from fairseq_dlsm.rewriting.choosing import Chooser
 from fairseq_dlsm.rewriting.confidence import Logistic
 from fairseq_dlsm.rewriting.doubts import SIGNS, Doubt
 from fairseq_dlsm.rewriting.profile import Profile
+from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.rewriting.weights import Weights
 from fairseq_dlsm.scorers.counting import Edits, Repeats
@@ -26,8 +31,7 @@ MIN_CONFIDENCE = 0.0
 
 def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredState) -> Rewriter:
     """A rewriter with the defaults that `state` holds."""
-    profile = Profile(state.rates)
-    parts.device = network.rows.device
+    profile, parts.device = parts.profile, network.rows.device
     chooser = Chooser(
         PretrainedProposer(network, parts, profile),
         [
@@ -42,5 +46,15 @@ def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredStat
         Weights(WEIGHTS),
         CONFIDENCE,
         profile,
+        gate=partial(_has_style, parts),
     )
     return Rewriter(state.domains, state.codec, chooser, state.strength, MIN_CONFIDENCE).with_settings(state.settings)
+
+
+def _has_style(parts: Parts, source: Source, profile: Profile) -> bool:
+    """A word that the corpus hardly has may still mark the source's domain by the words that it resembles."""
+    words = replain(source.words)
+    logits = parts.classifier.logits([words])[0]
+    odds = float(logits[source.domain] - logits[source.target])
+    mark = max((parts.styles.mark(word, source.domain, source.target) for word in words), default=0)
+    return has_style(source, profile) or (mark >= LEAST_MARK and odds > 0) or (mark > STRONG_MARK and odds > -2)

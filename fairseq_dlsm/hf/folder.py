@@ -15,6 +15,7 @@ from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.spelling import Speller
 from fairseq_dlsm.loading.damage import fitting_together
+from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 
 
@@ -34,7 +35,7 @@ def open_checkpoint(checkpoint: dict[str, Any], folder: Path, device: str) -> Re
     """The pretrained models come from `folder` if it holds them, and else by the names in the checkpoint."""
     with fitting_together(folder):
         state, settings = StoredState.from_checkpoint(checkpoint["task_state"]), checkpoint["cfg"]["model"]
-        parts = Parts(state.pretrained or {}, Speller.of(state), folder)
+        parts = Parts(state.pretrained or {}, Speller.of(state), Profile(state.rates), folder)
         sizes = len(state.domains), settings["adapter_rank"], settings["softmax_pieces"]
         with torch.random.fork_rng(devices=[]):
             network = PretrainedTransducer(*parts.open(sources.BASE), state.symbols, *sizes)

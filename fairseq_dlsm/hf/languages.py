@@ -11,7 +11,7 @@ BASES = {"en": "facebook/bart-base", **dict.fromkeys(("de", "fr", "ro"), "google
 OTHER_BASE = "facebook/mbart-large-50"
 ENGLISH_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 OTHER_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M"
 MOST_UNKNOWN = 0.01
 """The share of pieces that may be unknown. Those can still be copied."""
 FEWEST_CHARACTERS = 1.15

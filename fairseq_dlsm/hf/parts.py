@@ -17,6 +17,8 @@ from fairseq_dlsm.hf.language_model import LanguageModel
 from fairseq_dlsm.hf.spelling import Speller
 from fairseq_dlsm.hf.twins import Twins
 from fairseq_dlsm.hf.word_styles import Text, WordStyles, learn_word_styles
+from fairseq_dlsm.rewriting.negation import is_negation
+from fairseq_dlsm.rewriting.profile import Profile
 
 CONTEXTUAL, STATIC = 0.8, 0.6
 """The shares of the embedder and of the base's own table in a word's vector."""
@@ -29,6 +31,7 @@ class Parts:
     state: dict[str, Any]
     """`StoredState.pretrained`. It names the model of each role, and gains `styles` and `classifier` once learned."""
     speller: Speller
+    profile: Profile
     folder: Path | None = None
     """A model folder, whose own copies come before the named models."""
     read_texts: Callable[[], list[Text]] = list
@@ -62,7 +65,9 @@ class Parts:
     @cached_property
     def styles(self) -> WordStyles:
         if "styles" not in self.state:
-            self.state["styles"] = learn_word_styles(self.texts, self._embed, self.speller.is_name).to_state()
+            self.state["styles"] = learn_word_styles(
+                self.texts, self._embed, self.speller.is_name, self._negates
+            ).to_state()
         return WordStyles(**self.state["styles"])
 
     @cached_property
@@ -79,6 +84,9 @@ class Parts:
         """Complete `state`, so that decoding needs no corpus."""
         with torch.autocast(torch.device(self.device).type, enabled=False):
             _ = self.styles, self.classifier
+
+    def _negates(self, word: str) -> bool:
+        return self.profile.negation == "keep" and is_negation(word, self.profile.language)
 
     def _embed(self, words: Sequence[str]) -> Tensor:
         base, tokenizer = self.open(sources.BASE)

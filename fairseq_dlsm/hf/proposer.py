@@ -1,7 +1,8 @@
 """Candidates from a pretrained network.
 
 Left to itself it is fluent and timid, and pushed hard it does damage. So it is asked in several ways, each a little
-bolder, and the scorers choose: for the sentence as it is, and for the sentence with its style words blanked out.
+bolder, and the scorers choose: for the sentence as it is, with the target's words made likelier, and with the
+source's style words blanked out.
 """
 
 import functools
@@ -28,8 +29,8 @@ from fairseq_dlsm.scorers.interface import Words
 
 PUSH = 1.5
 """What each nat costs by which a written word marks the source's domain, at strength 0.5."""
-PULL = 0.25
-"""What each nat towards the target's earns."""
+PULL, BOLD_PULL = 0.25, 1.1
+"""What each nat towards the target's earns, and what it earns in the bold search."""
 FREE_MARK, MOST_MARK = 0.7, 4.0
 WINDOW = 5.0
 """A hypothesis that falls so many nats behind the best is dropped, unless the caller wants many."""
@@ -42,6 +43,7 @@ class Query(NamedTuple):
     ids: list[int]
     domains: tuple[int, int]
     banned: list[int]
+    pull: float = PULL
 
 
 class Biased:
@@ -106,6 +108,8 @@ class PretrainedProposer:
         banned = [ids[0] for ids in terms if len(ids) == 1] if not source.protected else []
         domains = source.domain, source.target
         queries = [Query(place, self.speller.ids(source.words), domains, banned)]
+        if search.strength:
+            queries.append(queries[0]._replace(pull=BOLD_PULL))
         marks = self._marks(source)
         least = max(1.0, min(STRONG_MARK, max(marks)), 0.5 * max(marks))
         blanked = avoided | {at for at, mark in enumerate(marks) if mark >= least and search.strength}
@@ -123,7 +127,7 @@ class PretrainedProposer:
         tokens = hide_rare(torch.nn.utils.rnn.pad_sequence(rows, True, PAD)).to(device)
         source, target = torch.tensor([query.domains for query in queries], device=device).t()
         x = Sentences.of(tokens, source)
-        bonus = 2 * search.strength * torch.stack([self._bonus(*query.domains) for query in queries])
+        bonus = 2 * search.strength * torch.stack([self._bonus(*query.domains, query.pull) for query in queries])
         for row, query in enumerate(queries):
             bonus[row, [piece for piece in query.banned if UNK < piece < FIRST_RARE]] = IMPOSSIBLE
         stepper = Biased(self.network.start(self.network.encode(x), target, shortlist=True), bonus.to(device))
@@ -135,7 +139,7 @@ class PretrainedProposer:
             for query, outputs, scores in zip(queries, found.tokens.tolist(), found.scores.sum(2).tolist(), strict=True)
         ]
 
-    def _find_bonus(self, source: int, target: int) -> Tensor:
+    def _find_bonus(self, source: int, target: int, pull: float) -> Tensor:
         """(V,) for the pieces that are whole words."""
         styles = self.parts.styles
         bonus = torch.zeros(len(self.network.rows))
@@ -143,7 +147,7 @@ class PretrainedProposer:
             if size := min(abs(mark), MOST_MARK) - FREE_MARK if abs(mark) > FREE_MARK else 0:
                 for spelling in (word, word.capitalize()) if word.capitalize() not in styles.index else (word,):
                     if len(ids := self.speller.ids([spelling])) == 2 and ids[0] < FIRST_RARE:
-                        bonus[ids[0]] = -PUSH * size if mark > 0 else PULL * size
+                        bonus[ids[0]] = -PUSH * size if mark > 0 else pull * size
         return bonus
 
 

@@ -26,7 +26,7 @@ KNOWN = {
     "google/flan-t5-base": Facts(990, "Apache-2.0"),
     "sentence-transformers/all-MiniLM-L6-v2": Facts(90, "Apache-2.0"),
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": Facts(480, "Apache-2.0"),
-    "HuggingFaceTB/SmolLM2-135M-Instruct": Facts(270, "Apache-2.0"),
+    "HuggingFaceTB/SmolLM2-135M": Facts(270, "Apache-2.0"),
 }
 """The defaults, so that a fit can say what it will download before it touches the network."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -12,16 +12,14 @@ from fairseq_dlsm.data.stored_state import StoredState
 from fairseq_dlsm.data.vocabulary import Vocabulary
 from fairseq_dlsm.hf.twins import GAP
 from fairseq_dlsm.latent.sentences import BLANK, EOS, PAD
+from fairseq_dlsm.text.pieces import PieceTokenizer, split_words
 from fairseq_dlsm.text.restoring import detokenize
-from fairseq_dlsm.text.words import CLITICS, split_prose
-
-if TYPE_CHECKING:
-    from fairseq_dlsm.text.pieces import PieceTokenizer
+from fairseq_dlsm.text.words import CLITICS
 
 
 def plain_words(text: str) -> list[str]:
     """Words with their endings apart, however the corpus is tokenised, so that "n't" can stand for "not"."""
-    return [word.token for word in split_prose(text, CLITICS, by_character=False)]
+    return split_words(text, CLITICS)
 
 
 def replain(words: Sequence[str]) -> list[str]:
@@ -35,14 +33,14 @@ def prose(words: Sequence[str]) -> str:
 
 
 class Speller:
-    def __init__(self, tokenizer: "PieceTokenizer", dictionary: Vocabulary) -> None:
+    def __init__(self, tokenizer: PieceTokenizer, dictionary: Vocabulary) -> None:
         self.tokenizer, self.dictionary = tokenizer, dictionary
 
     @classmethod
     def of(cls, state: StoredState) -> "Speller":
         """That of a model with a pretrained tokeniser. Its rare words are its own."""
         assert state.codec.tokenizer is not None
-        return cls(cast("PieceTokenizer", state.codec.tokenizer.tokenizer), Vocabulary(state.symbols))
+        return cls(cast(PieceTokenizer, state.codec.tokenizer.tokenizer), Vocabulary(state.symbols))
 
     def ids(self, words: Sequence[str]) -> list[int]:
         """With EOS. A gap is the blank, and a character that the tokeniser lacks is a rare word."""

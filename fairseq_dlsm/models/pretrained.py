@@ -34,11 +34,13 @@ class PretrainedModel(TransferModel):
             raise UserError("--arch dlsm_pretrained shares one base between the directions; drop --untie-directions")
         if cfg.adapter_rank < 1 or cfg.softmax_pieces < 0:
             raise UserError("--adapter-rank must be at least 1, and --softmax-pieces at least 0")
-        base, tokenizer = task.parts.open(BASE)
-        if task.cfg.run_fp16 and "t5" in base.config.model_type:
-            raise UserError("the activations of T5 overflow in fp16; use --bfloat16 in its place")
         sizes = len(task.domains), cfg.adapter_rank, cfg.softmax_pieces
-        return PretrainedTransducer(base, tokenizer, task.stored.symbols, *sizes)
+        return PretrainedTransducer(*task.parts.open(BASE), task.stored.symbols, *sizes)
+
+    def half(self) -> "PretrainedModel":
+        if "t5" in self.network.base.config.model_type:
+            raise UserError("the activations of T5 overflow in fp16; use --bfloat16 in its place")
+        return super().half()  # type: ignore[no-any-return]
 
     def max_positions(self) -> int:
         return int(getattr(self.network.base.config, "max_position_embeddings", 1024)) - 4

@@ -8,6 +8,7 @@ from fairseq_dlsm.hf import sources
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.spelling import Speller
 from fairseq_dlsm.hf.word_styles import Text
+from fairseq_dlsm.rewriting.profile import Profile
 
 if TYPE_CHECKING:
     from fairseq_dlsm.tasks.transfer import TransferTask
@@ -31,4 +32,4 @@ def open_parts(task: "TransferTask") -> Parts | None:
         datasets = (task.folder.sentences("train", domain) for domain in task.domains)
         return [[speller.words(rows[i].tolist()) for i in evenly(len(rows), MOST_SENTENCES)] for rows in datasets]
 
-    return Parts(state, speller, task.folder.path, read_texts)
+    return Parts(state, speller, Profile(task.stored.rates), task.folder.path, read_texts)

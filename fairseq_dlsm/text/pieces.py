@@ -2,17 +2,36 @@
 
 import json
 from collections.abc import Sequence
+from itertools import pairwise
 
+import regex
 from tokenizers import Tokenizer
 
 from fairseq_dlsm.text.restoring import detokenize
 from fairseq_dlsm.text.spacing import natural_gap
 from fairseq_dlsm.text.words import split_prose
 
+_QUOTED = regex.compile(r"(?<!\w)'\w[^']*[\w.,!?]'(?!\w)")
+
 
 def describe(tokenizer: str, clitics: Sequence[str]) -> str:
     """The `model` of a `PieceTokenizer`, from a `tokenizer.json` and the endings that are words of their own."""
     return json.dumps({"tokenizer": tokenizer, "clitics": list(clitics)})
+
+
+def split_words(text: str, clitics: tuple[str, ...]) -> list[str]:
+    """The words of prose. An apostrophe that is no half of a pair of quotes stays with its word, as in "'tis"."""
+    words = split_prose(text, clitics, by_character=False)
+    if "'" not in (tokens := [word.token for word in words]) or _QUOTED.search(text):
+        return tokens
+    joined = tokens[:1]
+    for before, word in pairwise(words):
+        opens = joined[-1] == "'" and word.token[0].isalpha()
+        if before.end == word.start and (opens or (word.token == "'" and before.token[-1].isalpha())):
+            joined[-1] += word.token
+        else:
+            joined.append(word.token)
+    return joined
 
 
 class PieceTokenizer:
@@ -32,7 +51,7 @@ class PieceTokenizer:
         return list(self.backend.encode(text, add_special_tokens=False).tokens)
 
     def decode(self, tokens: Sequence[str]) -> list[str]:
-        return [word.token for word in split_prose(self.text(tokens), self.clitics, by_character=False)]
+        return split_words(self.text(tokens), self.clitics)
 
     def text(self, tokens: Sequence[str]) -> str:
         """The prose that the tokens spell."""

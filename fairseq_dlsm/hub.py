@@ -165,8 +165,9 @@ def fit(
 
     `corpus` is a `Corpus`, the path of one, or the sentences of each domain. The other arguments are named after the
     flags of `dlsm fit`, with `spelling=False` for `--no-spelling`. `prepare` takes those about tokenising: `tokenize`,
-    `subwords`, `subword_model`, `vocab_size`, `min_count`, `dictionary`, `max_tokens` and `base`. `pairs` is as for
-    `Corpus.with_pairs`; with pairs and no other text, `corpus` is None.
+    `subwords`, `subword_model`, `vocab_size`, `min_count`, `dictionary` and `max_tokens`, and those that name
+    pretrained models: `base`, `embedder` and `sentence_prior`. `pairs` is as for `Corpus.with_pairs`; with pairs and no
+    other text, `corpus` is None.
     """
     from fairseq_dlsm.pipeline import fit as fitting  # It brings fairseq, which a model can rewrite without.
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import filelock
 import pytest
+import tiny_pretrained
 import toy_styles
 from forked import has_gpu, run, run_script
 from training import World, train_prior
@@ -99,3 +100,9 @@ def model_folder(shared: Shared, fit_folder: Path) -> Path:
         shutil.copytree(fit_folder, folder, ignore=shutil.ignore_patterns("work"), dirs_exist_ok=True)
 
     return shared("moved", build)
+
+
+@pytest.fixture(scope="session")
+def hub(shared: Shared) -> Path:
+    """A folder of tiny random Hugging Face models, one for each family."""
+    return shared("hub", tiny_pretrained.write_all)

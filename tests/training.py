@@ -1,5 +1,6 @@
 """Tiny runs of fairseq-train, and reading what they leave."""
 
+import socket
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,3 +70,16 @@ def assert_same_weights(first: dict[str, Any], second: dict[str, Any], tolerance
     import torch
 
     torch.testing.assert_close(first["model"], second["model"], rtol=0, atol=tolerance)
+
+
+def worker_flags(device: str = "cpu") -> list[str]:
+    """The flags of each of two workers. With one GPU they share it, which NCCL does not allow."""
+    import torch
+
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        port = listener.getsockname()[1]
+    separate = device == "cuda" and torch.cuda.device_count() > 1
+    common = f"--distributed-world-size 2 --distributed-no-spawn --distributed-init-method tcp://127.0.0.1:{port}"
+    backend = f"--distributed-backend {'nccl' if separate else 'gloo'}"
+    return [f"{common} {backend} --distributed-rank {rank} --device-id {rank * separate}" for rank in (0, 1)]

@@ -26,6 +26,8 @@ _PREPARE_FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "NAME",
         "help": "a Hugging Face encoder-decoder to start from, by name or folder; auto chooses by the language",
     },
+    "embedder": {"metavar": "NAME", "help": "the sentence encoder that goes with it (default: by the language)"},
+    "sentence_prior": {"metavar": "NAME", "help": "the language model that goes with it (default: SmolLM2-135M)"},
 }
 
 

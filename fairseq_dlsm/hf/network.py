@@ -1,5 +1,6 @@
 """A Hugging Face encoder-decoder as the transducer: frozen, with adapters and a vector for each domain."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,6 +37,8 @@ class PretrainedTransducer(Transducer):
         self.source_start = empty[: empty.index(tokenizer.eos_token_id)]
         first = getattr(config, "decoder_start_token_id", None)
         self.target_start = [tokenizer.eos_token_id if first is None else first, *self.source_start]
+        renamed = "cache" in inspect.signature(base.get_decoder().forward).parameters  # In later transformers.
+        self.cache_keyword = "cache" if renamed else "past_key_values"
         self.head = min(shortlist or len(symbols), len(symbols))
         self.output_scale = config.d_model**-0.5 if getattr(config, "scale_decoder_outputs", False) else 1.0
         self.embedding_size = float(base.get_input_embeddings()(self.rows[:1000]).float().std())
@@ -160,9 +163,8 @@ class PretrainedStepper:
         else:
             embedded = network.embed(word[:, None])
             embedded = embedded if soft is None else embedded + network.relaxed(soft)[:, None]
-        output = network.decode(
-            embedded, self.domain, self.context, self.mask, past_key_values=self.cache, use_cache=True
-        )
+        cache = {network.cache_keyword: self.cache, "use_cache": True}
+        output = network.decode(embedded, self.domain, self.context, self.mask, **cache)
         self.cache, state = output.past_key_values, output.last_hidden_state[:, -1]
         logits = linear(state, self.output[0]).float() + self.output[1]
         if self.extra is not None:

@@ -114,10 +114,10 @@ def _prepare_options(corpus: Corpus, options: FitOptions) -> PrepareOptions:
     preset = PRESETS.get(options.preset, PRESETS["light"])
     chosen = {"min_count": min_count, "seed": options.seed, **preset.prepare, **options.prepare}
     if chosen.get("base"):
-        pretrained.fetch(corpus, str(chosen["base"]))
+        pretrained.fetch(corpus, PrepareOptions(**chosen).named_models)
     elif options.preset == "auto" and _leaves_the_network_open(options) and pretrained.suits(corpus):
         try:
-            pretrained.fetch(corpus, "auto")
+            pretrained.fetch(corpus, {})
             chosen["base"] = "auto"
         except UserError as error:
             logger.warning(

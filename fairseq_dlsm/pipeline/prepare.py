@@ -25,6 +25,7 @@ from typing import TYPE_CHECKING
 
 from fairseq_dlsm.data.layout import ALL_DOMAINS, DESCRIPTION, PREPARED
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.hf.sources import ROLES
 from fairseq_dlsm.pipeline import pretrained, tokenizing
 from fairseq_dlsm.pipeline.tokenizing import has_text, read_rows, write_tokens
 from fairseq_dlsm.storage.writing import whole_folder
@@ -58,6 +59,8 @@ class PrepareOptions:
         max_tokens: longer sentences are cut into chunks.
         seed: chooses the held-out sentences of a domain without valid text.
         base: a Hugging Face encoder-decoder, by name or folder, whose pieces to use; `auto` goes by the language.
+        embedder: the sentence encoder that goes with the base, if not the one for the language.
+        sentence_prior: likewise the language model.
     """
 
     tokenize: str = "auto"
@@ -69,6 +72,8 @@ class PrepareOptions:
     max_tokens: int = 100
     seed: int = 1
     base: str | Path | None = None
+    embedder: str | Path | None = None
+    sentence_prior: str | Path | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (("tokenize", ("auto", "raw", "none")), ("subwords", ("none", *SUBWORDS))):
@@ -81,6 +86,12 @@ class PrepareOptions:
             raise UserError("--base brings its own pieces; drop --subwords and --dictionary")
         if self.subword_model and self.subwords == "none":
             raise UserError("--subword-model needs its kind; add --subwords sentencepiece or --subwords fastbpe")
+
+    @property
+    def named_models(self) -> dict[str, str]:
+        """The pretrained models that were named, by role."""
+        named = zip(ROLES, (self.base, self.embedder, self.sentence_prior), strict=True)
+        return {role: str(name) for role, name in named if name and name != "auto"}
 
 
 def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
@@ -98,7 +109,7 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
         )
         models = None
         if options.base:
-            codec, models = pretrained.adopt_base(corpus, codec, str(options.base))
+            codec, models = pretrained.adopt_base(corpus, codec, options.named_models)
         logger.info("reading the text as %s", "raw prose" if codec.mode == "raw" else "already tokenised")
         pairs = write_tokens(corpus, codec, folder, options.seed)
         dictionary = given or _build_dictionary(corpus, codec, folder, options)
@@ -126,6 +137,8 @@ def _check_inputs(corpus: Corpus, options: PrepareOptions) -> None:
     for domain in corpus.domains:
         if not has_text(corpus, "train", domain):
             raise UserError(f"{corpus.name_of('train', domain)} has no training text for the domain {domain}; add some")
+    if options.named_models and not options.base:
+        raise UserError("--embedder and --sentence-prior go with a pretrained network; add --base auto")
     for flag, path in (("--subword-model", options.subword_model), ("--dictionary", options.dictionary)):
         if path and not Path(path).is_file():
             raise UserError(f"{flag} {path} is not a file; check the path")

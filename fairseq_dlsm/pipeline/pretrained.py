@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from collections.abc import Mapping
 from itertools import combinations, islice
 from typing import Any
 
@@ -23,13 +24,14 @@ def sample(corpus: Corpus, domain: str) -> list[str]:
     return list(islice(lines, SAMPLE))
 
 
-def choose_models(corpus: Corpus, base: str) -> dict[str, str]:
-    """The model of each role, for the language of the corpus."""
+def choose_models(corpus: Corpus, named: Mapping[str, str]) -> dict[str, str]:
+    """The model of each role, as named or else for the language of the corpus."""
     language = languages.language_of([line for domain in corpus.domains for line in sample(corpus, domain)])
     return {
-        sources.BASE: languages.base_for(language) if base == "auto" else sources.locate(base),
+        sources.BASE: languages.base_for(language),
         sources.EMBEDDER: languages.embedder_for(language),
         sources.LANGUAGE_MODEL: languages.LANGUAGE_MODEL,
+        **{role: sources.locate(name) for role, name in named.items()},
     }
 
 
@@ -40,9 +42,9 @@ def _tokenizer_for(corpus: Corpus, base: str) -> Any:
     return tokenizer
 
 
-def adopt_base(corpus: Corpus, codec: Codec, base: str) -> tuple[Codec, dict[str, str]]:
+def adopt_base(corpus: Corpus, codec: Codec, named: Mapping[str, str]) -> tuple[Codec, dict[str, str]]:
     """The codec with the base's tokeniser, and the models that the data is prepared for."""
-    models = choose_models(corpus, base)
+    models = choose_models(corpus, named)
     model = describe(_tokenizer_for(corpus, models[sources.BASE]).backend_tokenizer.to_str(), codec.clitics)
     return dataclasses.replace(codec, tokenizer=open_tokenizer("pretrained", model)), models
 
@@ -60,9 +62,9 @@ def suits(corpus: Corpus) -> bool:
     return len(found) == 1 and found <= languages.BASES.keys() and not apart
 
 
-def fetch(corpus: Corpus, base: str) -> None:
+def fetch(corpus: Corpus, named: Mapping[str, str]) -> None:
     """Say which models are needed, and get them now, while no time has gone into training."""
-    models = choose_models(corpus, base)
+    models = choose_models(corpus, named)
     logger.info("pretrained models, downloaded unless they are here already:")
     for role, name in models.items():
         logger.info("  %s: %s", role.replace("_", " "), sources.announce(name))

@@ -2,7 +2,6 @@
 
 import functools
 import signal
-import socket
 from pathlib import Path
 
 import probes
@@ -10,7 +9,7 @@ import pytest
 import torch
 from forked import Job, run, run_each, words
 from toy_styles import write_lines
-from training import ARCHITECTURES, DEVICES, ESTIMATORS, World, assert_same_weights, read
+from training import ARCHITECTURES, DEVICES, ESTIMATORS, World, assert_same_weights, read, worker_flags
 
 BACKENDS = ("c10d", "legacy_ddp")
 VARIANTS = {name: f"{flags} --disable-validation" for name, flags in ESTIMATORS.items()}
@@ -32,17 +31,6 @@ def lopsided(world, tmp_path_factory):
     write_lines(folder / "valid.formal-casual.ref0", [f"the {food} was awesome ." for food in ("soup", "tea") * 4])
     run("dlsm prepare", folder, "--out", folder / "data", "--dictionary", world.data / "dict.txt").ok()
     return World(folder / "data", world.priors)
-
-
-def worker_flags(device: str = "cpu") -> list[str]:
-    """The flags of each of two workers. With one GPU they share it, which NCCL does not allow."""
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        port = listener.getsockname()[1]
-    separate = device == "cuda" and torch.cuda.device_count() > 1
-    common = f"--distributed-world-size 2 --distributed-no-spawn --distributed-init-method tcp://127.0.0.1:{port}"
-    backend = f"--distributed-backend {'nccl' if separate else 'gloo'}"
-    return [f"{common} {backend} --distributed-rank {rank} --device-id {rank * separate}" for rank in (0, 1)]
 
 
 @pytest.fixture(scope="module", params=ARCHITECTURES)

@@ -1,0 +1,135 @@
+"""Pretrained networks through the real commands, with tiny random stand-ins."""
+
+import json
+import shutil
+
+import probes
+import pytest
+import tiny_pretrained
+import toy_styles
+from forked import Job, run, run_each, words
+from training import COMMON, DEVICES, TASK, assert_same_weights, read, worker_flags
+
+import fairseq_dlsm
+from fairseq_dlsm.errors import UserError
+
+TRAIN = f"{TASK} --criterion elbo --arch dlsm_pretrained --adapter-rank 2 --softmax-pieces 60 {COMMON} --substitute"
+TRAIN += " --kl-estimator reweighted --start-updates 1 --max-update 3 --batch-size 4 --valid-sentences 2"
+ODD = "Zoë's 🦄 <mask> at https://example.org/a_b cost $4.50 and was excellent."
+
+
+@pytest.fixture(scope="module", params=tiny_pretrained.FAMILIES)
+def family(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def data(shared, hub, family):
+    def build(folder):
+        corpus = toy_styles.write_corpus(folder / "corpus", size=60)
+        for split in ("train", "valid"):  # The tokeniser of T5 lacks most emoji, and is refused for too many.
+            for path in corpus.glob(f"{split}.*"):
+                toy_styles.write_lines(path, [line for line in path.read_text().splitlines() if line.isascii()])
+        run("dlsm prepare", corpus, "--out", folder / "data", tiny_pretrained.flags(hub, family)).ok()
+
+    return shared(f"pretrained-{family}", build) / "data"
+
+
+def train(data, out, *flags):
+    return words("fairseq-train", data, "--save-dir", out, TRAIN, *flags)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_it_trains_resumes_and_decodes_with_the_stock_commands(data, tmp_path, device):
+    generate = words("fairseq-generate", data, TASK, "--path", tmp_path / "whole/checkpoint_last.pt")
+    generate += words("--target-domain casual --gen-subset valid --beam 2 --batch-size 8")
+    commands = {
+        "whole": train(data, tmp_path / "whole"),
+        "stopped": train(data, tmp_path / "resumed", "--max-update 2"),
+        "resumed": train(data, tmp_path / "resumed"),
+        "bf16": train(data, tmp_path / "bf16", "--bfloat16 --disable-validation"),
+        "plain": [*generate, "--strength", "0"],
+        "checked": generate,
+        "stock": [*generate, "--strength", "0", "--no-repeat-ngram-size", "2"],
+    }
+    done = {name: result.ok() for name, result in run_each(commands, gpu=device == "cuda").items()}
+    assert_same_weights(read(tmp_path / "whole"), read(tmp_path / "resumed"), 0 if device == "cpu" else 1e-2)
+    logged = done["whole"].records("train_inner")
+    assert [record["reconstruction"] > 0 for record in logged] == [False, True, True]
+    assert done["bf16"].records("train_inner")[0]["loss"] == pytest.approx(logged[0]["loss"], rel=0.05)
+    assert len(done["plain"].best()) == len(done["checked"].best()) == len(done["stock"].best()) > 5
+
+
+def test_two_workers_learn_what_one_process_does(data, tmp_path):
+    flags = "--optimizer sgd --lr 0.01 --disable-validation"
+    jobs = [Job(train(data, tmp_path / "two", flags, worker)) for worker in worker_flags()]
+    run(train(data, tmp_path / "one", flags, "--update-freq 2")).ok()
+    assert all(job.wait()[0].ok() for job in jobs)
+    assert_same_weights(read(tmp_path / "one"), read(tmp_path / "two"), 1e-5)
+
+
+def test_fp16_trains_bart_and_is_refused_for_t5(data, tmp_path, family):
+    result = run(train(data, tmp_path, "--memory-efficient-fp16 --fp16-init-scale 4 --disable-validation"))
+    if family == "t5":
+        assert "--bfloat16" in result.refusal()
+    else:
+        assert len(result.ok().records("train_inner")) == 3
+
+
+@pytest.fixture(scope="module")
+def fitted(shared, hub):
+    """Fitted from copies of the sources that are gone by now, and then moved."""
+
+    def build(folder):
+        shutil.copytree(hub, folder / "hub")
+        toy_styles.write_corpus(folder / "corpus", size=60)
+        flags = ["--train-flags=--adapter-rank 2 --start-updates 5", *tiny_pretrained.flags(folder / "hub")]
+        result = run("dlsm fit corpus --out first --updates 6", flags, cwd=folder, before=probes.fork_trainers).ok()
+        (folder / "stderr").write_text(result.err, encoding="utf-8")
+        shutil.copytree(folder / "first", folder / "model", ignore=shutil.ignore_patterns("work"))
+        for name in ("hub", "first"):
+            shutil.rmtree(folder / name)
+
+    return shared("pretrained-fit", build) / "model"
+
+
+def test_a_fit_says_what_it_needs_and_ends_with_a_verdict(fitted):
+    said = (fitted.parent / "stderr").read_text(encoding="utf-8")
+    assert said.index("pretrained models") < said.index("preset pretrained") < said.index("verdict: ")
+    assert "negation must stay" in said
+
+
+def test_the_folder_is_self_contained_and_holds_no_code(fitted):
+    description = json.loads((fitted / "model.json").read_text())
+    assert [source["role"] for source in description["sources"]] == ["base", "embedder", "language_model"]
+    assert len(list(fitted.glob("*/model.safetensors"))) == 3
+    assert not [path for path in fitted.rglob("*") if path.suffix in (".py", ".bin", ".pkl")]
+    command = words("fairseq-interactive", fitted, TASK, "--path", fitted / "model.pt", "--target-domain casual")
+    assert len(run(command, stdin="The soup was excellent.\n").ok().best("D")) == 1
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_even_a_random_network_keeps_names_numbers_and_addresses(fitted, device, request):
+    model = fairseq_dlsm.load(fitted, request.getfixturevalue("cuda") if device == "cuda" else device)
+    result, bare = model.rewrite([ODD, "12345"], "casual", min_confidence=0, alternatives=5)
+    assert result.changed or result.alternatives
+    for text in (result.text, *result.alternatives):
+        assert all(part in text for part in ("Zoë", "https://example.org/a_b", "$4.50"))
+    assert (bare.text, bare.changed) == ("12345", False)
+    assert "excellent" not in model.transfer(["The soup was excellent."], "casual", avoid=["excellent"])[0]
+
+
+@pytest.mark.parametrize("lost", ["embedder/config.json", "base/model.safetensors", "model.pt"])
+def test_a_folder_that_lacks_a_file_is_refused_by_name(fitted, tmp_path, lost):
+    shutil.copytree(fitted, tmp_path / "model")
+    (tmp_path / "model" / lost).unlink()
+    with pytest.raises(UserError, match=lost.partition("/")[0]):
+        fairseq_dlsm.load(tmp_path / "model", "cpu")
+
+
+def test_auto_falls_back_to_light_in_one_line_and_the_named_preset_does_not(tmp_path):
+    toy_styles.write_corpus(tmp_path / "corpus", size=60)
+    assert "facebook/bart-base" in run("dlsm fit corpus --out a --preset pretrained", cwd=tmp_path).refusal()
+    said = run("dlsm fit corpus --out b", cwd=tmp_path, before=probes.shorten_fits).ok().err
+    assert "facebook/bart-base (560 MB, Apache-2.0)" in said and "preset light" in said
+    assert len([line for line in said.splitlines() if "using the light preset" in line]) == 1

@@ -9,6 +9,7 @@ from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.proposer import PretrainedProposer
 from fairseq_dlsm.hf.scorers import Measured
 from fairseq_dlsm.hf.spelling import replain
+from fairseq_dlsm.hf.splitting import find_cuts
 from fairseq_dlsm.hf.twins import STRONG_MARK
 from fairseq_dlsm.hf.word_styles import LEAST_MARK
 from fairseq_dlsm.rewriting.checks import has_style
@@ -57,4 +58,9 @@ def _has_style(parts: Parts, source: Source, profile: Profile) -> bool:
     logits = parts.classifier.logits([words])[0]
     odds = float(logits[source.domain] - logits[source.target])
     mark = max((parts.styles.mark(word, source.domain, source.target) for word in words), default=0)
-    return has_style(source, profile) or (mark >= LEAST_MARK and odds > 0) or (mark > STRONG_MARK and odds > -2)
+    long = find_cuts(source.words, *(parts.classifier.lengths[domain] for domain in (source.domain, source.target)))
+    return (
+        has_style(source, profile)
+        or ((mark >= LEAST_MARK or bool(long)) and odds > 0)
+        or (mark > STRONG_MARK and odds > -2)
+    )

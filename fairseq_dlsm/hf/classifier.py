@@ -1,4 +1,4 @@
-"""Which domain a sentence reads as: logistic regression on its words and word pairs."""
+"""Which domain a sentence reads as: logistic regression on its words, word pairs and length."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,8 +18,11 @@ PENALTY = 1.0
 
 
 def _features(words: Sequence[str]) -> list[str]:
-    keys = [word.lower() if at == 0 else word for at, word in enumerate(words)]
-    return list(dict.fromkeys([*keys, *map(" ".join, pairwise(["", *keys, ""]))]))
+    """Where a rewrite has made two sentences of one, the longer counts."""
+    stops = [-1, *(at for at, word in enumerate(words[:-1]) if word == "."), len(words) - 1]
+    keys = [word.lower() if at - 1 in stops else word for at, word in enumerate(words)]
+    steps = [f"  {step}" for step in range(0, min(60, max(b - a for a, b in pairwise(stops))), 4)]
+    return list(dict.fromkeys([*keys, *map(" ".join, pairwise(["", *keys, ""])), *steps]))
 
 
 @dataclass
@@ -27,6 +30,8 @@ class DomainClassifier:
     features: list[str]
     weights: Tensor
     """(F + 1, D). The last row is the bias."""
+    lengths: list[float]
+    """The mean length of each domain's sentences."""
 
     def __post_init__(self) -> None:
         self.index = {feature: number for number, feature in enumerate(self.features)}
@@ -40,7 +45,8 @@ class DomainClassifier:
         """
         counts = [Counter(feature for words in text for feature in _features(words)) for text in texts]
         features = [f for f, count in sum(counts, Counter()).most_common(MOST_FEATURES) if count > 1]
-        classifier = cls(features, torch.zeros(len(features) + 1, len(texts)))
+        lengths = [sum(map(len, text)) / len(text) for text in texts]
+        classifier = cls(features, torch.zeros(len(features) + 1, len(texts)), lengths)
         sizes = torch.tensor([float(len(text)) for text in texts])
         rates = torch.tensor([[count[f] for count in counts] for f in features]).view(-1, len(texts)) / sizes
         rates = (rates + 1 / sizes.mean()).log()
@@ -74,4 +80,4 @@ class DomainClassifier:
         return torch.tensor([number for row in rows for number in row]), torch.tensor(offsets)
 
     def to_state(self) -> dict[str, Any]:
-        return {"features": self.features, "weights": self.weights}
+        return {"features": self.features, "weights": self.weights, "lengths": self.lengths}

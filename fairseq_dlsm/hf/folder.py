@@ -13,6 +13,7 @@ from fairseq_dlsm.hf import sources
 from fairseq_dlsm.hf.assembly import make_rewriter
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
+from fairseq_dlsm.hf.precision import has_bfloat16
 from fairseq_dlsm.hf.spelling import Speller
 from fairseq_dlsm.loading.damage import fitting_together
 from fairseq_dlsm.rewriting.profile import Profile
@@ -41,4 +42,6 @@ def open_checkpoint(checkpoint: dict[str, Any], folder: Path, device: str) -> Re
             network = PretrainedTransducer(*parts.open(sources.BASE), state.symbols, *sizes)
         network.load_state_dict({name.removeprefix("network."): value for name, value in checkpoint["model"].items()})
         network.merge_adapters()
+        if has_bfloat16(device):
+            network.use_bfloat16()
         return make_rewriter(network.to(device).eval(), parts, state)

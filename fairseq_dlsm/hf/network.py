@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
 from fairseq_dlsm.hf.adapters import Adapter
+from fairseq_dlsm.hf.precision import with_bfloat16_products
 from fairseq_dlsm.latent.interfaces import Distribution, Memory, Transducer
 from fairseq_dlsm.latent.sentences import BLANK, EOS, IMPOSSIBLE, PAD, UNK, Sentences, straight_through
 
@@ -60,6 +61,11 @@ class PretrainedTransducer(Transducer):
         """For decoding only: training can no longer change the network."""
         for adapter, layer in zip(self.adapters, self._adapted_layers(), strict=True):
             adapter.merge(layer)
+
+    def use_bfloat16(self) -> None:
+        """Round the base's encoder and decoder, and leave its output layer as it is."""
+        for part in (self.base.get_encoder(), self.base.get_decoder()):
+            with_bfloat16_products(part)
 
     def train(self, mode: bool = True) -> "PretrainedTransducer":
         """The base runs without dropout: adapters that see each sentence about once have no need of it."""

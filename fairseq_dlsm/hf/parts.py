@@ -14,6 +14,7 @@ from fairseq_dlsm.hf import sources
 from fairseq_dlsm.hf.classifier import DomainClassifier
 from fairseq_dlsm.hf.embedder import Embedder
 from fairseq_dlsm.hf.language_model import LanguageModel
+from fairseq_dlsm.hf.precision import has_bfloat16, with_bfloat16_products
 from fairseq_dlsm.hf.spelling import Speller
 from fairseq_dlsm.hf.twins import Twins
 from fairseq_dlsm.hf.word_styles import Text, WordStyles, learn_word_styles
@@ -48,15 +49,17 @@ class Parts:
         with torch.random.fork_rng(devices=[]):
             return sources.load_model(name, role), sources.load_tokenizer(name, role)
 
+    def _ready(self, role: str) -> tuple[Any, Any]:
+        model, tokenizer = self.open(role)
+        return with_bfloat16_products(model, has_bfloat16(self.device)).to(self.device), tokenizer
+
     @cached_property
     def embedder(self) -> Embedder:
-        model, tokenizer = self.open(sources.EMBEDDER)
-        return Embedder(model.to(self.device), tokenizer)
+        return Embedder(*self._ready(sources.EMBEDDER))
 
     @cached_property
     def language_model(self) -> LanguageModel:
-        model, tokenizer = self.open(sources.LANGUAGE_MODEL)
-        return LanguageModel(model.to(self.device), tokenizer)
+        return LanguageModel(*self._ready(sources.LANGUAGE_MODEL))
 
     @cached_property
     def texts(self) -> list[Text]:

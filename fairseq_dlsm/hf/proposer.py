@@ -18,6 +18,7 @@ from fairseq_dlsm.generation.search import Constrained, pruned_search
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.respelling import respell, tidy
+from fairseq_dlsm.hf.splitting import cut, find_cuts
 from fairseq_dlsm.hf.twins import GAP, STRONG_MARK
 from fairseq_dlsm.latent.interfaces import Distribution, Stepper
 from fairseq_dlsm.latent.sentences import EOS, IMPOSSIBLE, PAD, UNK, Sentences
@@ -85,7 +86,7 @@ class PretrainedProposer:
                 written = tuple(self.speller.tokenizer.decode(self.speller.pieces(ids)))
                 found[query.place].setdefault(respell(written, read, words), score)
         for source, table in zip(sources, found, strict=True) if search.strength else ():
-            for words in (*self._deletions(source), source.words):
+            for words in (*self._deletions(source), *self._cuts(source), source.words):
                 table.setdefault(words, min(table.values(), default=0.0))
         return [[Candidate(words, score) for words, score in table.items() if words] for table in found]
 
@@ -102,6 +103,11 @@ class PretrainedProposer:
         kept = ([word for word, mark in zip(source.words, marks, strict=True) if mark < limit] for limit in limits)
         return [tidy(words, source.words) for words in kept]
 
+    def _cuts(self, source: Source, first: str | None = None) -> list[Words]:
+        lengths, capital = self.parts.classifier.lengths, (source.spelled or source.words)[0][0].isupper()
+        places = find_cuts(source.words, lengths[source.domain], lengths[source.target])
+        return [cut(source.words, at, capital, first) for at in places]
+
     def _queries(self, place: int, source: Source, search: Search) -> list[Query]:
         avoided = set().union(*search.avoid.find(source.words)).difference(*source.protected)
         terms = [self.speller.ids([term])[:-1] for term in search.avoid.terms]
@@ -110,6 +116,7 @@ class PretrainedProposer:
         queries = [Query(place, self.speller.ids(source.words), domains, banned)]
         if search.strength:
             queries.append(queries[0]._replace(pull=BOLD_PULL))
+            queries += [queries[0]._replace(ids=self.speller.ids(words)) for words in self._cuts(source, GAP)]
         marks = self._marks(source)
         least = max(1.0, min(STRONG_MARK, max(marks)), 0.5 * max(marks))
         blanked = avoided | {at for at, mark in enumerate(marks) if mark >= least and search.strength}

@@ -35,7 +35,10 @@ class PretrainedModel(TransferModel):
         if cfg.adapter_rank < 1 or cfg.softmax_pieces < 0:
             raise UserError("--adapter-rank must be at least 1, and --softmax-pieces at least 0")
         sizes = len(task.domains), cfg.adapter_rank, cfg.softmax_pieces
-        return PretrainedTransducer(*task.parts.open(BASE), task.stored.symbols, *sizes)
+        network = PretrainedTransducer(*task.parts.open(BASE), task.stored.symbols, *sizes)
+        if task.cfg.bfloat16:
+            network.use_bfloat16()
+        return network
 
     def half(self) -> "PretrainedModel":
         if "t5" in self.network.base.config.model_type:

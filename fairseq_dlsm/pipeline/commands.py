@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from fairseq_dlsm.data.layout import ALL_DOMAINS
+from fairseq_dlsm.hf.precision import has_bfloat16
 from fairseq_dlsm.pipeline.presets import Preset
 from fairseq_dlsm.pipeline.schedule import PRIOR_BATCH, Schedule
 
@@ -103,11 +104,12 @@ class Commands:
             flags += f" --lr-scheduler polynomial_decay --warmup-updates {warmup} --total-num-update {updates}"
         if gpus:
             half = " --fp16" if torch.cuda.get_device_capability() >= (7, 0) else ""
-            if "pretrained" in self.prepared:  # Some bases overflow in fp16.
-                half = " --bfloat16" if torch.cuda.get_device_capability() >= (8, 0) else ""
+            half = "" if "pretrained" in self.prepared else half  # Some bases overflow in fp16.
             flags += f" --optimizer adam --distributed-world-size {gpus}{half}"
         else:
             flags += " --optimizer dlsm_adam --cpu --distributed-world-size 1"
+        if "pretrained" in self.prepared and has_bfloat16("cuda" if gpus else "cpu"):
+            flags += " --bfloat16"
         return [str(data), "--user-dir", _user_dir(), "--save-dir", str(folder), *flags.split()]
 
 

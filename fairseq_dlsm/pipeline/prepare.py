@@ -179,7 +179,8 @@ def _build_dictionary(corpus: Corpus, codec: Codec, folder: Path, options: Prepa
             del counts[name]
     ranked = sorted((item for item in counts.items() if not codec.is_copied(item[0])), key=lambda i: (-i[1], i[0]))
     if codec.tokenizer:
-        ranked += [(piece, 0) for piece in codec.tokenizer.tokenizer.inventory() if piece not in counts]
+        inventory = (piece for piece in codec.tokenizer.tokenizer.inventory() if not codec.is_copied(piece))
+        ranked = sorted(((piece, counts[piece]) for piece in inventory), key=lambda item: -item[1])
     if whole_words:
         edits = _edited_words(folder)
         ranked = [item for item in ranked if item[1] >= options.min_count or item[0] in edits][: options.vocab_size]

@@ -13,6 +13,8 @@ import toy_styles
 from forked import has_gpu, run, run_script
 from training import World, train_prior
 
+os.environ["HF_HUB_OFFLINE"], os.environ["HF_HUB_CACHE"] = "1", os.devnull  # Only tests/learning fetches models.
+
 Shared = Callable[[str, Callable[[Path], None]], Path]
 
 

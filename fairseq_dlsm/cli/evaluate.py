@@ -29,8 +29,17 @@ def add_scoring_arguments(parser: argparse.ArgumentParser, bootstrap: int) -> No
     add(
         "--metrics",
         metavar="A,B",
-        help="some of accuracy, bleu, bleu1, self_bleu, joint, perplexity, unchanged, empty (default: all but bleu1)",
+        help="some of usable, meaning, fluency, accuracy, bleu, bleu1, sari, self_bleu, joint, perplexity, unchanged, "
+        "empty (default: all but bleu1)",
     )
+    add(
+        "--judges",
+        default="auto",
+        metavar="FOLDER",
+        help="the pretrained judges of usable, meaning and fluency: auto (the default) downloads them, 4 to 5 GB; "
+        "none does without",
+    )
+    add("--controls", action="store_true", help="add rows for the first reference and for cheap tricks")
     add("--tokenize", metavar="NAME", help="none, 13a, intl, zh or char, for BLEU (default: chosen from the corpus)")
     add(
         "--bootstrap",
@@ -67,6 +76,8 @@ def evaluate_arguments(args: argparse.Namespace) -> "Evaluation":
         bootstrap=args.bootstrap,
         cache=args.cache,
         encoding=args.encoding,
+        judges=args.judges,
+        controls=args.controls,
     )
 
 

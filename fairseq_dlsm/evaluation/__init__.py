@@ -1,4 +1,4 @@
-"""Score any system's output. Nothing here imports fairseq, and only the classifier imports torch."""
+"""Score any system's output. Nothing here imports fairseq, and only the judges import torch."""
 
 from fairseq_dlsm.evaluation.judges import Judges
 from fairseq_dlsm.evaluation.results import Evaluation, Row

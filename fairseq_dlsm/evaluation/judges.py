@@ -57,6 +57,11 @@ class Judges:
         corpus = as_corpus(corpus)
         return cls({domain: corpus.lines("train", domain) for domain in corpus.domains}, cache)
 
+    @property
+    def training(self) -> dict[str, list[str]]:
+        """The lines that the judges learn from, by domain."""
+        return dict(zip(self.domains, self._training, strict=True))
+
     def accuracy(self, lines: Sequence[str], domain: str) -> float:
         """The percentage of `lines` that the classifier puts in `domain`."""
         return 100 * float(self.hits(lines, domain).mean())
@@ -134,8 +139,8 @@ class Judges:
             self.folder.mkdir(parents=True, exist_ok=True)
             with whole_file(path) as partial, partial.open("wb") as archive:
                 np.savez(archive, **arrays)  # type: ignore[arg-type]
-        except OSError as error:
-            logger.warning("cannot keep %s (%s); choose another folder with --cache", path, error.strerror)
+        except (OSError, UserError) as error:
+            logger.warning("cannot keep %s (%s); choose another folder with --cache", path, error)
         return arrays
 
 

@@ -1,21 +1,17 @@
-"""Each metric as statistics for every sentence, and a score of their sums. Resampling then costs no rescoring."""
+"""The metrics, in the order of the table's columns. A new metric is one more function with `@metric`."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from fairseq_dlsm.evaluation.bleu import bleu_counts, bleu_of, tokenize
 from fairseq_dlsm.evaluation.inputs import Problem
 from fairseq_dlsm.evaluation.judges import Judges
-
-METRICS = ("accuracy", "bleu", "bleu1", "self_bleu", "joint", "perplexity", "unchanged", "empty")
-DEFAULT_METRICS = tuple(metric for metric in METRICS if metric != "bleu1")
-JUDGED = frozenset({"accuracy", "joint", "perplexity"})
-"""The metrics that need trained judges."""
-
-Statistics = dict[str, np.ndarray]
-"""For one direction: by name, an array with one row for each sentence."""
+from fairseq_dlsm.evaluation.registry import REGISTRY, Sample, Statistics, combined, measure, metric, needing
+from fairseq_dlsm.evaluation.resampling import intervals as intervals
+from fairseq_dlsm.evaluation.resampling import score as score
+from fairseq_dlsm.evaluation.sari import sari_counts, sari_of
 
 
 def joint(accuracy: float, bleu: float) -> float:
@@ -28,76 +24,97 @@ def self_bleu(outputs: Sequence[str], sources: Sequence[str], tokenizer: str = "
     return bleu_of(bleu_counts(outputs, [sources], tokenizer).sum(axis=0))
 
 
+@metric("usable", "sources", "judges", "panel")
+def _usable(sample: Sample) -> np.ndarray:
+    """Outputs that pass style, meaning and fluency together, in percent."""
+    assert sample.panel
+    return sample.panel.usable(sample.sources, sample.outputs, sample.rows("accuracy")[:, 0] > 0)
+
+
+@metric("meaning", "sources", "panel")
+def _meaning(sample: Sample) -> np.ndarray:
+    """How much of what the source says is kept, apart from its style, from 0 to 100."""
+    assert sample.panel
+    return sample.panel.meaning(sample.sources, sample.outputs)
+
+
+@metric("fluency", "panel")
+def _fluency(sample: Sample) -> np.ndarray:
+    """How grammatical and natural the outputs are, from 0 to 100."""
+    assert sample.panel
+    return sample.panel.fluency(sample.outputs)
+
+
+@metric("accuracy", "judges")
+def _accuracy(sample: Sample) -> np.ndarray:
+    """Outputs that a classifier puts in the target domain, in percent."""
+    assert sample.judges
+    return sample.judges.hits(sample.outputs, sample.target)
+
+
+@metric("bleu", "references", total=bleu_of, heading="BLEU")
+def _bleu(sample: Sample) -> np.ndarray:
+    """Overlap with the references, in runs of up to four words."""
+    return bleu_counts(sample.outputs, sample.references, sample.tokenizer)
+
+
+@metric("bleu1", "references", total=lambda sums: bleu_of(sums, order=1), heading="BLEU-1", default=False)
+def _bleu1(sample: Sample) -> np.ndarray:
+    """BLEU on single words."""
+    return sample.rows("bleu")
+
+
+@metric("sari", "sources", "references", total=sari_of, heading="SARI")
+def _sari(sample: Sample) -> np.ndarray:
+    """How well the outputs add, keep and delete the words that the references do."""
+    return sari_counts(sample.outputs, sample.sources, sample.references, sample.tokenizer)
+
+
+@metric("self_bleu", "sources", total=bleu_of, heading="self-BLEU")
+def _self_bleu(sample: Sample) -> np.ndarray:
+    """BLEU against the source."""
+    return bleu_counts(sample.outputs, [sample.sources], sample.tokenizer)
+
+
+@combined("joint", "accuracy", "self_bleu", optional=["bleu"])
+def _joint(accuracy: float, self_bleu: float, bleu: float | None = None) -> float:
+    """The geometric mean of accuracy and BLEU, or self-BLEU without references. It pays for nonsense in the style."""
+    return joint(accuracy, self_bleu if bleu is None else bleu)
+
+
+@metric("perplexity", "judges", total=lambda sums: math.exp(sums[0] / sums[1]), heading="PPL", by_domain=True)
+def _perplexity(sample: Sample) -> np.ndarray:
+    """Perplexity in the target domain; far below real text's, it means trivial outputs."""
+    assert sample.judges
+    return sample.judges.losses(sample.outputs, sample.target)
+
+
+@metric("unchanged", "sources")
+def _unchanged(sample: Sample) -> list[bool]:
+    """Outputs with the same words as their source, in percent."""
+    outputs, sources = (tokenize(side, sample.tokenizer) for side in (sample.outputs, sample.sources))
+    return [output == source for output, source in zip(outputs, sources, strict=True)]
+
+
+@metric("empty", "sources")
+def _empty(sample: Sample) -> list[bool]:
+    """Outputs without a word, in percent."""
+    return [not line.strip() for line in sample.outputs]
+
+
+METRICS = tuple(REGISTRY)
+DEFAULT_METRICS = tuple(name for name, entry in REGISTRY.items() if entry.default)
+JUDGED = needing("judges")
+"""The metrics that need judges trained on the corpus."""
+PANELLED = needing("panel")
+"""Those that need the pretrained judges."""
+
+
 def judge(lines: Sequence[str], target: str, metrics: Collection[str], judges: Judges | None) -> Statistics:
     """The statistics that depend on the lines alone."""
-    statistics = {}
-    if judges and ("accuracy" in metrics or "joint" in metrics):
-        statistics["accuracy"] = _share(judges.hits(lines, target))
-    if judges and "perplexity" in metrics:
-        statistics[f"perplexity_{target}"] = judges.losses(lines, target)
-    return statistics
+    return measure(Sample(lines, target, judges=judges), metrics)
 
 
 def compare(lines: Sequence[str], problem: Problem, metrics: Collection[str]) -> Statistics:
     """The statistics that hold the lines against their sources and references."""
-    words, source_words = (tokenize(side, problem.tokenizer) for side in (lines, problem.sources))
-    statistics = {
-        "unchanged": _share([output == source for output, source in zip(words, source_words, strict=True)]),
-        "empty": _share([not line.strip() for line in lines]),
-    }
-    if problem.references and any(metric in metrics for metric in ("bleu", "bleu1", "joint")):
-        statistics["bleu"] = bleu_counts(lines, problem.references, problem.tokenizer)
-    if "self_bleu" in metrics or "joint" in metrics:
-        statistics["self_bleu"] = bleu_counts(lines, [problem.sources], problem.tokenizer)
-    return statistics
-
-
-def score(directions: Sequence[Statistics], metrics: Collection[str]) -> dict[str, float]:
-    """Those of `metrics` that the statistics allow, over all directions pooled."""
-    return _scores(_pool([{name: rows.sum(axis=0) for name, rows in part.items()} for part in directions]), metrics)
-
-
-def intervals(
-    directions: Sequence[Statistics], metrics: Collection[str], samples: int
-) -> dict[str, tuple[float, float]]:
-    """95% percentile intervals from seeded resamplings of the sentences within each direction (Koehn 2004)."""
-    random = np.random.default_rng(0)
-    draws = []
-    for _ in range(samples):
-        sums = []
-        for part in filter(None, directions):
-            size = len(next(iter(part.values())))
-            times_drawn = np.bincount(random.integers(size, size=size), minlength=size)
-            sums.append({name: times_drawn @ rows for name, rows in part.items()})
-        draws.append(_scores(_pool(sums), metrics))
-    bounds = {name: np.percentile([draw[name] for draw in draws], [2.5, 97.5]) for name in (draws[0] if draws else ())}
-    return {name: (float(low), float(high)) for name, (low, high) in bounds.items()}
-
-
-def _share(flags: Sequence[bool] | np.ndarray) -> np.ndarray:
-    return np.column_stack([flags, np.ones(len(flags))])
-
-
-def _pool(sums: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    pooled: dict[str, np.ndarray] = {}
-    for part in sums:
-        for name, total in part.items():
-            pooled[name] = pooled.get(name, 0) + total
-    return pooled
-
-
-def _scores(sums: Mapping[str, np.ndarray], metrics: Collection[str]) -> dict[str, float]:
-    scores = {name: 100 * sums[name][0] / sums[name][1] for name in ("accuracy", "unchanged", "empty") if name in sums}
-    scores |= {name: bleu_of(sums[name]) for name in ("bleu", "self_bleu") if name in sums}
-    scores |= {name: math.exp(sums[name][0] / sums[name][1]) for name in sorted(sums) if name.startswith("perplexity")}
-    if "bleu" in sums:
-        scores["bleu1"] = bleu_of(sums["bleu"], order=1)
-    if "accuracy" in scores and "self_bleu" in scores:
-        scores["joint"] = joint(scores["accuracy"], scores.get("bleu", scores["self_bleu"]))
-    return {
-        name: float(value)
-        for metric in METRICS
-        if metric in metrics
-        for name, value in scores.items()
-        if name == metric or name.startswith(f"{metric}_")
-    }
+    return measure(Sample(lines, "", *problem), metrics)

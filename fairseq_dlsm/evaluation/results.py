@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 import sacrebleu
 
 from fairseq_dlsm.evaluation.inputs import Direction, Problem
+from fairseq_dlsm.evaluation.registry import REGISTRY, in_order, name_of
 from fairseq_dlsm.text.corpus import Corpus
 
 COPY = "copy the input"
 REAL = "real target text"
 
-_HEADINGS = {"bleu": "BLEU", "bleu1": "BLEU-1", "self_bleu": "self-BLEU"}
-
 
 def heading(metric: str) -> str:
     """A metric's title in a table."""
-    return _HEADINGS.get(metric, metric.replace("perplexity_", "PPL "))
+    name = name_of(metric)
+    return f"{REGISTRY[name].heading} {metric[len(name) + 1 :]}".strip() if name in REGISTRY else metric
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Row:
     intervals: dict[str, tuple[float, float]]
     """95% bootstrap intervals, if they were asked for."""
     outputs: dict[Direction, list[str]] = field(repr=False)
+    doubts: dict[Direction, list[float]] = field(default_factory=dict, repr=False)
+    """For each output, 1 less the lower of its meaning and fluency, if those were judged."""
 
     def __getitem__(self, metric: str) -> float:
         return self.scores[metric]
@@ -52,6 +54,8 @@ class Evaluation:
     corpus: Corpus = field(repr=False)
     problems: dict[Direction, Problem] = field(repr=False)
     """What was rewritten, less the blank lines."""
+    notes: list[str] = field(default_factory=list)
+    """Who judged, what the table cannot see, and which of its figures to distrust."""
 
     def __getitem__(self, name: str) -> Row:
         return self.rows[name]
@@ -59,7 +63,7 @@ class Evaluation:
     @property
     def metrics(self) -> list[str]:
         """The columns."""
-        return list(dict.fromkeys(metric for row in self.rows.values() for metric in row.scores))
+        return in_order(metric for row in self.rows.values() for metric in row.scores)
 
     @property
     def signature(self) -> str:
@@ -92,14 +96,15 @@ class Evaluation:
             }
             for name, row in self.rows.items()
         }
-        return json.dumps({"version": 1, "signature": self.signature, "systems": rows}, indent=2, ensure_ascii=False)
+        record = {"version": 1, "signature": self.signature, "systems": rows, "notes": self.notes}
+        return json.dumps(record, indent=2, ensure_ascii=False)
 
     def __str__(self) -> str:
         table = [["system", *map(heading, self.metrics)]]
         table += [[self.label(name), *(row.cell(m) for m in self.metrics)] for name, row in self.rows.items()]
         first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
         lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table]
-        return "\n".join([*lines, "", self.signature])
+        return "\n".join([*lines, "", *self.notes, self.signature])
 
 
 def only(directions: list[Direction]) -> str:

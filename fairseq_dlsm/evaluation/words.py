@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import regex
 
@@ -18,6 +18,11 @@ _WORD = regex.compile(
 def split_words(line: str) -> list[str]:
     """Words and punctuation marks, whether or not spaces part them. Unspaced scripts give single characters."""
     return [match[0] for match in _WORD.finditer(unicodedata.normalize("NFC", line))]
+
+
+def replace_words(line: str, replacements: Mapping[str, str]) -> str:
+    """The line with some of its words replaced, and single spaces."""
+    return " ".join(_WORD.sub(lambda match: replacements.get(match[0], match[0]), line).split())
 
 
 class Vocabulary:

@@ -1,4 +1,4 @@
-"""HTML that is safe by construction: every string is escaped unless it was built here."""
+"""Pieces of HTML for the page's template. Every string is escaped unless it was built here."""
 
 import html
 from collections.abc import Iterable, Sequence
@@ -6,6 +6,9 @@ from collections.abc import Iterable, Sequence
 
 class Markup(str):
     """Finished HTML."""
+
+    def __html__(self) -> str:
+        return self
 
 
 def join(parts: Iterable[str]) -> Markup:

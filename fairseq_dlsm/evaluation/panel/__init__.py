@@ -1,0 +1,98 @@
+"""Pretrained judges of meaning and fluency, and the verdict `usable` that joins them with style."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from fairseq_dlsm.evaluation.panel import judges
+from fairseq_dlsm.evaluation.panel.networks import Network, Unavailable, locate
+from fairseq_dlsm.evaluation.panel.prose import as_prose
+from fairseq_dlsm.evaluation.panel.readings import Readings
+from fairseq_dlsm.hf.languages import language_of
+from fairseq_dlsm.rewriting.checks import CHECKS
+from fairseq_dlsm.rewriting.profile import Profile
+from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.text.words import CLITICS, split_prose
+
+__all__ = ["Panel", "Unavailable"]
+
+FLUENCY_LANGUAGES = ("en", "de", "fr", "ro")
+CHANGED_FACT = 0.5
+"""What is left of `meaning` when a name, a number or a negation has changed. Networks tend to overlook those."""
+LEAST_MEANING = 0.55
+LEAST_FLUENCY = 0.5
+MOST_FLUENCY_LOST = 0.15
+"""An output that is not fluent still passes if its source was hardly more so."""
+PROFILE_LINES = 20_000
+
+
+class Panel:
+    """The judges for a corpus, given the training lines of each domain.
+
+    Raises:
+        Unavailable: a judge cannot be had, or none reads the language.
+    """
+
+    def __init__(self, training: Mapping[str, Sequence[str]], cache: Path, folder: Path | None = None) -> None:
+        self._training = training
+        languages = {language_of(lines[:400]) for lines in training.values()}
+        if len(languages) > 1 or not languages <= set(FLUENCY_LANGUAGES):
+            raise Unavailable("the judges read styles of one language: English, German, French or Romanian")
+        readings = Readings(cache)
+
+        def judge(kind: type[Network]) -> Network:
+            return kind(kind.source, locate(kind.source, folder), readings)
+
+        english = languages == {"en"}
+        self.embedding = judge(judges.Embedding if english else judges.MultilingualEmbedding)
+        self.similarity = judge(judges.Similarity) if english else None
+        self.acceptability = judge(judges.Acceptability)
+
+    @property
+    def names(self) -> list[str]:
+        return [judge.name for judge in (self.embedding, self.similarity, self.acceptability) if judge]
+
+    @cached_property
+    def _profile(self) -> Profile:
+        return Profile.learn(map(_words, lines[:PROFILE_LINES]) for lines in self._training.values())
+
+    def meaning(self, sources: Sequence[str], outputs: Sequence[str]) -> np.ndarray:
+        """From 0 to 1 for each output."""
+        pairs = [(as_prose(source), as_prose(output)) for source, output in zip(sources, outputs, strict=True)]
+        scores = np.array([float(source == output) for source, output in pairs])
+        if rows := [row for row, (source, output) in enumerate(pairs) if output and source != output]:
+            changed = [pairs[row] for row in rows]
+            alike = (self.embedding([s for s, _ in changed]) * self.embedding([o for _, o in changed])).sum(1)
+            if self.similarity:
+                alike = (alike + self.similarity(changed)[:, 0]) / 2
+            scores[rows] = alike.clip(0, 1) * [CHANGED_FACT if self._changes_a_fact(*pair) else 1 for pair in changed]
+        return scores
+
+    def _changes_a_fact(self, source: str, output: str) -> bool:
+        origin, words = Source(_words(source), 0, 1), _words(output)
+        return any(check(origin, words, self._profile) for check in CHECKS)
+
+    def fluency(self, outputs: Sequence[str]) -> np.ndarray:
+        """From 0 to 1 for each output."""
+        lines = [as_prose(line) for line in outputs]
+        if not lines:
+            return np.zeros(0)
+        return (1 + np.tanh(self.acceptability(lines)[:, 0] / 2)) / 2 * [bool(line) for line in lines]
+
+    def usable(self, sources: Sequence[str], outputs: Sequence[str], styled: np.ndarray) -> np.ndarray:
+        """Whether each output is `styled` and passes meaning and fluency. A judge reads only those still standing."""
+        passed, rows = np.zeros(len(outputs), bool), np.flatnonzero(styled)
+        rows = rows[self.meaning([sources[row] for row in rows], [outputs[row] for row in rows]) >= LEAST_MEANING]
+        fluency = self.fluency([outputs[row] for row in rows])
+        passed[rows] = fluent = fluency >= LEAST_FLUENCY
+        rows = rows[~fluent]
+        passed[rows] = fluency[~fluent] >= self.fluency([sources[row] for row in rows]) - MOST_FLUENCY_LOST
+        return passed
+
+
+def _words(line: str) -> tuple[str, ...]:
+    """The first word loses its capital, which would make a name of it."""
+    line = as_prose(line)
+    return tuple(word.token for word in split_prose(line[:1].lower() + line[1:], CLITICS, by_character=False))

@@ -1,0 +1,149 @@
+"""Find a pretrained judge, on this machine or on the Hugging Face hub, and run it over text in batches."""
+
+import hashlib
+import logging
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.evaluation.panel.readings import Readings, Text
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+logger = logging.getLogger(__name__)
+
+WEIGHTS = "model.safetensors"
+MAX_TOKENS = 384
+"""A judge reads this much of a line, or of a pair of lines."""
+BATCH_TOKENS = 384
+
+
+class Source(NamedTuple):
+    """A model on the hub."""
+
+    name: str
+    megabytes: int
+    licence: str
+
+
+class Unavailable(UserError):
+    """A judge cannot be had, or cannot read the corpus."""
+
+
+def locate(source: Source, folder: Path | None = None) -> Path:
+    """The folder of a model: `folder/<its name>`, or else the hub's cache, to which it is downloaded if need be."""
+    if folder:
+        path = folder / source.name.rpartition("/")[2]
+        if not (path / WEIGHTS).is_file():
+            raise Unavailable(f"{path} has no {WEIGHTS}; save {source.name} there")
+        return path
+    import huggingface_hub as hub
+
+    if isinstance(cached := hub.try_to_load_from_cache(source.name, WEIGHTS), str):
+        return Path(cached).parent
+    logger.info("downloading the judge %s (%d MB, %s); --judges none does without", *source)
+    try:
+        # The weights come last, so that finding them means that the rest is there.
+        hub.snapshot_download(source.name, allow_patterns=["*.json", "*.model", "*.txt"], ignore_patterns="*/*")
+        return Path(hub.hf_hub_download(source.name, WEIGHTS)).parent
+    except Exception as error:  # The hub's client lets the errors of its HTTP library through.
+        raise Unavailable(f"{source.name} cannot be downloaded ({type(error).__name__})") from error
+
+
+class Network:
+    """A judge. It is loaded only when it must read a text that is not among the stored `readings`."""
+
+    source: Source
+    kind = "AutoModel"
+    """The Transformers class that loads it."""
+    int8 = True
+    """Whether its scores survive 8-bit products."""
+
+    def __init__(self, source: Source, path: Path, readings: Readings) -> None:
+        self.name, self.path, self._readings = source.name, path, readings
+
+    @cached_property
+    def revision(self) -> str:
+        """The hub's commit, or for any other folder a digest of the size and the two ends of its weights."""
+        if self.path.parent.name == "snapshots":
+            return self.path.name
+        size = (self.path / WEIGHTS).stat().st_size
+        with (self.path / WEIGHTS).open("rb") as file:
+            start = file.read(1 << 20)
+            file.seek(max(0, size - (1 << 20)))
+            return hashlib.sha256(b"%d" % size + start + file.read()).hexdigest()[:40]
+
+    def __call__(self, texts: Sequence[Text]) -> np.ndarray:
+        """(N, K): what `read` gives for each text."""
+        judge = f"{type(self).__name__} {self.name} {self.revision}"
+        known = self._readings.find(judge, texts)
+        if missing := [text for text in dict.fromkeys(texts) if text not in known]:
+            import torch
+
+            with torch.inference_mode(), tqdm(desc=self.name, total=len(missing), disable=None, leave=False) as bar:
+                for batch, encoded in self._batches(missing):
+                    new = dict(zip(batch, self.read(encoded).reshape(len(batch), -1).numpy(), strict=True))
+                    self._readings.keep(judge, new)
+                    known |= new
+                    bar.update(len(batch))
+        return np.array([known[text] for text in texts], dtype=np.float64)
+
+    def read(self, batch: Any) -> "Tensor":
+        """(B, K) or (B,): the numbers for a padded batch from the tokeniser."""
+        raise NotImplementedError
+
+    def prompt(self, text: Text) -> Text:
+        """What the tokeniser is given for a text."""
+        return text
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        """It takes a special token in users' text as text."""
+        tokenizer = self._load("AutoTokenizer", split_special_tokens=True, padding_side="right")
+        tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+        return tokenizer
+
+    @cached_property
+    def model(self) -> Any:
+        """The network, on the CPU."""
+        from fairseq_dlsm.hf import int8
+
+        model = self._load(self.kind, dtype="float32", use_safetensors=True).eval().requires_grad_(False)
+        if self.int8 and int8.is_available():
+            int8.quantize(model.base_model)
+        return model
+
+    def _load(self, kind: str, **options: Any) -> Any:
+        import transformers
+
+        verbosity = transformers.logging.get_verbosity()
+        had_bars = transformers.logging.is_progress_bar_enabled()
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            return getattr(transformers, kind).from_pretrained(self.path, trust_remote_code=False, **options)
+        except Exception as error:  # A damaged file fails in whichever library parses it.
+            reason = str(error).strip().partition("\n")[0][:100]
+            raise UserError(f"cannot load the judge in {self.path} ({reason}); delete it and get it again") from error
+        finally:
+            transformers.logging.set_verbosity(verbosity)
+            if had_bars:
+                transformers.logging.enable_progress_bar()
+
+    def _batches(self, texts: Sequence[Text]) -> Iterator[tuple[list[Text], Any]]:
+        """Texts of like length, and their tokens."""
+        encoded = self.tokenizer([self.prompt(text) for text in texts], truncation=True, max_length=MAX_TOKENS)
+        lengths = [len(ids) for ids in encoded["input_ids"]]
+        order = sorted(range(len(texts)), key=lengths.__getitem__, reverse=True)
+        start = 0
+        while start < len(order):
+            batch = order[start : start + BATCH_TOKENS // max(lengths[order[start]], 1)]
+            fields = {key: [rows[index] for index in batch] for key, rows in encoded.items()}
+            yield [texts[index] for index in batch], self.tokenizer.pad(fields, return_tensors="pt")
+            start += len(batch)

@@ -37,7 +37,14 @@ class Alignment(NamedTuple):
     score: float | None
 
     def __str__(self) -> str:
-        return format_links(self.links) + ("" if self.score is None else f" ||| {self.score:.4f}")
+        return self.format()
+
+    def format(self, probabilities: bool = False) -> str:
+        """`0-0 1-2`, or with `probabilities` `0-0:0.998 1-2:0.61`."""
+        text = format_links(self.links)
+        if probabilities:
+            text = " ".join(f"{link}:{p:.3g}" for link, p in zip(text.split(), self.probabilities, strict=True))
+        return text + ("" if self.score is None else f" ||| {self.score:.4f}")
 
 
 class LexiconEntry(NamedTuple):
@@ -60,6 +67,8 @@ class Aligner:
 
     def __init__(self, model: Model, threads: int | None = None) -> None:
         self.model = model
+        self.encoder_pairs = Settings.encoder_pairs
+        """A model's encoder reads the pairs of a call only if they are no more than this."""
         self._workers = Workers(threads)
         self._tables: tuple[list[str], np.ndarray] | None = None
 
@@ -71,10 +80,13 @@ class Aligner:
         bitext = _as_bitext(pairs)
         trainer = Trainer(bitext, settings or Settings(), Workers(threads))
         logger.info("training on %d pairs, with %d and %d stems", bitext.usable, *map(len, trainer.model.stems))
+        if trainer.model.evidence:
+            with _bar("encoding", min(bitext.size, trainer.settings.encoder_pairs), progress) as bar:
+                trainer.read_sample(bar.update)
         with _bar("training", trainer.workload, progress) as bar:
             trainer.advance = bar.update
             aligner = cls(trainer.run(), threads)
-        aligner._tables = bitext.words, trainer.words
+        aligner._tables, aligner.encoder_pairs = (bitext.words, trainer.words), trainer.settings.encoder_pairs
         return aligner
 
     @classmethod
@@ -134,7 +146,15 @@ class Aligner:
         def decode(batch: Batch) -> tuple[Batch, Decoded]:
             return batch, self.model.decode(batch, tables[1], decoding, scores)
 
-        batches = (batch for chunk in bitext.chunks() for batch in chunk.split(_DECODING_BATCH))
+        def prepared(chunk: Batch) -> Iterator[Batch]:
+            if (evidence := self.model.evidence) is None:
+                return chunk.split(_DECODING_BATCH)
+            if bitext.size <= self.encoder_pairs:
+                evidence.make_room()
+                evidence.read(chunk, bitext.words)
+            return (evidence.attach(batch, bitext.words) for batch in chunk.split(_DECODING_BATCH))
+
+        batches = (batch for chunk in bitext.chunks() for batch in prepared(chunk))
         with _bar("aligning", bitext.size, progress) as bar:
             for batch, decoded in self._workers.map(decode, batches):
                 yield batch, decoded

@@ -21,10 +21,16 @@ _MOST_WARNINGS = 20
 
 
 class Batch(NamedTuple):
-    """Sentence pairs in one array. Source k is `words[starts[2k] : starts[2k + 1]]`, and its target follows it."""
+    """Sentence pairs in one array. Source k is `words[starts[2k] : starts[2k + 1]]`, and its target follows it.
+
+    If an encoder has read pair k, `evidence[evidence_starts[k] : evidence_starts[k + 1]]` has a row of features for
+    each of its links, by source position and then by target position. Selecting, joining and splitting drop those.
+    """
 
     words: np.ndarray  # int32
     starts: np.ndarray  # int64, (2 * pairs + 1,)
+    evidence: np.ndarray = np.empty((0, 0), np.float32)
+    evidence_starts: np.ndarray = np.empty(0, np.int64)  # (pairs + 1,), or empty
 
     @classmethod
     def of(cls, sentences: Sequence[np.ndarray]) -> "Batch":

@@ -1,6 +1,7 @@
 """The CRF's features. Each is an indicator, so a potential is a product of looked-up `exp(weight)` values.
 
-One direction's weights are one vector, in the blocks below. Weights of both directions are `(2, SIZE)`.
+One direction's weights are one vector, in the blocks below. Weights of both directions are `(2, SIZE)`. A model
+with an encoder has a second such vector for the pairs that it has read, and then the weights of its real-valued features.
 """
 
 from typing import NamedTuple
@@ -21,6 +22,8 @@ JUMP_TO_WORD = JUMP + BUCKETS  # the target word,
 JUMP_AFTER_WORD = JUMP_TO_WORD + GROUPS * BUCKETS  # the target word before it,
 JUMP_FROM_WORD = JUMP_AFTER_WORD + GROUPS * BUCKETS  # and the source word that it leaves
 SIZE = JUMP_FROM_WORD + GROUPS * BUCKETS
+EVIDENCE = 2 * SIZE
+EVIDENCE_FEATURES = 3
 
 MAX_WEIGHT = 10.0
 """Keeps any product of potentials within float32."""
@@ -28,6 +31,7 @@ GRADIENT_UNIT = 2.0**-24
 """Gradients are summed as whole multiples of this."""
 
 _TYPICAL_LENGTH = 20
+_MAX_EVIDENCE = 20.0
 
 
 class Features(NamedTuple):
@@ -38,7 +42,7 @@ class Features(NamedTuple):
     targets: np.ndarray  # (J + 2,) groups, between two edges
 
 
-def initial_weights() -> np.ndarray:
+def initial_weights(encoder: bool = False) -> np.ndarray:
     """Prefer short steps forward, the diagonal, and words that look alike."""
     weights = np.zeros((2, SIZE), np.float32)
     overshoot = np.arange(BUCKETS) - BAND - 2
@@ -46,7 +50,15 @@ def initial_weights() -> np.ndarray:
     weights[:, DIAGONAL:SPELLING] = 0.5 - 0.1 * np.arange(_DISTANCES)
     weights[:, SPELLING + COGNATE : KIND_PAIR] = 2.5
     weights[:, NULL] = -1.5
-    return weights
+    if not encoder:
+        return weights
+    read = weights * _EV[0]
+    read[:, JUMP:JUMP_TO_WORD] = weights[:, JUMP:JUMP_TO_WORD] * _EV[1]
+    read[:, NULL] = _EV[2]
+    return np.hstack([weights, read, [[_EV[3], _EV[4], _EV[5]], [_EV[4], _EV[3], _EV[5]]]], dtype=np.float32)
+
+
+_EV = [0.3, 0.7, -4, 0.5, 0.5, 0.2]
 
 
 def potentials(weights: np.ndarray) -> np.ndarray:
@@ -102,6 +114,34 @@ def prior_chain(features: Features, factors: np.ndarray) -> Chain:
         for b in range(BUCKETS):
             leave[b, FIRST - 1 + i] = factors[JUMP_FROM_WORD + sources[i] * BUCKETS + b]
     return chain
+
+
+@kernel
+def weigh_evidence(chain: Chain, evidence: np.ndarray, factors: np.ndarray, reverse: bool) -> None:
+    """Multiply each link's potential by `exp(weights . evidence)`. `evidence` is `(source, target, features)`."""
+    weights = np.empty(len(factors), np.float32)
+    for k in range(len(factors)):
+        weights[k] = np.log(factors[k])
+    for s in range(evidence.shape[0]):
+        for t in range(evidence.shape[1]):
+            score = np.float32(0)
+            for k in range(len(weights)):
+                score += weights[k] * evidence[s, t, k]
+            j, i = (s, t) if reverse else (t, s)
+            chain.node[j, FIRST + i] *= np.exp(min(max(score, -_MAX_EVIDENCE), _MAX_EVIDENCE))
+
+
+@kernel
+def add_evidence_gradient(
+    gradient: np.ndarray, evidence: np.ndarray, posterior: Marginals, prior: Marginals, reverse: bool
+) -> None:
+    """Like `add_gradient`, for the weights of `weigh_evidence`."""
+    for s in range(evidence.shape[0]):
+        for t in range(evidence.shape[1]):
+            j, i = (s, t) if reverse else (t, s)
+            excess = (posterior.node[j, FIRST + i] - prior.node[j, FIRST + i]) / GRADIENT_UNIT
+            for k in range(len(gradient)):
+                gradient[k] += np.int64(excess * evidence[s, t, k])
 
 
 @kernel

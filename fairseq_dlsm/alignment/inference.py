@@ -12,7 +12,16 @@ import numpy as np
 from fairseq_dlsm.alignment.bitext import Batch
 from fairseq_dlsm.alignment.chain import FIRST, Chain, Marginals, forward_backward
 from fairseq_dlsm.alignment.emissions import COUNT_UNIT, Emissions, look_up
-from fairseq_dlsm.alignment.features import SIZE, Features, add_gradient, extract, prior_chain
+from fairseq_dlsm.alignment.features import (
+    EVIDENCE,
+    SIZE,
+    Features,
+    add_evidence_gradient,
+    add_gradient,
+    extract,
+    prior_chain,
+    weigh_evidence,
+)
 from fairseq_dlsm.alignment.native import atomic_add, kernel
 from fairseq_dlsm.alignment.pair_index import EMPTY
 from fairseq_dlsm.alignment.words import COGNATE, spelling_code
@@ -43,8 +52,23 @@ def sentence(batch: Batch, words: np.ndarray, pair: int, side: int) -> np.ndarra
 
 
 @kernel
-def _direction(features: Features, factors: np.ndarray, ratios: np.ndarray) -> Direction:
-    prior = prior_chain(features, factors)
+def _evidence(batch: Batch, pair: int) -> np.ndarray:
+    """The encoder's features of a pair, `(source, target, features)`. It is empty if the pair was not read."""
+    starts, features = batch.evidence_starts, batch.evidence.shape[1]
+    if not len(starts) or starts[pair] == starts[pair + 1]:
+        return batch.evidence[:0].reshape((0, 0, features))
+    sources = batch.starts[2 * pair + 1] - batch.starts[2 * pair]
+    targets = batch.starts[2 * pair + 2] - batch.starts[2 * pair + 1]
+    return batch.evidence[starts[pair] : starts[pair + 1]].reshape((sources, targets, features))
+
+
+@kernel
+def _direction(
+    features: Features, factors: np.ndarray, ratios: np.ndarray, evidence: np.ndarray, reverse: bool
+) -> Direction:
+    prior = prior_chain(features, factors[SIZE if len(evidence) else 0 :])
+    if len(evidence):
+        weigh_evidence(prior, evidence, factors[EVIDENCE:], reverse)
     node = prior.node.copy()
     for j in range(ratios.shape[0]):
         for i in range(ratios.shape[1]):
@@ -60,7 +84,12 @@ def directions(
     sources, targets = sentence(batch, words, pair, np.intp(0)), sentence(batch, words, pair, np.intp(1))
     slots, forward_ratios, reverse_ratios = look_up(emissions, sources, targets)
     forward, reverse = extract(sources, targets)
-    return _direction(forward, factors[0], forward_ratios), _direction(reverse, factors[1], reverse_ratios), slots
+    evidence = _evidence(batch, pair)
+    return (
+        _direction(forward, factors[0], forward_ratios, evidence, np.bool_(False)),
+        _direction(reverse, factors[1], reverse_ratios, evidence, np.bool_(True)),
+        slots,
+    )
 
 
 @kernel
@@ -165,7 +194,7 @@ def gradient(
 
     With agreement, the CRF is drawn towards the posteriors of the persuaded chains instead of its own.
     """
-    sums = np.zeros((2, SIZE), np.int64)
+    sums = np.zeros(factors.shape, np.int64)
     yes = np.bool_(True)
     while True:
         claimed = atomic_add(cursor, 0, 1)
@@ -174,12 +203,19 @@ def gradient(
         pair = order[claimed]
         both = directions(batch, pair, words, emissions, factors)[:2]
         own = posterior(both[0], not agreement), posterior(both[1], not agreement)
+        evidence = _evidence(batch, pair)
         for d in range(2):
             wanted = own[d]
             if agreement:
                 persuade(both[d], own[1 - d])
                 wanted = posterior(both[d], yes)
             prior = forward_backward(both[d].prior, both[d].sources, yes)
-            add_gradient(sums[d], both[d].features, wanted, prior)
             gains[pair] += own[d].log_sum - prior.log_sum
+            if len(evidence):
+                add_gradient(sums[d, SIZE:], both[d].features, wanted, prior)
+                add_evidence_gradient(sums[d, EVIDENCE:], evidence, wanted, prior, d == 1)
+                if not agreement:
+                    continue
+                prior = forward_backward(prior_chain(both[d].features, factors[d]), both[d].sources, yes)
+            add_gradient(sums[d], both[d].features, wanted, prior)
     return sums

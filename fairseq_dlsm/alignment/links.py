@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fairseq_dlsm.alignment.reading import FilePath, tokens
@@ -16,6 +16,7 @@ Lengths = Sequence[tuple[int, int]]
 """The numbers of source and target tokens of each pair."""
 
 _LINK = re.compile(r"([0-9]{1,9})([-?pP])([0-9]{1,9})")
+_NUMBERED = re.compile(r"^\d+(\t|$)")
 _NAACL = re.compile(r"\s*([0-9]{1,7})\s+([0-9]{1,9})\s+([0-9]{1,9})(?:\s+([SPsp]))?(?:\s+[0-9.]+)?\s*")
 
 
@@ -55,7 +56,7 @@ def read_links(
         first: read only this many pairs.
     """
     name = display_name(path)
-    written, pairs, naacl = _parse(read_lines(path, encoding), name, first)
+    written, pairs, naacl = _parse(_gold_lines(path, encoding), name, first)
     if naacl:
         base = 1
     elif base is None:
@@ -80,6 +81,11 @@ def read_links(
         if sure:
             result[pair].sure.add(link)
     return result
+
+
+def _gold_lines(path: FilePath, encoding: str | None) -> Iterator[str]:
+    """Without the number that SimAlign puts before each line's links."""
+    return (line if _NAACL.fullmatch(line) else _NUMBERED.sub("", line) for line in read_lines(path, encoding))
 
 
 def _parse(lines: Iterable[str], name: str, first: int | None) -> tuple[list[_Written], int, bool]:

@@ -8,9 +8,10 @@ import numpy as np
 from fairseq_dlsm.alignment import decoding, inference
 from fairseq_dlsm.alignment.bitext import Batch, Bitext
 from fairseq_dlsm.alignment.emissions import Emissions, entries, new_emissions
+from fairseq_dlsm.alignment.evidence import Evidence
 from fairseq_dlsm.alignment.features import GRADIENT_UNIT, initial_weights, potentials
 from fairseq_dlsm.alignment.pair_index import cooccurrences, scatter
-from fairseq_dlsm.alignment.settings import METHODS, Decoding, Settings
+from fairseq_dlsm.alignment.settings import METHODS, THRESHOLD, Decoding, Settings, threshold_for
 from fairseq_dlsm.alignment.words import STEM, Spellings, Stems
 from fairseq_dlsm.alignment.workers import Workers
 
@@ -38,20 +39,28 @@ class Model:
     emissions: Emissions
     feature_weights: np.ndarray
     agreement: bool
+    threshold: float = THRESHOLD
+    """For links, unless the caller names one."""
+    romanize: bool = False
+    """Spellings are compared in Latin letters."""
+    evidence: Evidence | None = None
 
     @classmethod
     def untrained(cls, bitext: Bitext, settings: Settings, workers: Workers) -> tuple["Model", np.ndarray]:
         """A model with room for every pair of stems that meet in `bitext`, and the word tables of that."""
-        spellings = Spellings(bitext.words)
+        spellings, size = Spellings(bitext.words, romanize=True), int(bitext.counts.sum()) // 2
+        settings = settings.for_size(size)
         source, target = (Stems.count(spellings, counts, settings.stem_length) for counts in bitext.counts)
         words = np.stack([source.table(spellings), target.table(spellings)])
         slots = scatter(cooccurrences(bitext.chunks(), words, (len(source) + 1, len(target) + 1), workers), workers)[0]
         emissions = new_emissions(slots, (source.frequencies, target.frequencies), settings.smoothing)
-        return cls((source, target), emissions, initial_weights(), settings.agreement), words
+        evidence = Evidence(settings.encoder_name, settings.encoder_layer) if settings.encoder_name else None
+        weights, threshold = initial_weights(evidence is not None), threshold_for(size, evidence is not None)
+        return cls((source, target), emissions, weights, settings.agreement, threshold, True, evidence), words
 
     def word_tables(self, vocabulary: list[str]) -> np.ndarray:
         """`(2, len(vocabulary), columns)`: each word as a source word and as a target word."""
-        spellings = Spellings(vocabulary)
+        spellings = Spellings(vocabulary, self.romanize)
         return np.stack([stems.table(spellings) for stems in self.stems])
 
     def gradient(self, batch: Batch, words: np.ndarray, workers: Workers, agreement: bool) -> Gradient:
@@ -64,7 +73,8 @@ class Model:
 
     def decode(self, batch: Batch, words: np.ndarray, how: Decoding, with_gains: bool) -> Decoded:
         """The links of a batch, on the calling thread."""
-        choice = self.agreement, METHODS.index(how.links), float(how.threshold), with_gains
+        threshold = self.threshold if how.threshold is None else how.threshold
+        choice = self.agreement, METHODS.index(how.links), float(threshold), with_gains
         return Decoded(*decoding.decode(batch, words, self.emissions, potentials(self.feature_weights), *choice))
 
     def frequency_log_likelihood(self, batch: Batch, words: np.ndarray) -> float:

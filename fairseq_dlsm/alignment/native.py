@@ -4,43 +4,21 @@ Sentences are too short for the compiler's own vectoriser, whose loops pay off f
 these operations to whatever the processor has, so nothing here is specific to x86.
 """
 
-import contextlib
 import operator
 from typing import Any
 
-import numba
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import models, overload, register_model
+
+from fairseq_dlsm.alignment.compiling import kernel as kernel
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT32 = ir.IntType(32)
 _RELAXED = ("contract", "reassoc")
 intrinsic: Any = extending.intrinsic  # Its stubs do not know that callers leave out the first argument.
-
-
-class _QuickCache(FunctionCache):
-    """numba sets up its whole compiler, and imports SciPy, before it loads compiled code. That doubles the start-up."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        try:
-            return self._load_overload(signature, context)
-        except (AttributeError, TypeError, OSError):  # Another numba, or an unreadable file.
-            return super().load_overload(signature, context)
-
-
-def kernel(function: Any) -> Any:
-    """Compile a function once, keep it on disk, and let it run beside other threads."""
-    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {*_RELAXED, "nsz"}, "no_cfunc_wrapper": True}
-    compiled: Any = numba.njit(function, nogil=True, **options)
-    with contextlib.suppress(RuntimeError):  # No folder can be written, as in a read-only container.
-        compiled._cache = _QuickCache(function)
-    return compiled
 
 
 class _Lanes(types.Type):

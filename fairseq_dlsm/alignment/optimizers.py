@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from fairseq_dlsm.alignment.bitext import Batch
-from fairseq_dlsm.alignment.features import JUMP_TO_WORD, MAX_WEIGHT, SIZE
+from fairseq_dlsm.alignment.features import EVIDENCE_FEATURES, JUMP_TO_WORD, MAX_WEIGHT, SIZE
 from fairseq_dlsm.alignment.model import Model
 from fairseq_dlsm.alignment.settings import Settings
 from fairseq_dlsm.alignment.workers import Workers
 
-_PACE = np.where(np.arange(SIZE) < JUMP_TO_WORD, 1, 1 / 3).astype(np.float32)
+_PLAIN_PACE = np.where(np.arange(SIZE) < JUMP_TO_WORD, 1, 1 / 3)
+_PACE = np.concatenate([_PLAIN_PACE, _PLAIN_PACE, np.full(EVIDENCE_FEATURES, 0.05)], dtype=np.float32)
 """AdaGrad's relative rates: features of single words have less evidence, and move more slowly."""
 
 
@@ -59,7 +60,7 @@ class StochasticAscent:
         gradient = self.model.gradient(batch, self.words, workers, self.model.agreement).weights.astype(np.float32)
         if self.settings.optimizer == "adagrad":
             self._squares += gradient * gradient
-            gradient *= _PACE / np.sqrt(self._squares)
+            gradient *= _PACE[: gradient.shape[1]] / np.sqrt(self._squares)
         else:
             gradient /= max(len(batch.words) / 2, 1)
         weights = self.model.feature_weights

@@ -1,13 +1,18 @@
 """How to train and how to choose links. Each field is a flag of `dlsm align`, with hyphens for underscores."""
 
 import math
-from dataclasses import dataclass, field, fields
+import os
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from fairseq_dlsm.errors import UserError
 
 MAX_LENGTH = 2048
 """The default limit on the tokens of a sentence. A pair needs memory in proportion to the product of its lengths."""
+
+THRESHOLD = 0.35
+ENCODER = "sentence-transformers/LaBSE"
+"""What `--encoder` alone names."""
 
 OPTIMIZERS = ("adagrad", "sgd-fixed", "sgd-epoch", "sgd-decay", "sgd-geometric", "lbfgs")
 METHODS = ("posterior", "forward", "reverse", "intersection", "union", "grow-diag-final-and")
@@ -23,7 +28,11 @@ def _check(options: Any) -> None:
         if rule["choices"]:
             if value not in rule["choices"]:
                 raise UserError(f"{flag} is {value!r}; choose from {', '.join(rule['choices'])}")
-        elif value is not None and not (rule["least"] <= value <= rule["most"] and math.isfinite(value)):
+        elif (
+            value is not None
+            and not isinstance(value, str | os.PathLike)
+            and not (rule["least"] <= value <= rule["most"] and math.isfinite(value))
+        ):
             ceiling = f" and at most {rule['most']:g}" if math.isfinite(rule["most"]) else ""
             raise UserError(f"{flag} is {value}; give a number of at least {rule['least']:g}{ceiling}")
 
@@ -33,7 +42,12 @@ class Settings:
     """The model and its training. The defaults are meant for every language."""
 
     stem_length: int = _option(5, "letters of a word that the emissions see; 0 for whole words")
-    smoothing: float = _option(10.0, "pseudo-counts that draw each emission row towards word frequency", 1e-3, 1e9)
+    smoothing: float | None = _option(
+        None,
+        "pseudo-counts that draw each emission row towards word frequency (default: by the corpus's size)",
+        1e-3,
+        1e9,
+    )
     agreement: bool = _option(True, "train and decode the two directions together; without it, the plain model")
     model1_passes: int = _option(3, "passes of IBM Model 1 that start the emissions")
     rounds: int = _option(4, "rounds of block-coordinate descent: feature weights, then emissions")
@@ -49,11 +63,31 @@ class Settings:
     lbfgs_iterations: int = _option(5, "L-BFGS iterations in a round", 1)
     asynchronous: bool = _option(False, "let threads update the weights without locks; runs then differ")
     seed: int = _option(1, "seed of the order of pairs")
+    encoder: str | None = _option(None, f"add a multilingual encoder's evidence, by name or folder (alone: {ENCODER})")
+    encoder_layer: int | None = _option(None, "the layer to read (default: the best known, or two thirds up)", 1)
+    encoder_pairs: int = _option(30_000, "of a larger corpus it reads a sample of this size, and teaches the rest", 1)
 
     def __post_init__(self) -> None:
         _check(self)
         if self.asynchronous and self.optimizer == "lbfgs":
             raise UserError("L-BFGS has no asynchronous form; drop --asynchronous or choose another --optimizer")
+        if self.encoder_layer and not self.encoder:
+            raise UserError("--encoder-layer needs an encoder; add --encoder")
+
+    @property
+    def encoder_name(self) -> str | None:
+        """The encoder, as it reads from any folder."""
+        name = ENCODER if self.encoder in (True, "auto") else self.encoder
+        return os.path.abspath(name) if name and os.path.isdir(name) else name and str(name)
+
+    def for_size(self, words: int) -> "Settings":
+        """These settings, with the smoothing for a corpus of so many words a side."""
+        return replace(self, smoothing=self.smoothing or 10.0)
+
+
+def threshold_for(words: int, encoder: bool) -> float:
+    """The threshold for a corpus of so many words a side."""
+    return THRESHOLD
 
 
 @dataclass(frozen=True)
@@ -66,7 +100,9 @@ class Decoding:
         "reverse: at most one for each source word; the others join those two",
         choices=METHODS,
     )
-    threshold: float = _option(0.35, "least geometric mean of a link's two posteriors", 0, 1)
+    threshold: float | None = _option(
+        None, "least geometric mean of a link's two posteriors (default: the model's)", 0, 1
+    )
 
     def __post_init__(self) -> None:
         _check(self)

@@ -9,16 +9,22 @@ from typing import Any
 import numpy as np
 
 from fairseq_dlsm.alignment.emissions import entries, new_emissions
-from fairseq_dlsm.alignment.features import SIZE
+from fairseq_dlsm.alignment.evidence import Evidence
+from fairseq_dlsm.alignment.features import initial_weights
 from fairseq_dlsm.alignment.files import replacing
 from fairseq_dlsm.alignment.model import Model
 from fairseq_dlsm.alignment.pair_index import Rows, scatter, starts_of
 from fairseq_dlsm.alignment.reading import FilePath
+from fairseq_dlsm.alignment.settings import THRESHOLD
 from fairseq_dlsm.alignment.words import Stems
 from fairseq_dlsm.alignment.workers import Workers
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.storage.versions import Format
 
-FORMAT, VERSION = "fairseq_dlsm aligner", 1
+_HEADER = Format(
+    (lambda header: {**header, "threshold": THRESHOLD, "romanize": False, "encoder": None, "encoder_layer": None},)
+)
+FORMAT, VERSION = "fairseq_dlsm aligner", _HEADER.version
 
 
 def to_arrays(model: Model) -> dict[str, np.ndarray]:
@@ -29,6 +35,10 @@ def to_arrays(model: Model) -> dict[str, np.ndarray]:
         "version": VERSION,
         "agreement": model.agreement,
         "smoothing": model.emissions.smoothing,
+        "threshold": model.threshold,
+        "romanize": model.romanize,
+        "encoder": model.evidence and model.evidence.name,
+        "encoder_layer": model.evidence and model.evidence.layer,
         "stem_length": model.stems[0].length,
         "source_stems": model.stems[0].names,
         "target_stems": model.stems[1].names,
@@ -51,12 +61,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray], name: str) -> Model:
         header = json.loads(arrays["header"].tobytes())
         if header["format"] != FORMAT:
             raise ValueError(header["format"])
-        if header["version"] != VERSION:
-            raise UserError(
-                f"{name} has format version {header['version']} and this release reads {VERSION}; "
-                "train it again, or use the release that wrote it"
-            )
-        return _build(header, arrays)
+        return _build(_HEADER.upgrade({**header, "format": header["version"]}, name), arrays)
     except (KeyError, TypeError, ValueError):
         raise _not_a_model(name) from None
 
@@ -82,8 +87,10 @@ def _build(header: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Model:
     emissions = new_emissions(index, (source.frequencies, target.frequencies), header["smoothing"])
     emissions.counts[slots] = _checked(arrays["pair_counts"], np.float32, (pairs, 2), 0)
     emissions.totals[:] = _checked(arrays["totals"], np.float32, emissions.totals.shape, 0)
-    weights = _checked(arrays["feature_weights"], np.float32, (2, SIZE), -1e18)
-    return Model((source, target), emissions, weights, bool(header["agreement"]))
+    evidence = Evidence(str(header["encoder"]), header["encoder_layer"]) if header["encoder"] else None
+    weights = _checked(arrays["feature_weights"], np.float32, initial_weights(bool(evidence)).shape, -1e18)
+    choices = bool(header["agreement"]), float(header["threshold"]), bool(header["romanize"])
+    return Model((source, target), emissions, weights, *choices, evidence)
 
 
 def _not_a_model(name: FilePath) -> UserError:

@@ -1,5 +1,6 @@
 """Block-coordinate descent: the feature weights and the emissions take turns."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ from fairseq_dlsm.alignment.settings import Decoding, Settings
 from fairseq_dlsm.alignment.workers import Workers
 from fairseq_dlsm.errors import UserError
 
-_WEIGHT_ORDER, _ONLINE_ORDER = range(2)
+_WEIGHT_ORDER, _ONLINE_ORDER, _READ_ORDER = range(3)
 
 
 class Trainer:
@@ -40,6 +41,7 @@ class Trainer:
         self._tallies = np.zeros(self.model.emissions.counts.size, np.int64)
         self._running = np.zeros_like(self.model.emissions.counts) if settings.em == "online" else None
         self._epochs = self._online_steps = 0
+        self._read: Batch | None = None
 
     @property
     def workload(self) -> int:
@@ -49,8 +51,19 @@ class Trainer:
         epoch *= settings.lbfgs_iterations + 1 if settings.optimizer == "lbfgs" else 1
         return (settings.model1_passes + settings.rounds * settings.em_passes) * size + (settings.rounds + 1) * epoch
 
+    @property
+    def online_state(self) -> tuple[int, np.ndarray]:
+        """The steps and the running sums of online EM, which a checkpoint needs beside the model."""
+        assert self._running is not None
+        return self._online_steps, self._running
+
+    @online_state.setter
+    def online_state(self, state: tuple[int, np.ndarray]) -> None:
+        self._online_steps, self._running = state[0], state[1].copy()
+
     def run(self) -> Model:
         """The whole schedule. It ends on the weights, so that those suit the final emissions."""
+        self.read_sample()
         self.start_emissions()
         self.update_weights()
         for _ in range(self.settings.rounds):
@@ -63,17 +76,36 @@ class Trainer:
         model = self.model
         sources, targets, counts = entries(saved.emissions)
         same = [stems.names for stems in saved.stems] == [stems.names for stems in model.stems]
-        same &= (saved.agreement, saved.emissions.smoothing) == (model.agreement, model.emissions.smoothing)
+        same &= (saved.agreement, saved.feature_weights.shape) == (model.agreement, model.feature_weights.shape)
+        same &= self.settings.smoothing in (None, saved.emissions.smoothing)
         if not same or EMPTY in (slots := find(model.emissions.slots, sources, targets)):
             raise UserError("the checkpoint comes from other text or model flags; use those, or a new --save-dir")
+        model.emissions = model.emissions._replace(smoothing=saved.emissions.smoothing)
+        model.threshold, model.romanize = saved.threshold, saved.romanize
+        self.words[:] = model.word_tables(self.bitext.words)
         model.emissions.counts[slots] = counts
         model.emissions.totals[:] = saved.emissions.totals
         model.feature_weights[:] = saved.feature_weights
 
+    def read_sample(self, advance: Callable[[int], Any] = int) -> None:
+        """Have the encoder, if there is one, read the corpus or a sample of it."""
+        if (evidence := self.model.evidence) is None or self._read is not None:
+            return
+        seed, most = (self.settings.seed, _READ_ORDER), self.settings.encoder_pairs
+        self._read = Batch.join(list(self.bitext.shuffled(CHUNK_PAIRS, seed, most)))
+        evidence.read(self._read, self.bitext.words, advance)
+
+    def with_evidence(self, batch: Batch) -> Batch:
+        evidence = self.model.evidence
+        return batch if evidence is None else evidence.attach(batch, self.bitext.words)
+
     def start_emissions(self) -> None:
-        """The passes of IBM Model 1."""
+        """The passes of IBM Model 1, and then one in which an encoder has its say."""
         for _ in range(self.settings.model1_passes):
             self._expect(self.bitext.chunks(), inference.count_model1)
+            self._maximise()
+        if self.model.evidence:
+            self._expect(self.bitext.chunks(), inference.count, potentials(self.model.feature_weights))
             self._maximise()
 
     def update_emissions(self) -> None:
@@ -93,13 +125,17 @@ class Trainer:
                 self._maximise(keep=1 - step, gain=step * self.bitext.size / batch.size)
                 self._online_steps += 1
 
-    def update_weights(self) -> None:
-        """One epoch of SGD or AdaGrad, or one round's iterations of L-BFGS."""
-        settings = self.settings
+    def update_weights(self, epoch: int | None = None) -> None:
+        """One epoch of SGD or AdaGrad, or one round's iterations of L-BFGS. A run that was resumed names the `epoch`."""
+        settings, self._epochs = self.settings, self._epochs if epoch is None else epoch
 
         def draw(size: int) -> Iterator[Batch]:
             seed = settings.seed, _WEIGHT_ORDER, self._epochs
-            return self._reported(self.bitext.shuffled(size, seed, settings.weight_pairs))
+            batches = self._reported(self.bitext.shuffled(size, seed, settings.weight_pairs))
+            if self._read is not None and self._read.size < self.bitext.size:
+                drawn = np.random.default_rng(seed).permutation(self._read.size)[: settings.weight_pairs or None]
+                batches = itertools.chain(batches, self._read.select(drawn).split(size))
+            return map(self.with_evidence, batches)
 
         if settings.optimizer == "lbfgs":
             run_lbfgs(self.model, self.words, lambda: draw(CHUNK_PAIRS), settings.lbfgs_iterations, self.workers)
@@ -111,7 +147,9 @@ class Trainer:
         """The marginal log-likelihood of both directions' reconstructions."""
 
         def measure(batch: Batch) -> float:
-            gains = self.model.decode(batch, self.words, Decoding(threshold=1), with_gains=True).gains
+            gains = self.model.decode(
+                self.with_evidence(batch), self.words, Decoding(threshold=1), with_gains=True
+            ).gains
             return float(gains.sum()) + self.model.frequency_log_likelihood(batch, self.words)
 
         return sum(self.workers.map(measure, batches))
@@ -129,6 +167,7 @@ class Trainer:
         model = self.model
         for batch in self._reported(batches):
             own = batch.select(np.arange(self.rank, batch.size, self.ranks)) if self.ranks > 1 else batch
+            own = self.with_evidence(own) if factors else own
             self.workers.share(kernel, own, self.words, model.emissions, *factors, model.agreement, self._tallies)
         self.add_up(self._tallies)
 

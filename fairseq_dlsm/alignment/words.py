@@ -31,6 +31,9 @@ _SAME = _LONG + (_PREFIX_LETTERS + 1) * _LIKENESSES
 SPELLINGS = _SAME + 2 * (_SHORT + 1)
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_OTHER_LETTERS = re.compile("[\u0370-\u1cff\u1f00-\u1fff\u3040-\u31ff\ua000-\ud7ff]")
+_HAN = re.compile("[\u3400-\u9fff]")
+_UNSOUNDED = re.compile("['`]")
 
 
 def fold(word: str) -> str:
@@ -77,12 +80,25 @@ class Stems:
 class Spellings:
     """The part of a word table that holds in any language."""
 
-    def __init__(self, words: Sequence[str]) -> None:
+    def __init__(self, words: Sequence[str], romanize: bool = False) -> None:
         self.folded = [fold(word) for word in words]
+        compared = [word if word.isascii() else _romanized(word) for word in self.folded] if romanize else self.folded
         self.table = np.zeros((len(words), IDENTITY + 1), np.int64)
         self.table[:, KIND] = [LETTERS if word.isalpha() else _kind(word) for word in self.folded]
-        self.table[:, LENGTH] = list(map(len, self.folded))
-        _spell(np.frombuffer("".join(self.folded).encode("utf-32-le", "surrogatepass"), np.int32), self.table)
+        self.table[:, LENGTH] = list(map(len, compared))
+        _spell(np.frombuffer("".join(compared).encode("utf-32-le", "surrogatepass"), np.int32), self.table)
+
+
+def _romanized(word: str) -> str:
+    """The word in Latin letters, if it is in another alphabet or syllabary.
+
+    Chinese characters stay: their sounds say nothing of their meaning, and they match between Chinese and Japanese.
+    """
+    if _OTHER_LETTERS.search(word) is None or _HAN.search(word):
+        return word
+    from anyascii import anyascii
+
+    return _UNSOUNDED.sub("", anyascii(word).lower()) or word
 
 
 def _kind(word: str) -> int:

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairseq_dlsm.alignment.settings import MAX_LENGTH, Decoding, Settings
+from fairseq_dlsm.alignment.settings import ENCODER, MAX_LENGTH, Decoding, Settings
 from fairseq_dlsm.errors import UserError
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _OUTPUTS = ("save", "forward_links", "reverse_links", "lexicon")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The flags. Those of training and decoding are the fields of `Settings` and `Decoding`."""
-    parser.add_argument("source", metavar="SOURCE", help="tokenised text, or lines of 'source ||| target'; - for stdin")
+    parser.add_argument("source", metavar="SOURCE", help="tokenised text, or pairs parted by ||| or a tab; - for stdin")
     parser.add_argument("target", metavar="TARGET", nargs="?", help="its translation, line by line")
     parser.add_argument("--model", metavar="FILE", help="do not train: use what --save or fairseq-train wrote")
     parser.add_argument("--save", metavar="FILE", help="write the model")
@@ -34,9 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="longer sentences get a blank line (%(default)s)",
     )
+    parser.add_argument("--split-whitespace", action="store_true", help="split at every kind of space, as fairseq does")
     parser.add_argument("--quiet", action="store_true", help="show only warnings")
     output = parser.add_argument_group("output")
     _add_fields(output, Decoding)
+    output.add_argument("--probabilities", action="store_true", help="write each link as 0-1:0.97")
     output.add_argument("--scores", action="store_true", help="append '||| score'; higher is a likelier translation")
     output.add_argument("--forward-links", metavar="FILE", help="also write the forward links")
     output.add_argument("--reverse-links", metavar="FILE", help="also write the reverse links, source position first")
@@ -51,8 +53,12 @@ def _add_fields(group: Any, record: Any) -> None:
             options: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
         elif choices:
             options = {"choices": choices}
+        elif field.name == "encoder":
+            options = {"nargs": "?", "const": ENCODER, "metavar": "NAME"}
         else:
-            options = {"type": int, "metavar": "N"} if field.type is int else {"type": float, "metavar": "X"}
+            options = (
+                {"type": int, "metavar": "N"} if field.type in (int, int | None) else {"type": float, "metavar": "X"}
+            )
         text += "" if field.default is None else f" (default: {field.default})"
         group.add_argument("--" + field.name.replace("_", "-"), help=text, **options)
 
@@ -80,14 +86,15 @@ def run(args: argparse.Namespace) -> None:
     """Read all the input first, so that a bad line is reported before any work."""
     training = _given(args, Settings)
     settings, decoding = Settings(**training), Decoding(**_given(args, Decoding))
-    if args.model and training:
-        raise UserError(f"--{next(iter(training)).replace('_', '-')} is for training; drop it or --model")
+    if args.model and (only_training := [name for name in training if name not in ("encoder", "encoder_pairs")]):
+        raise UserError(f"--{only_training[0].replace('_', '-')} is for training; drop it or --model")
     if args.threshold is not None and decoding.links != "posterior":
         raise UserError(f"--threshold has no effect on --links {decoding.links}; drop one of them")
     _check_outputs(args)
     if args.quiet:
         logging.getLogger("fairseq_dlsm").setLevel(logging.WARNING)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here multiplies matrices, and idle threads spin.
+    if not (args.encoder or args.model):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing multiplies matrices, and idle threads spin.
     gc.disable()  # Aligning makes no garbage cycles, and the collector would keep walking numba's many objects.
     try:
         _align(args, settings, decoding)
@@ -102,11 +109,17 @@ def _align(args: argparse.Namespace, settings: Settings, decoding: Decoding) -> 
     from fairseq_dlsm.alignment.reading import read_pairs
 
     aligner = load_aligner(args.model, args.threads) if args.model else None
-    bitext = Bitext(read_pairs(args.source, args.target, args.encoding), args.max_length)
+    if aligner:
+        aligner.encoder_pairs = settings.encoder_pairs
+        if settings.encoder_name:
+            if aligner.model.evidence is None:
+                raise UserError(f"{args.model} was trained without an encoder; drop --encoder or --model")
+            aligner.model.evidence.name = settings.encoder_name
+    bitext = Bitext(read_pairs(args.source, args.target, args.encoding, args.split_whitespace), args.max_length)
     aligner = aligner or Aligner.train(bitext, settings, args.threads, progress=not args.quiet)
     _write_files(args, aligner, bitext, decoding)
     for alignment in aligner.align_all(bitext, decoding, args.scores, not args.quiet and not sys.stdout.isatty()):
-        sys.stdout.write(f"{alignment}\n")
+        sys.stdout.write(f"{alignment.format(args.probabilities)}\n")
 
 
 def load_aligner(path: str, threads: int | None) -> "Aligner":

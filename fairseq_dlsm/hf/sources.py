@@ -11,9 +11,22 @@ from fairseq_dlsm.errors import UserError
 
 ROLES = BASE, EMBEDDER, LANGUAGE_MODEL = "base", "embedder", "language_model"
 """The roles of pretrained models. Each is also the name of a subfolder in a model folder."""
-_CLASSES = {BASE: "AutoModelForSeq2SeqLM", EMBEDDER: "AutoModel", LANGUAGE_MODEL: "AutoModelForCausalLM"}
-_FLAGS = {BASE: "--base", EMBEDDER: "--embedder", LANGUAGE_MODEL: "--sentence-prior"}
-_KINDS = {BASE: "an encoder-decoder", EMBEDDER: "a sentence encoder", LANGUAGE_MODEL: "a causal language model"}
+ENCODER = "encoder"
+"""The aligner's."""
+
+
+class _Role(NamedTuple):
+    loader: str
+    kind: str
+    flag: str
+
+
+_ROLES = {
+    BASE: _Role("AutoModelForSeq2SeqLM", "an encoder-decoder", "--base"),
+    EMBEDDER: _Role("AutoModel", "a sentence encoder", "--embedder"),
+    LANGUAGE_MODEL: _Role("AutoModelForCausalLM", "a causal language model", "--sentence-prior"),
+    ENCODER: _Role("AutoModel", "an encoder", "--encoder"),
+}
 
 
 class Facts(NamedTuple):
@@ -22,6 +35,7 @@ class Facts(NamedTuple):
 
 
 KNOWN = {
+    "sentence-transformers/LaBSE": Facts(1890, "Apache-2.0"),
     "facebook/bart-base": Facts(560, "Apache-2.0"),
     "google/flan-t5-base": Facts(990, "Apache-2.0"),
     "sentence-transformers/all-MiniLM-L6-v2": Facts(90, "Apache-2.0"),
@@ -60,8 +74,8 @@ def _opening(name: str, role: str) -> Iterator[Any]:
     except Exception as error:  # The hub, the tokenisers and safetensors each have types of their own.
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise Unavailable(
-            f"cannot open {name} as {_KINDS[role]} ({cause:.160}); check the name and the network, "
-            f"or give {_FLAGS[role]} a folder"
+            f"cannot open {name} as {_ROLES[role].kind} ({cause:.160}); check the name and the network, "
+            f"or give {_ROLES[role].flag} a folder"
         ) from error
 
 
@@ -82,7 +96,7 @@ def load_tokenizer(name: str, role: str = BASE) -> Any:
 def load_model(name: str, role: str) -> Any:
     """In fp32, whatever it was stored in."""
     with _opening(name, role) as transformers:
-        return _from_cache_first(getattr(transformers, _CLASSES[role]), name, dtype="float32").eval()
+        return _from_cache_first(getattr(transformers, _ROLES[role].loader), name, dtype="float32").eval()
 
 
 def relative_size(name: str) -> float:
@@ -96,7 +110,7 @@ def store(name: str, role: str, folder: Path) -> dict[str, Any]:
     """Copy a model into its subfolder of `folder` as safetensors, and say where it came from."""
     with _opening(name, role) as transformers:
         revision = getattr(_from_cache_first(transformers.AutoConfig, name), "_commit_hash", None)
-        model = _from_cache_first(getattr(transformers, _CLASSES[role]), name, dtype="auto")
+        model = _from_cache_first(getattr(transformers, _ROLES[role].loader), name, dtype="auto")
     model.save_pretrained(folder / role)
     load_tokenizer(name, role).save_pretrained(folder / role)
     licence = KNOWN[name].licence if name in KNOWN else None

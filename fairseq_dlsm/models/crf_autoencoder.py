@@ -5,7 +5,7 @@ That package loads numba, so it is imported only once a model is built.
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Optional
 
 import numpy as np
 import torch
@@ -36,7 +36,12 @@ class CrfAutoencoderConfig(FairseqDataclass):
     """The model's flags."""
 
     stem_length: int = shared_flag(Settings, "stem_length")
-    smoothing: float = shared_flag(Settings, "smoothing")
+    smoothing: Optional[float] = shared_flag(Settings, "smoothing")  # noqa: UP045
+    encoder: Optional[str] = field(  # noqa: UP045
+        default=None, metadata={"help": "add a multilingual encoder's evidence, by name or folder, or auto"}
+    )
+    encoder_layer: Optional[int] = shared_flag(Settings, "encoder_layer")  # noqa: UP045
+    encoder_pairs: int = shared_flag(Settings, "encoder_pairs")
     no_agreement: bool = field(default=False, metadata={"help": "train the two directions apart: the plain model"})
 
 
@@ -66,7 +71,7 @@ class CrfAutoencoder(BaseFairseqModel):
 
         super().__init__()
         self.cfg, self.vocabulary, self.threads = cfg, vocabulary, threads
-        self.feature_weights = torch.nn.Parameter(torch.from_numpy(initial_weights()))
+        self.feature_weights = torch.nn.Parameter(torch.from_numpy(initial_weights(bool(cfg.encoder))))
         self.em_epochs = 0
         self._workers = Workers(threads)
         self._aligner: Model | None = None
@@ -94,7 +99,7 @@ class CrfAutoencoder(BaseFairseqModel):
 
         With agreement, what flows back is the agreement update, as in `dlsm align`, and not the value's own gradient.
         """
-        aligner, batch = self.aligner(), _as_batch(words, starts)
+        aligner, batch = self.aligner(), self._batch(words, starts)
         gradient, gain = aligner.gradient(batch, self._words, self._workers, aligner.agreement)
         value = gain + aligner.frequency_log_likelihood(batch, self._words)
         return _Likelihood.apply(self.feature_weights, value, gradient)
@@ -103,8 +108,19 @@ class CrfAutoencoder(BaseFairseqModel):
         """The links and the score of each pair of a batch."""
         from fairseq_dlsm.alignment.aligner import unpack
 
-        batch = _as_batch(net_input["words"], net_input["starts"])
+        batch = self._batch(net_input["words"], net_input["starts"])
         return list(unpack(batch, self.aligner().decode(batch, self._words, decoding, True), decoding, True))
+
+    def _batch(self, words: torch.Tensor, starts: torch.Tensor) -> "Batch":
+        """In training, an encoder has read its sample already. Any other pair it reads now."""
+        from fairseq_dlsm.alignment.bitext import Batch
+
+        batch = Batch(words.cpu().numpy(), starts.cpu().numpy())
+        if (evidence := self.aligner().evidence) is None:
+            return batch
+        if not self.training:
+            evidence.read(batch, self.vocabulary)
+        return evidence.attach(batch, self.vocabulary)
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         """The emissions are no buffers: their size changes, and fairseq would broadcast and round them."""
@@ -120,12 +136,6 @@ class CrfAutoencoder(BaseFairseqModel):
         self.adopt(_read_aligner(state_dict, "the checkpoint"))
         self.em_epochs = int(state_dict["em_epochs"])
         return super().load_state_dict({"feature_weights": state_dict["feature_weights"]}, strict, *args, **kwargs)
-
-
-def _as_batch(words: torch.Tensor, starts: torch.Tensor) -> "Batch":
-    from fairseq_dlsm.alignment.bitext import Batch
-
-    return Batch(words.cpu().numpy(), starts.cpu().numpy())
 
 
 def _read_aligner(state: dict[str, torch.Tensor], name: str) -> "Model":

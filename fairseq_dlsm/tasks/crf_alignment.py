@@ -2,12 +2,13 @@
 
 An epoch is a round of block-coordinate descent: EM on the emissions as it begins, shared among the workers, and then
 fairseq's updates of the feature weights. No counts are ever pending, so any checkpoint resumes exactly.
+L-BFGS needs a line search, which fairseq's trainer has no room for, so it too runs as the epoch begins.
 """
 
 import logging
 import os
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Optional
 
 import numpy as np
 import torch
@@ -39,9 +40,15 @@ class CrfAlignmentConfig(FairseqDataclass):
     target_lang: str = field(default="", metadata={"help": "target language", "argparse_alias": "-t"})
     valid_gold: str = field(default="", metadata={"help": "gold links of the first pairs of the first valid subset"})
     model1_passes: int = shared_flag(Settings, "model1_passes")
-    em_passes: int = field(default=1, metadata={"help": "passes of batch EM before each epoch but the first"})
+    em_passes: int = field(default=1, metadata={"help": "passes of EM before each epoch but the first"})
     links: str = shared_flag(Decoding, "links")
-    threshold: float = shared_flag(Decoding, "threshold")
+    threshold: Optional[float] = shared_flag(Decoding, "threshold")  # noqa: UP045
+    em: str = shared_flag(Settings, "em")
+    online_batch: int = shared_flag(Settings, "online_batch")
+    online_power: float = shared_flag(Settings, "online_power")
+    lbfgs_iterations: int = field(default=0, metadata={"help": "L-BFGS iterations before each epoch; use --lr 0"})
+    weight_pairs: int = shared_flag(Settings, "weight_pairs")
+    seed: int = II("common.seed")
     max_length: int = field(default=MAX_LENGTH, metadata={"help": "longer sentences get no links"})
     align_threads: int = field(default=1, metadata={"help": "threads of each worker"})
     train_subset: str = II("dataset.train_subset")
@@ -59,6 +66,8 @@ class CrfAlignmentTask(FairseqTask):
             raise UserError("--task crf_alignment needs --arch crf_autoencoder and --criterion crf_alignment; add them")
         if cfg.checkpoint.best_checkpoint_metric in ("aer", "precision", "recall") and not cfg.task.valid_gold:
             raise UserError(f"--best-checkpoint-metric {cfg.checkpoint.best_checkpoint_metric} needs --valid-gold FILE")
+        if cfg.task.lbfgs_iterations and (any(cfg.optimization.lr) or cfg.common.fp16):
+            raise UserError("--lbfgs-iterations takes the place of fairseq's updates; give --lr 0, and no --fp16")
 
     @classmethod
     def setup_task(cls, cfg: CrfAlignmentConfig, **_: Any) -> "CrfAlignmentTask":
@@ -78,6 +87,7 @@ class CrfAlignmentTask(FairseqTask):
         self.alignment_vocabulary = self.dictionaries[0].symbols + self.dictionaries[1].symbols
         self.decoding = Decoding(cfg.links, cfg.threshold)
         self._trainer: Trainer | None = None
+        self._online: dict[str, Any] = {}
 
     @property
     def source_dictionary(self) -> Dictionary:
@@ -88,13 +98,17 @@ class CrfAlignmentTask(FairseqTask):
         return self.dictionaries[1]
 
     def state_dict(self) -> dict[str, Any]:
-        return {"languages": list(self.languages)}
+        if self._trainer is not None and self.cfg.em == "online":
+            steps, running = self._trainer.online_state
+            self._online = {"online_steps": steps, "online_counts": torch.tensor(running)}
+        return {"languages": list(self.languages), **self._online}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """The model knows words by spelling, so any dictionary serves, but not the languages the other way round."""
         if state_dict.get("languages") == list(self.languages[::-1]):
             target, source = self.languages
             raise UserError(f"the checkpoint aligns {source} to {target}; give -s {source} -t {target}")
+        self._online = {name: value for name, value in state_dict.items() if name.startswith("online_")}
 
     def load_dataset(self, split: str, combine: bool = False, task_cfg: Any = None, **_: Any) -> None:
         source, target = (load_side(self.cfg.data, split, self.languages, k, self.dictionaries[k]) for k in (0, 1))
@@ -107,18 +121,24 @@ class CrfAlignmentTask(FairseqTask):
 
     def begin_epoch(self, epoch: int, model: CrfAutoencoder) -> None:
         """Model 1 before the first epoch, and EM before the others, unless the checkpoint already holds that."""
-        if model.em_epochs == epoch:
-            return
         if self._trainer is None:
             self._trainer = self._build_trainer(model)
+            self._trainer.read_sample()
             if model.em_epochs:
                 self._trainer.continue_from(model.aligner())
+                if self._online and self.cfg.em == "online":
+                    self._trainer.online_state = self._online["online_steps"], self._online["online_counts"].numpy()
             else:
                 self._trainer.start_emissions()
             model.adopt(self._trainer.model)
+        if model.em_epochs == epoch:
+            return
+        weights = model.aligner().feature_weights  # It hands the current weights to the trainer.
         if model.em_epochs:
-            model.aligner()  # Hands the current weights to the trainer.
             self._trainer.update_emissions()
+        if self.cfg.lbfgs_iterations:
+            self._trainer.update_weights(epoch - 1)
+            model.feature_weights.data.copy_(torch.from_numpy(weights))
         model.em_epochs = epoch
 
     def _build_trainer(self, model: CrfAutoencoder) -> "Trainer":
@@ -131,6 +151,16 @@ class CrfAlignmentTask(FairseqTask):
             agreement=not model.cfg.no_agreement,
             model1_passes=self.cfg.model1_passes,
             em_passes=self.cfg.em_passes,
+            em=self.cfg.em,
+            online_batch=self.cfg.online_batch,
+            online_power=self.cfg.online_power,
+            optimizer="lbfgs",
+            lbfgs_iterations=self.cfg.lbfgs_iterations or 1,
+            weight_pairs=self.cfg.weight_pairs,
+            seed=self.cfg.seed,
+            encoder=model.cfg.encoder,
+            encoder_layer=model.cfg.encoder_layer,
+            encoder_pairs=model.cfg.encoder_pairs,
         )
         bitext = Bitext(self.dataset(self.cfg.train_subset).sentences(), self.cfg.max_length)
         trainer = Trainer(bitext, settings, Workers(model.threads))

@@ -1,7 +1,7 @@
 """The CRF's features. Each is an indicator, so a potential is a product of looked-up `exp(weight)` values.
 
 One direction's weights are one vector, in the blocks below. Weights of both directions are `(2, SIZE)`. A model
-with an encoder has a second such vector for the pairs that it has read, and then the weights of its real-valued features.
+with an encoder has a second such vector for the pairs that it has read, and then the weights of its own features.
 """
 
 from typing import NamedTuple

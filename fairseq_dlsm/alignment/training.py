@@ -126,7 +126,7 @@ class Trainer:
                 self._online_steps += 1
 
     def update_weights(self, epoch: int | None = None) -> None:
-        """One epoch of SGD or AdaGrad, or one round's iterations of L-BFGS. A run that was resumed names the `epoch`."""
+        """One epoch of SGD or AdaGrad, or one round's iterations of L-BFGS. A resumed run names the `epoch`."""
         settings, self._epochs = self.settings, self._epochs if epoch is None else epoch
 
         def draw(size: int) -> Iterator[Batch]:

@@ -137,6 +137,7 @@ def load_aligner(path: str, threads: int | None) -> "Aligner":
 def _write_files(args: argparse.Namespace, aligner: "Aligner", bitext: "Bitext", decoding: Decoding) -> None:
     from fairseq_dlsm.alignment.aligner import LexiconEntry
     from fairseq_dlsm.alignment.files import replacing
+    from fairseq_dlsm.text.writing import table_line
 
     if args.save:
         aligner.save(args.save)
@@ -148,4 +149,4 @@ def _write_files(args: argparse.Namespace, aligner: "Aligner", bitext: "Bitext",
         with replacing(args.lexicon) as file:
             file.write("\t".join(LexiconEntry._fields) + "\n")
             for source, target, links, forward, reverse in aligner.lexicon(bitext, decoding):
-                file.write(f"{source}\t{target}\t{links}\t{forward:.4g}\t{reverse:.4g}\n")
+                file.write(table_line([source, target, str(links), f"{forward:.4g}", f"{reverse:.4g}"]) + "\n")

@@ -5,7 +5,7 @@ import numpy as np
 from fairseq_dlsm.alignment.bitext import Batch
 from fairseq_dlsm.alignment.chain import FIRST, forward_backward, viterbi
 from fairseq_dlsm.alignment.emissions import Emissions
-from fairseq_dlsm.alignment.inference import directions, persuade, posterior
+from fairseq_dlsm.alignment.inference import directions, evidence_of, persuade, posterior
 from fairseq_dlsm.alignment.native import kernel
 from fairseq_dlsm.alignment.settings import METHODS
 
@@ -76,7 +76,7 @@ def decode(
             persuade(forward, back)
             persuade(reverse, ahead)
             ahead, back = posterior(forward, no), posterior(reverse, no)
-        chosen = np.empty((0, 0), np.bool_)
+        chosen, evidence = np.empty((0, 0), np.bool_), evidence_of(batch, pair)
         if method != _POSTERIOR:
             chosen = symmetrise(
                 viterbi(forward.joint, forward.sources), viterbi(reverse.joint, reverse.sources), method
@@ -84,6 +84,9 @@ def decode(
         for i in range(forward.sources):
             for j in range(reverse.sources):
                 product = np.float64(ahead.node[j, FIRST + i]) * back.node[i, FIRST + j]
+                if len(evidence):  # The encoder's softmaxes also admit a link that only one direction can take.
+                    softmaxes = np.exp(evidence[i, j, 0]) + np.exp(evidence[i, j, 1])
+                    product = (np.sqrt(product) / 2 + softmaxes / 4) ** 2
                 if product >= threshold * threshold if method == _POSTERIOR else chosen[i, j]:
                     found.append((i, j, min(np.sqrt(product), 1.0)))
         starts[pair + 1] = len(found)

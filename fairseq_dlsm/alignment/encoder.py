@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.hf import int8, sources
+from fairseq_dlsm.hf import sources
 from fairseq_dlsm.hf.batching import by_length
+from fairseq_dlsm.hf.precision import has_bfloat16, with_bfloat16_products
 
 LAYERS = {"sentence-transformers/LaBSE": 6}
 """Where words of two languages lie closest. Any other encoder is read two thirds of the way up."""
@@ -33,9 +34,7 @@ class Encoder:
         del stack[self.layer :]
         self.model.pooler = None
         self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-        self.model.to(self.device)
-        if self.device == "cpu" and int8.is_available():
-            int8.quantize(self.model)
+        with_bfloat16_products(self.model, has_bfloat16(self.device)).to(self.device)
         self.ends = self.tokenizer("")["input_ids"]
         self.window = min(self.model.config.max_position_embeddings - 2, 512) - len(self.ends)
 

@@ -2,6 +2,7 @@
 
 One direction's weights are one vector, in the blocks below. Weights of both directions are `(2, SIZE)`. A model
 with an encoder has a second such vector for the pairs that it has read, and then the weights of its own features.
+The second vector stays as it starts: fitting it to the likelihood raised the error on every corpus tried.
 """
 
 from typing import NamedTuple
@@ -52,13 +53,10 @@ def initial_weights(encoder: bool = False) -> np.ndarray:
     weights[:, NULL] = -1.5
     if not encoder:
         return weights
-    read = weights * _EV[0]
-    read[:, JUMP:JUMP_TO_WORD] = weights[:, JUMP:JUMP_TO_WORD] * _EV[1]
-    read[:, NULL] = _EV[2]
-    return np.hstack([weights, read, [[_EV[3], _EV[4], _EV[5]], [_EV[4], _EV[3], _EV[5]]]], dtype=np.float32)
-
-
-_EV = [0.3, 0.7, -4, 0.5, 0.5, 0.2]
+    read = 0.3 * weights
+    read[:, JUMP:JUMP_TO_WORD] = 0.7 * weights[:, JUMP:JUMP_TO_WORD]
+    read[:, NULL] = -5
+    return np.hstack([weights, read, [[1, 1, 0.5]] * 2], dtype=np.float32)
 
 
 def potentials(weights: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ def sentence(batch: Batch, words: np.ndarray, pair: int, side: int) -> np.ndarra
 
 
 @kernel
-def _evidence(batch: Batch, pair: int) -> np.ndarray:
+def evidence_of(batch: Batch, pair: int) -> np.ndarray:
     """The encoder's features of a pair, `(source, target, features)`. It is empty if the pair was not read."""
     starts, features = batch.evidence_starts, batch.evidence.shape[1]
     if not len(starts) or starts[pair] == starts[pair + 1]:
@@ -84,7 +84,7 @@ def directions(
     sources, targets = sentence(batch, words, pair, np.intp(0)), sentence(batch, words, pair, np.intp(1))
     slots, forward_ratios, reverse_ratios = look_up(emissions, sources, targets)
     forward, reverse = extract(sources, targets)
-    evidence = _evidence(batch, pair)
+    evidence = evidence_of(batch, pair)
     return (
         _direction(forward, factors[0], forward_ratios, evidence, np.bool_(False)),
         _direction(reverse, factors[1], reverse_ratios, evidence, np.bool_(True)),
@@ -192,7 +192,9 @@ def gradient(
 ) -> np.ndarray:
     """The gradient `(2, SIZE)` in GRADIENT_UNITs. Sets each pair's `gains`: its log-likelihood less that under u.
 
-    With agreement, the CRF is drawn towards the posteriors of the persuaded chains instead of its own.
+    With agreement, the CRF is drawn towards the posteriors of the persuaded chains instead of its own. The weights of
+    an encoder's features keep to the true gradient, since agreement would make them ever surer of themselves, and the
+    pairs that it has read teach the weights that serve without it.
     """
     sums = np.zeros(factors.shape, np.int64)
     yes = np.bool_(True)
@@ -202,8 +204,9 @@ def gradient(
             break
         pair = order[claimed]
         both = directions(batch, pair, words, emissions, factors)[:2]
-        own = posterior(both[0], not agreement), posterior(both[1], not agreement)
-        evidence = _evidence(batch, pair)
+        evidence = evidence_of(batch, pair)
+        with_jumps = len(evidence) > 0 or not agreement
+        own = posterior(both[0], with_jumps), posterior(both[1], with_jumps)
         for d in range(2):
             wanted = own[d]
             if agreement:
@@ -212,8 +215,7 @@ def gradient(
             prior = forward_backward(both[d].prior, both[d].sources, yes)
             gains[pair] += own[d].log_sum - prior.log_sum
             if len(evidence):
-                add_gradient(sums[d, SIZE:], both[d].features, wanted, prior)
-                add_evidence_gradient(sums[d, EVIDENCE:], evidence, wanted, prior, d == 1)
+                add_evidence_gradient(sums[d, EVIDENCE:], evidence, own[d], prior, d == 1)
                 if not agreement:
                     continue
                 prior = forward_backward(prior_chain(both[d].features, factors[d]), both[d].sources, yes)

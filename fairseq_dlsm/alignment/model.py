@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairseq_dlsm.alignment import decoding, inference
+from fairseq_dlsm.alignment import decoding, inference, sizing
 from fairseq_dlsm.alignment.bitext import Batch, Bitext
 from fairseq_dlsm.alignment.emissions import Emissions, entries, new_emissions
 from fairseq_dlsm.alignment.evidence import Evidence
 from fairseq_dlsm.alignment.features import GRADIENT_UNIT, initial_weights, potentials
 from fairseq_dlsm.alignment.pair_index import cooccurrences, scatter
-from fairseq_dlsm.alignment.settings import METHODS, THRESHOLD, Decoding, Settings, threshold_for
+from fairseq_dlsm.alignment.settings import METHODS, THRESHOLD, Decoding, Settings
 from fairseq_dlsm.alignment.words import STEM, Spellings, Stems
 from fairseq_dlsm.alignment.workers import Workers
 
@@ -49,13 +49,15 @@ class Model:
     def untrained(cls, bitext: Bitext, settings: Settings, workers: Workers) -> tuple["Model", np.ndarray]:
         """A model with room for every pair of stems that meet in `bitext`, and the word tables of that."""
         spellings, size = Spellings(bitext.words, romanize=True), int(bitext.counts.sum()) // 2
-        settings = settings.for_size(size)
-        source, target = (Stems.count(spellings, counts, settings.stem_length) for counts in bitext.counts)
+        length = sizing.stem_length(spellings, bitext.counts) if settings.stem_length is None else settings.stem_length
+        source, target = (Stems.count(spellings, counts, length) for counts in bitext.counts)
         words = np.stack([source.table(spellings), target.table(spellings)])
         slots = scatter(cooccurrences(bitext.chunks(), words, (len(source) + 1, len(target) + 1), workers), workers)[0]
-        emissions = new_emissions(slots, (source.frequencies, target.frequencies), settings.smoothing)
+        emissions = new_emissions(
+            slots, (source.frequencies, target.frequencies), settings.smoothing or sizing.smoothing(size)
+        )
         evidence = Evidence(settings.encoder_name, settings.encoder_layer) if settings.encoder_name else None
-        weights, threshold = initial_weights(evidence is not None), threshold_for(size, evidence is not None)
+        weights, threshold = initial_weights(evidence is not None), sizing.threshold(size, evidence is not None)
         return cls((source, target), emissions, weights, settings.agreement, threshold, True, evidence), words
 
     def word_tables(self, vocabulary: list[str]) -> np.ndarray:

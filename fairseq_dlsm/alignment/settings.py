@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from fairseq_dlsm.errors import UserError
@@ -41,7 +41,7 @@ def _check(options: Any) -> None:
 class Settings:
     """The model and its training. The defaults are meant for every language."""
 
-    stem_length: int = _option(5, "letters of a word that the emissions see; 0 for whole words")
+    stem_length: int | None = _option(None, "letters of a word that the emissions see, or 0 for all (default: 4 or 5)")
     smoothing: float | None = _option(
         None,
         "pseudo-counts that draw each emission row towards word frequency (default: by the corpus's size)",
@@ -79,15 +79,6 @@ class Settings:
         """The encoder, as it reads from any folder."""
         name = ENCODER if self.encoder in (True, "auto") else self.encoder
         return os.path.abspath(name) if name and os.path.isdir(name) else name and str(name)
-
-    def for_size(self, words: int) -> "Settings":
-        """These settings, with the smoothing for a corpus of so many words a side."""
-        return replace(self, smoothing=self.smoothing or 10.0)
-
-
-def threshold_for(words: int, encoder: bool) -> float:
-    """The threshold for a corpus of so many words a side."""
-    return THRESHOLD
 
 
 @dataclass(frozen=True)

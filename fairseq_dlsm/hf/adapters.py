@@ -17,7 +17,9 @@ class Adapter(nn.Module):
 
     def _add(self, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
         thin = inputs[0].flatten(0, -2).to(self.down.dtype) @ self.down.t()
-        return torch.addmm(output.flatten(0, -2), thin.to(output.dtype), self.up.t(), alpha=self.scale).view_as(output)
+        return torch.addmm(
+            output.flatten(0, -2), thin.to(output.dtype), self.up.t().to(output.dtype), alpha=self.scale
+        ).view_as(output)
 
     @torch.no_grad()
     def merge(self, layer: nn.Linear) -> None:

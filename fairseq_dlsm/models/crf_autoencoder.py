@@ -35,7 +35,7 @@ def shared_flag(record: Any, name: str) -> Any:
 class CrfAutoencoderConfig(FairseqDataclass):
     """The model's flags."""
 
-    stem_length: int = shared_flag(Settings, "stem_length")
+    stem_length: Optional[int] = shared_flag(Settings, "stem_length")  # noqa: UP045
     smoothing: Optional[float] = shared_flag(Settings, "smoothing")  # noqa: UP045
     encoder: Optional[str] = field(  # noqa: UP045
         default=None, metadata={"help": "add a multilingual encoder's evidence, by name or folder, or auto"}

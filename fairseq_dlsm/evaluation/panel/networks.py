@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 WEIGHTS = "model.safetensors"
 MAX_TOKENS = 384
 """A judge reads this much of a line, or of a pair of lines."""
-BATCH_TOKENS = 384
+BATCH_TOKENS = 768
 
 
 class Source(NamedTuple):
@@ -62,8 +62,6 @@ class Network:
     source: Source
     kind = "AutoModel"
     """The Transformers class that loads it."""
-    int8 = True
-    """Whether its scores survive 8-bit products."""
 
     def __init__(self, source: Source, path: Path, readings: Readings) -> None:
         self.name, self.path, self._readings = source.name, path, readings
@@ -112,11 +110,11 @@ class Network:
     @cached_property
     def model(self) -> Any:
         """The network, on the CPU."""
-        from fairseq_dlsm.hf import int8
+        from fairseq_dlsm.hf.precision import has_bfloat16, with_bfloat16_products
 
         model = self._load(self.kind, dtype="float32", use_safetensors=True).eval().requires_grad_(False)
-        if self.int8 and int8.is_available():
-            int8.quantize(model.base_model)
+        for part in filter(None, (getattr(model.base_model, name, None) for name in ("encoder", "decoder"))):
+            with_bfloat16_products(part, has_bfloat16("cpu"))
         return model
 
     def _load(self, kind: str, **options: Any) -> Any:

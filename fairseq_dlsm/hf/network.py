@@ -45,7 +45,9 @@ class PretrainedTransducer(Transducer):
         self.embedding_size = float(base.get_input_embeddings()(self.rows[:1000]).float().std())
         self.domain = nn.Parameter(torch.zeros(2, domains, config.d_model))
         """Added to the decoder's inputs, and to the encoding that it attends to."""
-        self.adapters = nn.ModuleList(Adapter(layer, rank) for layer in self._adapted_layers())
+        self._adapted = self._adapted_layers()
+        self.adapters = nn.ModuleList(Adapter(layer, rank) for layer in self._adapted)
+        self._first: dict[Any, tuple[Tensor, Tensor]] = {}
         self._register_state_dict_hook(_without_base)
         self.register_load_state_dict_post_hook(_base_is_not_missing)
 
@@ -59,11 +61,11 @@ class PretrainedTransducer(Transducer):
 
     def merge_adapters(self) -> None:
         """For decoding only: training can no longer change the network."""
-        for adapter, layer in zip(self.adapters, self._adapted_layers(), strict=True):
+        for adapter, layer in zip(self.adapters, self._adapted, strict=True):
             adapter.merge(layer)
 
     def use_bfloat16(self) -> None:
-        """Round the base's encoder and decoder, and leave its output layer as it is."""
+        """Round the weights of the base's encoder and decoder."""
         for part in (self.base.get_encoder(), self.base.get_decoder()):
             with_bfloat16_products(part)
 
@@ -112,6 +114,16 @@ class PretrainedTransducer(Transducer):
         weight = self.base.get_output_embeddings().weight[rows] * self.output_scale
         return weight, self.banned[words] * IMPOSSIBLE + (0 if bias is None else bias[0, rows].float())
 
+    def first_logits(self, states: Tensor, count: int) -> Tensor:
+        """(N, count) in fp32, for the first pieces. Their weights are gathered once, in the decoder's precision."""
+        like = self._adapted[-1].weight
+        if (key := (count, like.dtype, like.device)) not in self._first:
+            with torch.inference_mode(False):
+                weight, bias = self.output_layer(torch.arange(count, device=like.device))
+                self._first[key] = weight.to(like.dtype), bias
+        weight, bias = self._first[key]
+        return linear(states.to(weight.dtype), weight) + bias
+
     def beyond_head(self, words: Tensor) -> Tensor:
         """`words` (B, S) with PAD for those that are on the shortlist, or that came earlier in their row."""
         repeated = (words[:, :, None] == words[:, None]).tril(-1).any(2)
@@ -128,8 +140,7 @@ class PretrainedTransducer(Transducer):
         return self.decode(embedded, target.domain, context, memory["mask"], use_cache=False)[0][:, before - 1 :]
 
     def _log_probs(self, states: Tensor, target: Sentences, extra: Tensor | None) -> Tensor:
-        weight, bias = self.output_layer(torch.arange(len(self.rows) if extra is None else self.head).to(self.rows))
-        logits = linear(target.pack(states), weight).float() + bias
+        logits = self.first_logits(target.pack(states), len(self.rows) if extra is None else self.head)
         if extra is not None:
             weight, bias = self.output_layer(extra)
             logits = torch.cat([logits, target.pack((states @ weight.mT).float() + bias[:, None])], 1)
@@ -158,7 +169,7 @@ class PretrainedStepper:
         self.network, self.domain, self.mask = network, domain, memory["mask"]
         self.context = network.context(memory, domain)
         self.extra = network.beyond_head(memory["words"]) if shortlist else None
-        self.output = network.output_layer(torch.arange(network.head if shortlist else len(network.rows)).to(domain))
+        self.size = network.head if shortlist else len(network.rows)
         self.cache: Any = None
         self.origin = torch.arange(len(domain), device=domain.device)
 
@@ -172,7 +183,7 @@ class PretrainedStepper:
         cache = {network.cache_keyword: self.cache, "use_cache": True}
         output = network.decode(embedded, self.domain, self.context, self.mask, **cache)
         self.cache, state = output.past_key_values, output.last_hidden_state[:, -1]
-        logits = linear(state, self.output[0]).float() + self.output[1]
+        logits = network.first_logits(state, self.size)
         if self.extra is not None:
             weight, bias = network.output_layer(self.extra)
             logits = torch.cat([logits, (weight @ state[:, :, None]).squeeze(2).float() + bias], 1)

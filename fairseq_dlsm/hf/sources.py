@@ -94,9 +94,10 @@ def load_tokenizer(name: str, role: str = BASE) -> Any:
 
 
 def load_model(name: str, role: str) -> Any:
-    """In fp32, whatever it was stored in."""
+    """In fp32, whatever it was stored in. On sentences, plain attention trains faster than the fused kind."""
+    options = {"dtype": "float32", **({"attn_implementation": "eager"} if role == BASE else {})}
     with _opening(name, role) as transformers:
-        return _from_cache_first(getattr(transformers, _ROLES[role].loader), name, dtype="float32").eval()
+        return _from_cache_first(getattr(transformers, _ROLES[role].loader), name, **options).eval()
 
 
 def relative_size(name: str) -> float:

@@ -16,6 +16,7 @@ from fairseq_dlsm import lexicon
 from fairseq_dlsm.data.layout import read_prepared
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.hf import sources
+from fairseq_dlsm.hf.precision import has_bfloat16
 from fairseq_dlsm.latent.substitution import MOST_DOMAINS
 from fairseq_dlsm.pipeline import pretrained, running
 from fairseq_dlsm.pipeline.commands import Commands
@@ -35,6 +36,7 @@ MAX_SEED = 2**31 - 1
 LEXICON_MINUTES = 1.0
 """What the schedule sets aside for inducing a lexicon."""
 FEWEST_PRETRAINED_MINUTES = 8
+BFLOAT16_GAIN = 3
 
 
 @dataclass(frozen=True)
@@ -170,7 +172,8 @@ def _schedule(preset: Preset, prepared: dict[str, Any], options: FitOptions, gpu
     if minutes is not None:
         minutes -= spent + LEXICON_MINUTES * preset.lexicon
     if base := prepared.get("pretrained", {}).get(sources.BASE):
-        preset = dataclasses.replace(preset, cost=preset.cost * sources.relative_size(base))
+        gain = BFLOAT16_GAIN if not gpus and has_bfloat16("cpu") else 1
+        preset = dataclasses.replace(preset, cost=preset.cost * sources.relative_size(base) / gain)
     planned = plan_schedule(preset, prepared, minutes, gpus, measure_speed(gpus))
     stop = None if options.updates else planned.stop_minutes
     return Schedule(

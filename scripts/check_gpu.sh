@@ -10,7 +10,7 @@ usage="usage: scripts/check_gpu.sh [--download] WHEELS"
 if [ "${1:?$usage}" = --download ]; then
   "$python" -m pip download --dest "${2:?$usage}" --constraint "$root/constraints.txt" --no-deps --only-binary :all: \
     --python-version 3.12 --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 \
-    fairseq-fixed hydra-core omegaconf bitarray tensorboardX anyascii
+    fairseq-fixed hydra-core omegaconf bitarray tensorboardX anyascii py3langid
   exec "$python" -m pip wheel --wheel-dir "$2" --no-deps antlr4-python3-runtime==4.9.3 # It has no wheel of its own.
 fi
 wheels=$(cd "$1" && pwd)

@@ -6,10 +6,11 @@ one teaches no poor sentence.
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from os.path import commonprefix
 
-from fairseq_dlsm.hf.word_styles import DELETE, Text, WordStyles
+from fairseq_dlsm.hf.word_styles import DELETE, LEAST_MARK, Text, WordStyles
 
 GAP = "\0"
 """Stands for words that the network is to fill in."""
@@ -19,9 +20,25 @@ STRONG_MARK = 1.6
 EDITS = 1.3
 """Chances are raised until a sentence can expect so many edits, since a copy teaches nothing."""
 MOST_RAISED = 5.0
+SHORTEST_STEM = 3
 
 Options = list[tuple[tuple[str, ...], float]]
 """Word sequences, each with its chance."""
+
+
+def _endings(counterparts: dict[str, list[tuple[str, float]]]) -> list[tuple[str, str]]:
+    """The changes of ending, such as "st" to "en", that lead to the counterparts of many words, longest first."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for word, options in counterparts.items():
+        stem = len(commonprefix([word, options[0][0]]))
+        if stem >= SHORTEST_STEM and 2 <= len(word) - stem <= 4 and len(options[0][0]) - stem <= 3:
+            counts[word[stem:], options[0][0][stem:]] += 1
+    regular = [change for change, count in counts.most_common() if count >= max(4, len(counterparts) / 20)]
+    return sorted(regular, key=lambda change: -len(change[0]))
+
+
+def _inflections(word: str, endings: list[tuple[str, str]]) -> Iterator[str]:
+    return (word[: -len(old)] + new for old, new in endings if word[SHORTEST_STEM:].endswith(old))
 
 
 class Twins:
@@ -48,7 +65,10 @@ class Twins:
         return [word for word, before in zip(twin, [EDGE, *twin], strict=False) if not word == before == GAP]
 
     def _swaps(self) -> dict[str, Options]:
-        """A marked word gives way to its counterparts, and any word to the marked words whose counterpart it is."""
+        """A marked word gives way to its counterparts, and any word to the marked words whose counterpart it is.
+
+        A marked word that is too rare to have counterparts of its own changes its ending as other words do.
+        """
         styles, own, other = self.styles, self.own, self.other
         shares = (styles.counts / styles.counts.sum(1, keepdim=True)).tolist()
         chances: dict[str, dict[str, float]] = defaultdict(dict)
@@ -59,7 +79,11 @@ class Twins:
                 if word != DELETE:
                     back = chance * shares[other][styles.index[marked]] / shares[own][styles.index[word]]
                     chances[word][marked] = max(chances[word].get(marked, 0), min(back, 0.7))
+        endings = _endings(styles.counterparts[f"{own}>{other}"])
         for word in styles.words:
+            if (new := next(_inflections(word, endings), None)) and styles.mark(word, own, other) > LEAST_MARK / 2:
+                left = 1 - shares[other][styles.index[word]] / max(shares[own][styles.index[word]], 1e-9)
+                chances[word][new] = chances[word].get(new, 0) + max(0.0, 0.9 * left - sum(chances[word].values()))
             if styles.mark(word, own, other) > STRONG_MARK:
                 left = styles.rate(word, own, other) - sum(chances[word].values())
                 chances[word][GAP] = max(0.12, 0.6 * left)

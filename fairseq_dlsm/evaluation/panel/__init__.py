@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from fairseq_dlsm.evaluation.markers import Markers
 from fairseq_dlsm.evaluation.panel import judges
 from fairseq_dlsm.evaluation.panel.networks import Network, Unavailable, locate
 from fairseq_dlsm.evaluation.panel.prose import as_prose
 from fairseq_dlsm.evaluation.panel.readings import Readings
+from fairseq_dlsm.evaluation.words import replace_words, split_words
 from fairseq_dlsm.hf.languages import language_of
 from fairseq_dlsm.rewriting.checks import CHECKS
 from fairseq_dlsm.rewriting.profile import Profile
@@ -19,9 +21,10 @@ from fairseq_dlsm.text.words import CLITICS, split_prose
 __all__ = ["Panel", "Unavailable"]
 
 FLUENCY_LANGUAGES = ("en", "de", "fr", "ro")
-CHANGED_FACT = 0.5
+STYLE_RATIO = 4.0
+CHANGED_FACT = 0.7
 """What is left of `meaning` when a name, a number or a negation has changed. Networks tend to overlook those."""
-LEAST_MEANING = 0.55
+LEAST_MEANING = 0.7
 LEAST_FLUENCY = 0.5
 MOST_FLUENCY_LOST = 0.15
 """An output that is not fluent still passes if its source was hardly more so."""
@@ -58,17 +61,31 @@ class Panel:
     def _profile(self) -> Profile:
         return Profile.learn(map(_words, lines[:PROFILE_LINES]) for lines in self._training.values())
 
+    @cached_property
+    def _markers(self) -> Markers:
+        return Markers(self._training)
+
     def meaning(self, sources: Sequence[str], outputs: Sequence[str]) -> np.ndarray:
         """From 0 to 1 for each output."""
         pairs = [(as_prose(source), as_prose(output)) for source, output in zip(sources, outputs, strict=True)]
         scores = np.array([float(source == output) for source, output in pairs])
         if rows := [row for row, (source, output) in enumerate(pairs) if output and source != output]:
             changed = [pairs[row] for row in rows]
-            alike = (self.embedding([s for s, _ in changed]) * self.embedding([o for _, o in changed])).sum(1)
+            bare = [(self._unstyled(source), self._unstyled(output)) for source, output in changed]
+            alike = (self._cosines(changed) + self._cosines(bare)) / 2
             if self.similarity:
-                alike = (alike + self.similarity(changed)[:, 0]) / 2
+                alike = (alike + np.maximum(self.similarity(changed), self.similarity(bare))[:, 0]) / 2
             scores[rows] = alike.clip(0, 1) * [CHANGED_FACT if self._changes_a_fact(*pair) else 1 for pair in changed]
         return scores
+
+    def _cosines(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+        first, second = (self.embedding(side) for side in zip(*pairs, strict=True))
+        return np.asarray((first * second).sum(1))
+
+    def _unstyled(self, line: str) -> str:
+        """The line without its style words, since a change in those, such as a flipped opinion, is asked for."""
+        style = {word for word in split_words(line) if self._markers.largest_ratio(word) >= STYLE_RATIO}
+        return as_prose(replace_words(line, dict.fromkeys(style, ""))) or "."
 
     def _changes_a_fact(self, source: str, output: str) -> bool:
         origin, words = Source(_words(source), 0, 1), _words(output)

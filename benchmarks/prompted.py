@@ -4,8 +4,8 @@
     prompted.py rewrite SMOL SOURCES OUT/neg-pos --from neg=negative --to pos=positive [--model MODEL]
 
 `convert` downloads SmolLM2-1.7B-Instruct (3.4 GB, Apache-2.0) and stores it in SMOL, in int8. `rewrite` writes a line
-for each line of SOURCES and prints sentences a CPU second, on one thread and without loading. With --model it times that
-model folder on the same lines, with all checks on. Needs `pip install ctranslate2`.
+for each line of SOURCES and prints sentences a CPU second, on one thread and without loading. With --model it times
+that model folder on the same lines, with all checks on. Needs `pip install ctranslate2`.
 """
 
 import argparse

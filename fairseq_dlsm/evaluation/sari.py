@@ -17,7 +17,7 @@ Ngrams = Counter[tuple[str, ...]]
 def sari_counts(
     outputs: Sequence[str], sources: Sequence[str], references: Sequence[Sequence[str]], tokenizer: str
 ) -> np.ndarray:
-    """(N, 36): by order and operation, the n-grams that are right, that the output has, and that the references have."""
+    """(N, 36): by order and operation, the n-grams that are right, those of the output and those of the references."""
     sides = [tokenize([line.lower() for line in lines], tokenizer) for lines in (outputs, sources, *references)]
     rows = [
         [_operations(*(_ngrams(words, order) for words in sentence)) for order in range(1, ORDER + 1)]

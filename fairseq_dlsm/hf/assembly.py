@@ -4,6 +4,7 @@ from functools import partial
 
 from fairseq_dlsm.data.stored_state import StoredState
 from fairseq_dlsm.hf import scorers
+from fairseq_dlsm.hf.judging import WEIGHTS, confidence
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.proposer import PretrainedProposer
@@ -14,38 +15,31 @@ from fairseq_dlsm.hf.twins import STRONG_MARK
 from fairseq_dlsm.hf.word_styles import LEAST_MARK
 from fairseq_dlsm.rewriting.checks import has_style
 from fairseq_dlsm.rewriting.choosing import Chooser
-from fairseq_dlsm.rewriting.confidence import Logistic
-from fairseq_dlsm.rewriting.doubts import SIGNS, Doubt
+from fairseq_dlsm.rewriting.doubts import Doubt, lengthening, unseen_neighbours
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.rewriting.rewriter import Rewriter
-from fairseq_dlsm.rewriting.weights import Weights
-from fairseq_dlsm.scorers.counting import Edits, Repeats
+from fairseq_dlsm.scorers.counting import Repeats
 
-CONFIDENCE = Logistic(
-    2.5,
-    {"fluency": 0.12, "posterior": 0.1, "channel": 0.1, "similarity": 2.0, "lost": -2.0, "gained": -1.5, "repeats": -2},
-)
-WEIGHTS = {"style": 1.0, "old_style": -0.5, "confidence": 3.0}
-MIN_CONFIDENCE = 0.0
+MIN_CONFIDENCE = 0.35
+"""For a checkpoint whose fit chose none."""
 
 
 def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredState) -> Rewriter:
     """A rewriter with the defaults that `state` holds."""
     profile, parts.device = parts.profile, network.rows.device
     chooser = Chooser(
-        PretrainedProposer(network, parts, profile),
+        PretrainedProposer(network, parts),
         [
             *Measured(partial(scorers.style, parts)).scorers("style", "old_style"),
-            *Measured(partial(scorers.fluency, parts)).scorers("fluency", "log_prob", "oddness"),
-            *Measured(partial(scorers.meaning, parts)).scorers("similarity", "lost", "gained"),
-            *Measured(partial(scorers.likelihoods, network, parts)).scorers("posterior", "channel"),
-            Edits(),
+            *Measured(partial(scorers.fluency, parts)).scorers("fluency", "bad_cut", "strangeness"),
+            *Measured(partial(scorers.meaning, parts)).scorers("lost", "gained"),
             Repeats(),
-            *(Doubt(sign, profile) for sign in SIGNS if sign.__name__ != "old_style"),
+            Doubt(unseen_neighbours, profile),
+            Doubt(lengthening, profile),
         ],
-        Weights(WEIGHTS),
-        CONFIDENCE,
+        WEIGHTS,
+        confidence,
         profile,
         gate=partial(_has_style, parts),
     )

@@ -1,4 +1,4 @@
-"""A pretrained sentence encoder: vectors for the meaning of sentences, and of words as a corpus uses them."""
+"""A pretrained sentence encoder: vectors for words, in one sentence or as a corpus uses them."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,16 +20,16 @@ class Embedder:
         self.model, self.tokenizer = model.eval(), tokenizer
 
     @torch.no_grad()
-    def in_context(self, sentences: Sequence[Sequence[str]]) -> list[tuple[Tensor, Tensor]]:
-        """The unit vector (E,) of each sentence and those (W, E) of its words, on the CPU."""
-        found: dict[int, tuple[Tensor, Tensor]] = {}
+    def in_context(self, sentences: Sequence[Sequence[str]]) -> list[Tensor]:
+        """The unit vectors (W, E) of each sentence's words, on the CPU."""
+        found: dict[int, Tensor] = {}
         for rows, batch in self._batches([list(words) for words in sentences]):
             states = (self.model(**batch).last_hidden_state * batch["attention_mask"][:, :, None]).float().cpu()
             for number, row in enumerate(rows):
                 size = len(sentences[row])
                 owners = torch.tensor([size if at is None else at for at in batch.word_ids(number)])
                 words = states.new_zeros(size + 1, states.size(2)).index_add_(0, owners, states[number])
-                found[row] = normalize(words.sum(0), dim=0), normalize(words[:-1])
+                found[row] = normalize(words[:-1])
         return [found[row] for row in range(len(sentences))]
 
     @torch.no_grad()

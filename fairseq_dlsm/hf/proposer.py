@@ -5,90 +5,88 @@ bolder, and the scorers choose: for the sentence as it is, with the target's wor
 source's style words blanked out.
 """
 
-import functools
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import torch
-from torch import Tensor
-
-from fairseq_dlsm.data.vocabulary import FIRST_RARE, hide_rare
-from fairseq_dlsm.generation.batching import in_batches
-from fairseq_dlsm.generation.search import Constrained, pruned_search
+from fairseq_dlsm.hf import scorers
+from fairseq_dlsm.hf.judging import WEIGHTS
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.respelling import respell, tidy
-from fairseq_dlsm.hf.splitting import cut, find_cuts
+from fairseq_dlsm.hf.search import BOLD_PULL, Query, Searcher
+from fairseq_dlsm.hf.splitting import find_cuts
 from fairseq_dlsm.hf.twins import GAP, STRONG_MARK
-from fairseq_dlsm.latent.interfaces import Distribution, Stepper
-from fairseq_dlsm.latent.sentences import EOS, IMPOSSIBLE, PAD, UNK, Sentences
 from fairseq_dlsm.rewriting import facts
+from fairseq_dlsm.rewriting.checks import CHECKS, protected_words
 from fairseq_dlsm.rewriting.options import Search
-from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Candidate, Source
-from fairseq_dlsm.scorers.interface import Words
+from fairseq_dlsm.scorers.interface import Choice, Words
 
-PUSH = 1.5
-"""What each nat costs by which a written word marks the source's domain, at strength 0.5."""
-PULL, BOLD_PULL = 0.25, 1.1
-"""What each nat towards the target's earns, and what it earns in the bold search."""
-FREE_MARK, MOST_MARK = 0.7, 4.0
-WINDOW = 5.0
-"""A hypothesis that falls so many nats behind the best is dropped, unless the caller wants many."""
+LEAST_GAIN = 0.15
+"""A rewrite that adds less to the log-odds of the target domain is no change of style."""
+FINALIST_DOUBT = 1.5
+"""What doubt costs beside style when the finalists are chosen."""
+FINALISTS = 4
+"""So many rewrites of a sentence go on to the costly scorers, unless the caller wants more."""
 
-
-class Query(NamedTuple):
-    """One way to ask for rewrites of the source at `place`."""
-
-    place: int
-    ids: list[int]
-    domains: tuple[int, int]
-    banned: list[int]
-    pull: float = PULL
-
-
-class Biased:
-    """A stepper that adds a fixed `bonus` (B, V) to each piece."""
-
-    def __init__(self, stepper: Stepper, bonus: Tensor) -> None:
-        self.stepper, self.bonus = stepper, bonus
-        self.rows = torch.arange(len(bonus), device=bonus.device)
-
-    def step(self, word: Tensor | None, soft: Tensor | None = None) -> Distribution:
-        log_probs, extra = self.stepper.step(word)
-        head = log_probs.size(1) - (0 if extra is None else extra.size(1))
-        log_probs[:, :head] += self.bonus[self.rows, :head]
-        if extra is not None:
-            log_probs[:, head:] += self.bonus[self.rows[:, None], extra]
-        return Distribution(log_probs, extra)
-
-    def select(self, rows: Tensor) -> None:
-        self.stepper.select(rows)
-        self.rows = self.rows[rows]
+Found = dict[Words, Query]
+"""Rewrites, each with the query that the network is to score it by."""
 
 
 class PretrainedProposer:
-    def __init__(self, network: PretrainedTransducer, parts: Parts, profile: Profile) -> None:
-        self.network, self.parts, self.speller, self.profile = network, parts, parts.speller, profile
-        self._bonus = functools.cache(self._find_bonus)
+    def __init__(self, network: PretrainedTransducer, parts: Parts) -> None:
+        self.parts, self.speller, self.profile = parts, parts.speller, parts.profile
+        self.searcher = Searcher(network, parts)
 
     def __call__(self, sources: Sequence[Source], search: Search) -> list[list[Candidate]]:
+        """A candidate's score is the network's log-probability of it."""
         self.speller.dictionary.forget_rare_words()
-        queries = [query for place, source in enumerate(sources) for query in self._queries(place, source, search)]
-        beam = max(search.beam, search.count)
-        sizes = [2 * beam * len(query.ids) for query in queries]
-        answers = in_batches(functools.partial(self._search, search, beam), queries, sizes, self.network.rows.device)
-        found: list[dict[Words, float]] = [{} for _ in sources]
-        for query, answer in zip(queries, answers, strict=True):
-            words = sources[query.place].words
-            read = tuple(self.speller.tokenizer.decode(self.speller.tokenizer.encode(words)))
-            for ids, score in answer:
-                written = tuple(self.speller.tokenizer.decode(self.speller.pieces(ids)))
-                found[query.place].setdefault(respell(written, read, words), score)
-        for source, table in zip(sources, found, strict=True) if search.strength else ():
-            for words in (*self._deletions(source), *self._cuts(source), source.words):
-                table.setdefault(words, min(table.values(), default=0.0))
-        return [[Candidate(words, score) for words, score in table.items() if words] for table in found]
+        asked = [self._queries(source, search) for source in sources]
+        answers = iter(self.searcher([query for queries in asked for query, _ in queries], search))
+        found: list[Found] = [{} for _ in sources]
+        for source, queries, table in zip(sources, asked, found, strict=True):
+            tokenizer = self.speller.tokenizer
+            read = tuple(tokenizer.decode(tokenizer.encode(source.words)))
+            for _, scored_by in queries:
+                for ids, _ in next(answers):
+                    written = tuple(tokenizer.decode(self.speller.pieces(ids)))
+                    table.setdefault(respell(written, read, source.words), scored_by)
+            for words in self._deletions(source) if search.strength else ():
+                table.setdefault(words, queries[0][0])
+            table.pop((), None)
+        styles = [self._styles(source, table, search) for source, table in zip(sources, found, strict=True)]
+        rows = [
+            (table[words], self.speller.ids(words)) for table, kept in zip(found, styles, strict=True) for words in kept
+        ]
+        scores = iter(self.searcher.log_q(rows))
+        scored = [[Candidate(words, next(scores)) for words in kept] for kept in styles]
+        return [self._finalists(*each, search) for each in zip(sources, scored, styles, strict=True)]
+
+    def _styles(self, source: Source, table: Found, search: Search) -> dict[Words, float]:
+        """The rewrites that are worth scoring, each with its score for style."""
+        if not search.strength or search.avoid.find(source.words):
+            return dict.fromkeys(table, 0.0)
+        choice = Choice(source.words, [source.words, *table], source.domain, source.target)
+        before, *after = scorers.style(self.parts, [choice])[0]
+        arrival = [WEIGHTS(values, search.strength) for values in after]
+        gains = [values["style"] - before["style"] for values in after]
+        return {words: a for words, a, gain in zip(table, arrival, gains, strict=True) if gain >= LEAST_GAIN}
+
+    def _finalists(
+        self, source: Source, scored: list[Candidate], styles: dict[Words, float], search: Search
+    ) -> list[Candidate]:
+        """The most promising that pass the checks. The first stays in any case, so that its refusal is reported."""
+        scored = sorted(scored, key=lambda c: FINALIST_DOUBT * math.log1p(-min(c.score, 0)) - styles[c.words])
+        if not search.strength:
+            return scored
+        checks = [protected_words, *(CHECKS if search.checks else ())]
+        passing = [
+            candidate
+            for candidate in scored[1:]
+            if not search.avoid.find(candidate.words) or source.protected
+            if not any(check(source, candidate.words, self.profile) for check in checks)
+        ]
+        return [*scored[:1], *passing[: max(FINALISTS, 2 * search.count) - 1], Candidate(source.words, 0.0)]
 
     def _marks(self, source: Source) -> list[float]:
         """How much each word marks the source's domain; 0 for one that has to stay."""
@@ -103,62 +101,25 @@ class PretrainedProposer:
         kept = ([word for word, mark in zip(source.words, marks, strict=True) if mark < limit] for limit in limits)
         return [tidy(words, source.words) for words in kept]
 
-    def _cuts(self, source: Source, first: str | None = None) -> list[Words]:
-        lengths, capital = self.parts.classifier.lengths, (source.spelled or source.words)[0][0].isupper()
-        places = find_cuts(source.words, lengths[source.domain], lengths[source.target])
-        return [cut(source.words, at, capital, first) for at in places]
-
-    def _queries(self, place: int, source: Source, search: Search) -> list[Query]:
+    def _queries(self, source: Source, search: Search) -> list[tuple[Query, Query]]:
+        """Each query, with the one that its outputs are scored by. The first is the sentence as it is."""
         avoided = set().union(*search.avoid.find(source.words)).difference(*source.protected)
         terms = [self.speller.ids([term])[:-1] for term in search.avoid.terms]
         banned = [ids[0] for ids in terms if len(ids) == 1] if not source.protected else []
-        domains = source.domain, source.target
-        queries = [Query(place, self.speller.ids(source.words), domains, banned)]
+        plain = Query(self.speller.ids(source.words), (source.domain, source.target), banned)
+        queries = [(plain, plain)]
         if search.strength:
-            queries.append(queries[0]._replace(pull=BOLD_PULL))
-            queries += [queries[0]._replace(ids=self.speller.ids(words)) for words in self._cuts(source, GAP)]
+            queries.append((plain._replace(pull=BOLD_PULL), plain))
+            lengths = self.parts.classifier.lengths
+            for at in find_cuts(source.words, lengths[source.domain], lengths[source.target]):
+                queries.append(
+                    (plain._replace(ids=self.speller.ids((*source.words[:at], ".", GAP, *source.words[at + 2 :]))),) * 2
+                )
         marks = self._marks(source)
         least = max(1.0, min(STRONG_MARK, max(marks)), 0.5 * max(marks))
         blanked = avoided | {at for at, mark in enumerate(marks) if mark >= least and search.strength}
         if blanked:
-            words = [GAP if at in blanked else word for at, word in enumerate(source.words)]
-            ids = self.speller.ids(words)
+            ids = self.speller.ids([GAP if at in blanked else word for at, word in enumerate(source.words)])
             gone = [self.speller.ids([source.words[at]])[0] for at in blanked]
-            queries.append(Query(place, ids, domains, banned + [piece for piece in gone if piece not in ids]))
+            queries.append((Query(ids, plain.domains, banned + [piece for piece in gone if piece not in ids]), plain))
         return queries
-
-    @torch.no_grad()
-    def _search(self, search: Search, beam: int, queries: list[Query]) -> list[list[tuple[list[int], float]]]:
-        device = self.network.rows.device
-        rows = [torch.tensor(query.ids) for query in queries]
-        tokens = hide_rare(torch.nn.utils.rnn.pad_sequence(rows, True, PAD)).to(device)
-        source, target = torch.tensor([query.domains for query in queries], device=device).t()
-        x = Sentences.of(tokens, source)
-        bonus = 2 * search.strength * torch.stack([self._bonus(*query.domains, query.pull) for query in queries])
-        for row, query in enumerate(queries):
-            bonus[row, [piece for piece in query.banned if UNK < piece < FIRST_RARE]] = IMPOSSIBLE
-        stepper = Biased(self.network.start(self.network.encode(x), target, shortlist=True), bonus.to(device))
-        window = -IMPOSSIBLE / 4 if search.count > 1 else WINDOW
-        limits = (1.3 * x.lengths).long() + 5
-        found = pruned_search(Constrained(stepper, (tokens == UNK).sum(1)), limits, beam, window)
-        return [
-            [(_with_rare(ids, query.ids), s) for ids, s in zip(outputs, scores, strict=True) if s > IMPOSSIBLE / 2]
-            for query, outputs, scores in zip(queries, found.tokens.tolist(), found.scores.sum(2).tolist(), strict=True)
-        ]
-
-    def _find_bonus(self, source: int, target: int, pull: float) -> Tensor:
-        """(V,) for the pieces that are whole words."""
-        styles = self.parts.styles
-        bonus = torch.zeros(len(self.network.rows))
-        for word, mark in zip(styles.words, styles.marks[f"{source}>{target}"].tolist(), strict=True):
-            if size := min(abs(mark), MOST_MARK) - FREE_MARK if abs(mark) > FREE_MARK else 0:
-                for spelling in (word, word.capitalize()) if word.capitalize() not in styles.index else (word,):
-                    if len(ids := self.speller.ids([spelling])) == 2 and ids[0] < FIRST_RARE:
-                        bonus[ids[0]] = -PUSH * size if mark > 0 else pull * size
-        return bonus
-
-
-def _with_rare(ids: list[int], source: list[int]) -> list[int]:
-    """Each UNK stands for the next piece of the source that the tokeniser lacks."""
-    rare = (piece for piece in source if piece >= FIRST_RARE)
-    return [next(rare, PAD) if piece == UNK else piece for piece in ids if piece > EOS]

@@ -10,7 +10,7 @@ _BREAKS = frozenset(",;:")
 
 
 def find_cuts(words: Words, own_length: float, target_length: float) -> list[int]:
-    """The positions of the marks nearest to the middle, outside brackets and quotes, given the domains' mean lengths."""
+    """The positions of the marks nearest to the middle, outside brackets and quotes, by the domains' mean lengths."""
     if target_length > SHORTER * own_length or len(words) <= target_length:
         return []
     marks = [at for at in range(SHORTEST_PART, len(words) - SHORTEST_PART) if words[at] in _BREAKS]
@@ -18,7 +18,6 @@ def find_cuts(words: Words, own_length: float, target_length: float) -> list[int
     return sorted(free, key=lambda at: abs(2 * at - len(words)))[:MOST_CUTS]
 
 
-def cut(words: Words, at: int, capital: bool, first: str | None = None) -> Words:
-    """Two sentences. `first` takes the place of the word that the second would start with."""
-    first = words[at + 1] if first is None else first
-    return (*words[:at], ".", first[:1].upper() + first[1:] if capital else first, *words[at + 2 :])
+def is_cut(source: Words, output: Words) -> bool:
+    """Whether the output has a full stop inside it that the source lacks."""
+    return output[:-1].count(".") > source[:-1].count(".")

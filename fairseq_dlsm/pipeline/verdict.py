@@ -16,8 +16,8 @@ from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.scorers.counting import find_edits
 from fairseq_dlsm.text.restoring import detokenize
 
-THRESHOLDS = (0.5, 0.55, 0.6, 0.65, 0.7)
-MOST_SPOILED = 0.17
+THRESHOLDS = (0.35, 0.4, 0.5, 0.6, 0.7)
+MOST_SPOILED = 0.3
 """The default `min_confidence` is the lowest at which the confidences expect no more sentences to be spoiled."""
 FLOOD = 0.25
 """One phrase floods the outputs if this share of them gain it."""

@@ -1,0 +1,28 @@
+"""From the scorers' numbers to a pretrained model's confidence and choice."""
+
+import math
+
+from fairseq_dlsm.rewriting.confidence import Logistic
+from fairseq_dlsm.rewriting.weights import CONFIDENCE, NETWORK, Scores, Weights
+
+SOUND = Logistic(
+    4.12,
+    {
+        "doubt": -1.25,
+        "strangeness": -0.26,
+        "lost": -2.25,
+        "gained": -1.21,
+        "fluency": 0.07,
+        "bad_cut": -0.5,
+        "repeats": -0.42,
+        "unseen_neighbours": -0.4,
+        "lengthening": 0.65,
+    },
+)
+WEIGHTS = Weights({"style": 1.0, "old_style": -0.6, CONFIDENCE: 3.0, NETWORK: 0.001})
+"""The network's score counts through the confidence, and by itself only at strength 0."""
+
+
+def confidence(scores: Scores, source: Scores) -> float:
+    """`doubt` grows ever more slowly as the network's probability falls, since many edits have many right forms."""
+    return SOUND({**scores, "doubt": math.log1p(-min(0.0, scores.get(NETWORK, 0.0)))}, source)

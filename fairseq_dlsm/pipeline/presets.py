@@ -81,7 +81,7 @@ _TRANSLATE = replace(
 _PRETRAINED = Preset(
     summary="styles of one language; a pretrained network with adapters, which is downloaded",
     model="--arch dlsm_pretrained --kl-estimator reweighted --kl-weight 1 --substitute --alpha-floor 1 --lr 0.0015 "
-    "--clip-norm 1 --valid-sentences 12",
+    "--end-learning-rate 0.0003 --clip-norm 1 --valid-sentences 12",
     prior="",
     batch=12,
     epochs=2,

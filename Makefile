@@ -22,6 +22,7 @@ lint: install
 	ruff check .
 	ruff format --check .
 	mypy
+	lint-imports
 
 check-install: install
 	scripts/check_install.sh

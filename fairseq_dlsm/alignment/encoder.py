@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from fairseq_dlsm.backbones import sources
+from fairseq_dlsm.backbones.batching import by_length
+from fairseq_dlsm.backbones.precision import has_bfloat16, with_bfloat16_products
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.hf import sources
-from fairseq_dlsm.hf.batching import by_length
-from fairseq_dlsm.hf.precision import has_bfloat16, with_bfloat16_products
 
 LAYERS = {"sentence-transformers/LaBSE": 6}
 """Where words of two languages lie closest. Any other encoder is read two thirds of the way up."""

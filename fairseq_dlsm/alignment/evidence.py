@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fairseq_dlsm.alignment.bitext import Batch
-from fairseq_dlsm.hf.sources import announce
+from fairseq_dlsm.backbones.sources import announce
 
 if TYPE_CHECKING:
     from fairseq_dlsm.alignment.encoder import Encoder

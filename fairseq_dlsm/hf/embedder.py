@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from fairseq_dlsm.hf.batching import by_length
+from fairseq_dlsm.backbones.batching import by_length
 
 WORDS_READ = 45_000
 """Word vectors come from so many words of text, chosen to show as many different words as they can."""

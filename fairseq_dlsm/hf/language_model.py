@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_dlsm.hf.batching import by_length
+from fairseq_dlsm.backbones.batching import by_length
 
 LONGEST = 200
 """Pieces beyond these are not scored."""

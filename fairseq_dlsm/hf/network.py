@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
+from fairseq_dlsm.backbones.precision import with_bfloat16_products
 from fairseq_dlsm.hf.adapters import Adapter
-from fairseq_dlsm.hf.precision import with_bfloat16_products
 from fairseq_dlsm.latent.interfaces import Distribution, Memory, Transducer
 from fairseq_dlsm.latent.sentences import BLANK, EOS, IMPOSSIBLE, PAD, UNK, Sentences, straight_through
 

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_dlsm.hf import sources
+from fairseq_dlsm.backbones import sources
+from fairseq_dlsm.backbones.precision import has_bfloat16, with_bfloat16_products
 from fairseq_dlsm.hf.classifier import DomainClassifier
 from fairseq_dlsm.hf.embedder import Embedder
 from fairseq_dlsm.hf.language_model import LanguageModel
-from fairseq_dlsm.hf.precision import has_bfloat16, with_bfloat16_products
 from fairseq_dlsm.hf.spelling import Speller
 from fairseq_dlsm.hf.twins import Twins
 from fairseq_dlsm.hf.word_styles import Text, WordStyles, learn_word_styles

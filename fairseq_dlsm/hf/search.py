@@ -7,10 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fairseq_dlsm.backbones.batching import by_length
 from fairseq_dlsm.data.vocabulary import FIRST_RARE, hide_rare
 from fairseq_dlsm.generation.batching import in_batches, pad_rows
 from fairseq_dlsm.generation.search import Constrained, pruned_search
-from fairseq_dlsm.hf.batching import by_length
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.latent.interfaces import Distribution, Stepper, select_rows

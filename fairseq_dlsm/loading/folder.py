@@ -10,7 +10,7 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.loading.description import DESCRIPTION, read_description
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 
-LOADERS = {"light": "fairseq_dlsm.loading.light", "pretrained": "fairseq_dlsm.hf.folder"}
+LOADERS = {"light": "fairseq_dlsm.loading.light", "pretrained": "fairseq_dlsm.loading.pretrained"}
 """For each kind, the module whose `load_rewriter(folder, device)` opens it. Only the one needed is imported."""
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from fairseq.models import register_model
 
+from fairseq_dlsm.backbones.sources import BASE
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.hf.network import PretrainedTransducer
-from fairseq_dlsm.hf.sources import BASE
 from fairseq_dlsm.latent.interfaces import Transducer
 from fairseq_dlsm.models.base import TransferModel, TransferModelConfig
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
+from fairseq_dlsm.backbones.precision import has_bfloat16
 from fairseq_dlsm.data.layout import ALL_DOMAINS
-from fairseq_dlsm.hf.precision import has_bfloat16
 from fairseq_dlsm.pipeline.presets import Preset
 from fairseq_dlsm.pipeline.schedule import PRIOR_BATCH, Schedule
 

@@ -7,13 +7,13 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.data.checkpoints import read_checkpoint, write_checkpoint
 from fairseq_dlsm.data.dictionary import OpenDictionary
 from fairseq_dlsm.data.folder import DataFolder, evenly
-from fairseq_dlsm.hf import sources
-from fairseq_dlsm.hf.folder import open_checkpoint
 from fairseq_dlsm.loading.description import MODEL_FORMAT as MODEL_FORMAT
 from fairseq_dlsm.loading.description import write_description
+from fairseq_dlsm.loading.pretrained import open_checkpoint
 from fairseq_dlsm.loading.transferrer import Transferrer
 from fairseq_dlsm.pipeline import verdict
 from fairseq_dlsm.pipeline.calibration import LEXICON_STRENGTH

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_dlsm import lexicon
+from fairseq_dlsm.backbones import sources
+from fairseq_dlsm.backbones.precision import has_bfloat16
 from fairseq_dlsm.data.layout import read_prepared
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.hf import sources
-from fairseq_dlsm.hf.precision import has_bfloat16
 from fairseq_dlsm.latent.substitution import MOST_DOMAINS
 from fairseq_dlsm.pipeline import pretrained, running
 from fairseq_dlsm.pipeline.commands import Commands

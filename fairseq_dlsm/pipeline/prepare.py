@@ -23,9 +23,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fairseq_dlsm.backbones.sources import ROLES
 from fairseq_dlsm.data.layout import ALL_DOMAINS, DESCRIPTION, PREPARED
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.hf.sources import ROLES
 from fairseq_dlsm.pipeline import pretrained, tokenizing
 from fairseq_dlsm.pipeline.tokenizing import has_text, read_rows, write_tokens
 from fairseq_dlsm.storage.writing import whole_folder

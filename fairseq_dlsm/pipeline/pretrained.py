@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import combinations, islice
 from typing import Any
 
-from fairseq_dlsm.hf import languages, sources
+from fairseq_dlsm.backbones import languages, sources
 from fairseq_dlsm.lexicon.counts import needs_lexicon
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.corpus import Corpus

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.data.folder import evenly
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.hf import sources
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.spelling import Speller
 from fairseq_dlsm.hf.word_styles import Text

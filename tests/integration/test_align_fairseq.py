@@ -1,5 +1,6 @@
 """The aligner through fairseq's own commands."""
 
+import re
 import socket
 
 import pytest
@@ -7,12 +8,16 @@ import torch
 from forked import Job, run_each, words
 from toy_bitext import toy_bitext
 
+from fairseq_dlsm.alignment import Aligner
+from fairseq_dlsm.alignment.features import EVIDENCE
 from fairseq_dlsm.data.checkpoints import read_checkpoint
 
 TRAIN, VALID = toy_bitext(200), toy_bitext(30, seed=1)
 PLUGIN = "data --user-dir fairseq_dlsm --task crf_alignment --cpu --num-workers 0 --required-batch-size-multiple 1"
 FLAGS = f"{PLUGIN} --arch crf_autoencoder --criterion crf_alignment --optimizer adagrad --lr 0.1 --batch-size 10"
 FLAGS += " --valid-gold valid.gold --best-checkpoint-metric aer --log-format json --max-epoch 3"
+SAME = "--em online --online-batch 50 --lbfgs-iterations 3"
+ONLINE = f"{SAME} --lr 0"
 
 
 def train(name, *flags):
@@ -25,7 +30,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def runs(folder):
+def runs(folder, hub):
     TRAIN._replace(pairs=[("", "kl"), *TRAIN.pairs[1:]]).write(folder / "train")
     VALID.write(folder / "valid")
     generate = f"fairseq-generate {PLUGIN} --gen-subset valid --path whole/checkpoint_last.pt"
@@ -37,6 +42,13 @@ def runs(folder):
         "other stems": train("resumed", "--max-epoch 4 --stem-length 1"),
         "accumulated": train("accumulated", "--update-freq 2"),
         "half": train("half", "--memory-efficient-fp16 --optimizer adam --lr 0.03 --fp16-init-scale 4"),
+        "online": train("online", ONLINE, "--max-update 27"),
+        "online resumed": train("online", ONLINE),
+        "online alone": words("dlsm align train.src train.tgt --rounds 2 --optimizer lbfgs --save online.npz", SAME),
+        "lbfgs with a rate": train("none", "--lbfgs-iterations 2"),
+        "encoder": train("encoder", "--max-epoch 1 --encoder", hub / "bert"),
+        "encoder generate": words(generate, "--path encoder/checkpoint_last.pt"),
+        "encoder align": words("dlsm align valid.src valid.tgt --model encoder/checkpoint_last.pt --probabilities"),
         "no gold": [word for word in train("none") if word not in ("--valid-gold", "valid.gold")],
         "generate": words(generate),
         "swapped": words(generate, "-s tgt -t src"),
@@ -68,7 +80,20 @@ def test_resuming_inside_an_epoch_changes_nothing(runs, folder):
     torch.testing.assert_close(state(folder, "resumed"), state(folder, "whole"), rtol=0, atol=0)
 
 
+def test_online_em_and_lbfgs_resume_and_agree_with_dlsm_align(runs, folder):
+    assert runs["online resumed"].ok() and runs["online alone"].ok()
+    alone = Aligner.load(folder / "online.npz").model.feature_weights
+    torch.testing.assert_close(state(folder, "online")["feature_weights"], torch.tensor(alone), rtol=0, atol=1e-4)
+
+
+def test_an_encoder_is_stored_and_used_by_every_route(runs, folder):
+    assert runs["encoder"].ok() and state(folder, "encoder")["feature_weights"].size(1) > EVIDENCE
+    printed = [re.sub(r":[\d.]+", "", line) for line in runs["encoder align"].ok().out.splitlines()]
+    assert printed == runs["encoder generate"].ok().best("A") and ":0." in runs["encoder align"].out
+
+
 def test_mistakes_are_named(runs):
+    assert "--lr 0" in runs["lbfgs with a rate"].refusal()
     assert "other text or model flags" in runs["other stems"].refusal()
     assert "needs --valid-gold" in runs["no gold"].refusal()
     assert "give -s src -t tgt" in runs["swapped"].refusal()

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from fairseq_dlsm.backbones.languages import language_of
 from fairseq_dlsm.evaluation.markers import Markers
 from fairseq_dlsm.evaluation.panel import judges
 from fairseq_dlsm.evaluation.panel.networks import Network, Unavailable, locate
 from fairseq_dlsm.evaluation.panel.prose import as_prose
 from fairseq_dlsm.evaluation.panel.readings import Readings
 from fairseq_dlsm.evaluation.words import replace_words, split_words
-from fairseq_dlsm.hf.languages import language_of
 from fairseq_dlsm.rewriting.checks import CHECKS
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source

@@ -110,7 +110,7 @@ class Network:
     @cached_property
     def model(self) -> Any:
         """The network, on the CPU."""
-        from fairseq_dlsm.hf.precision import has_bfloat16, with_bfloat16_products
+        from fairseq_dlsm.backbones.precision import has_bfloat16, with_bfloat16_products
 
         model = self._load(self.kind, dtype="float32", use_safetensors=True).eval().requires_grad_(False)
         for part in filter(None, (getattr(model.base_model, name, None) for name in ("encoder", "decoder"))):

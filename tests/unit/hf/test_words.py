@@ -7,8 +7,8 @@ import tiny_pretrained
 import torch
 import toy_styles
 
+from fairseq_dlsm.backbones import languages
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.hf import languages
 from fairseq_dlsm.hf.classifier import DomainClassifier
 from fairseq_dlsm.hf.respelling import respell, tidy
 from fairseq_dlsm.hf.spelling import plain_words

@@ -6,14 +6,14 @@ from typing import Any
 
 import torch
 
+from fairseq_dlsm.backbones import sources
+from fairseq_dlsm.backbones.precision import has_bfloat16
 from fairseq_dlsm.data.checkpoints import opening
 from fairseq_dlsm.data.stored_state import StoredState
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.hf import sources
 from fairseq_dlsm.hf.assembly import make_rewriter
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
-from fairseq_dlsm.hf.precision import has_bfloat16
 from fairseq_dlsm.hf.spelling import Speller
 from fairseq_dlsm.loading.damage import fitting_together
 from fairseq_dlsm.rewriting.profile import Profile

@@ -1,0 +1,1 @@
+"""Choosing, opening and running Hugging Face models, for transfer, evaluation and alignment alike."""

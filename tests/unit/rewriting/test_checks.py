@@ -1,0 +1,99 @@
+"""Whatever a network proposes, these rewrites never come out."""
+
+import pytest
+
+from fairseq_dlsm.pipeline import verdict
+from fairseq_dlsm.rewriting.choosing import Chooser
+from fairseq_dlsm.rewriting.options import Search
+from fairseq_dlsm.rewriting.profile import Profile
+from fairseq_dlsm.rewriting.proposing import Candidate, Source
+from fairseq_dlsm.rewriting.rewriter import Rewriter
+from fairseq_dlsm.rewriting.weights import NETWORK, Weights
+from fairseq_dlsm.text.codec import Codec
+from fairseq_dlsm.text.protecting import Terms
+
+SHARED = ["the meeting is on Tuesday at noon", "we waited for the minutes", "it was a day , you know"] * 30
+OLD = [*SHARED, *["thou shalt pay", "the king hath a dirty garden", "I do not come"] * 30]
+NEW = [*SHARED, *["you will pay", "the king has a clean garden", "I do not come", "ask Yahweh now"] * 30]
+COMPLAINTS = [*SHARED, *["it was not good", "never again", "dirty , no"] * 30]
+
+
+def profile(*domains):
+    return Profile.learn([line.split() for line in lines] for lines in domains or (OLD, NEW))
+
+
+def rewriter(propose, confidence=1.0, known=None):
+    def proposer(sources, search):
+        return [[Candidate(tuple(propose(" ".join(source.words)).split()), 0.0)] for source in sources]
+
+    chooser = Chooser(proposer, [], Weights({NETWORK: 1}), lambda *_: confidence, known or profile())
+    return Rewriter(["old", "new"], Codec(), chooser)
+
+
+def result(source, proposal, confidence=1.0, known=None, **search):
+    model = rewriter(lambda _: proposal, confidence, known)
+    return model([source], 0, 1, Search(**{"strength": 0.5, **search}), Terms())[0].result()
+
+
+@pytest.mark.parametrize("strength", [0, 0.5, 1])
+@pytest.mark.parametrize(
+    ("source", "proposal", "reason"),
+    [
+        ("-", "you will pay", None),
+        ("12345", "no 12345", None),
+        ("https://example.org/thou", "you will pay", None),
+        ("the meeting is on Tuesday at 3", "the problem is on Tuesday at 3", None),
+        ("you will pay", "you will pay now", None),
+        ("thou shalt pay", "do not pay", "adds a negation"),
+        ("thou shalt not pay", "you will pay", "drops a negation"),
+        ("the Walmart on 2nd street was dirty", "the Place on 2nd street was clean", "drops the name 'Walmart'"),
+        ("thou waited 55 minutes", "you love 55 spot", "changes what '55' counts"),
+        ("thou waited 55 minutes", "you waited 5 minutes", "drops '55'"),
+        ("the king hath given thee a garden", "the king has given yahweh a garden", "makes up the name"),
+        ("thou shalt pay", "you will pay _num_", "makes up '_num_'"),
+        ("thou shalt pay {name}", "you will pay", "template field"),
+    ],
+)
+def test_a_spoiled_rewrite_leaves_the_sentence_as_it_is(source, proposal, reason, strength):
+    found = result(source, proposal, strength=strength)
+    assert (found.text, found.changed) == (source, False)
+    assert found.reason is None if reason is None else reason in found.reason
+
+
+def test_a_sound_rewrite_passes_and_any_does_without_checks():
+    assert result("thou shalt pay Anna 5 pounds", "you will pay Anna 5 pounds").changed
+    assert result("thou shalt pay", "do not pay", 0.1, checks=False, min_confidence=0.9).text == "do not pay"
+
+
+def test_negation_is_free_only_where_the_domains_differ_in_it():
+    assert (profile().negation, profile(COMPLAINTS, NEW[:90]).negation) == ("keep", "free")
+    assert result("it was not good", "it was good", known=profile(COMPLAINTS, NEW[:90])).changed
+
+
+def test_a_doubtful_rewrite_is_withheld_and_shown():
+    found = result("thou shalt pay", "you will pay", 0.4, min_confidence=0.5)
+    assert (found.text, found.withheld, found.confidence) == ("thou shalt pay", "you will pay", 0.4)
+
+
+def tried(propose, confidence, lines=OLD[-30:], known=None):
+    sources = [Source(tuple(line.split()), 0, 1) for line in lines]
+    return verdict.attempt(rewriter(propose, confidence, known), sources, 0.5)
+
+
+def test_a_fit_withholds_more_of_a_model_that_doubts_itself():
+    sure, unsure = (tried(lambda text: text.replace("thou", "you").replace("hath", "has"), c) for c in (0.9, 0.45))
+    assert (sure.min_confidence, len(sure.changes)) == (verdict.THRESHOLDS[0], 20)
+    assert unsure.min_confidence > 0.45 and not unsure.changes
+    assert "rewrites 20" in verdict.summary(sure, ["old", "new"])[0]
+
+
+@pytest.mark.parametrize(
+    ("propose", "options", "warning"),
+    [
+        (str, {}, "copying"),
+        (lambda text: f"{text} you know", {}, "gain 'you know'"),
+        (str, {"lines": NEW[-30:]}, "hardly be told apart"),
+    ],
+)
+def test_a_fit_warns(propose, options, warning):
+    assert any(warning in text for text in verdict.warnings(tried(propose, 0.9, **options), ["old", "new"]))

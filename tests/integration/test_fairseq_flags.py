@@ -14,7 +14,13 @@ from fairseq_dlsm.tasks import transfer_flags as flags
 GROUPS = ("Generation", "Interactive", "Common", "CommonEval", "Dataset", "Checkpoint")
 OPTIONS = {option.name: option for group in GROUPS for option in dataclasses.fields(getattr(configs, f"{group}Config"))}
 del OPTIONS["_name"]
-HONOURED = ["beam", "nbest", "max_len_a", "max_len_b", "min_len", "match_source_len", "unnormalized", "lenpen", "unkpen", "no_repeat_ngram_size", "sampling", "sampling_topk", "sampling_topp", "temperature", "diverse_beam_groups", "diverse_beam_strength", "diversity_rate", "print_alignment", "retain_dropout", "buffer_size", "input", "seed", "cpu", "fp16", "memory_efficient_fp16", "user_dir", "path", "model_overrides", "skip_invalid_size_inputs_valid_test", "max_tokens", "batch_size"]
+HONOURED = re.findall(
+    r"\w+",
+    "beam nbest max_len_a max_len_b min_len match_source_len unnormalized lenpen unkpen no_repeat_ngram_size "
+    "sampling sampling_topk sampling_topp temperature diverse_beam_groups diverse_beam_strength diversity_rate "
+    "print_alignment retain_dropout buffer_size input seed cpu fp16 memory_efficient_fp16 user_dir path "
+    "model_overrides skip_invalid_size_inputs_valid_test max_tokens batch_size ",
+)
 """Those that every command that has them reads."""
 REFUSED, SOME_COMMANDS, WARNED = (
     [name for names in table for name in names.split()]

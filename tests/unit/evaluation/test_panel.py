@@ -85,7 +85,7 @@ def test_a_new_metric_is_one_function(corpus, tmp_path, monkeypatch):
 
 
 def test_sari_by_hand():
-    """Of single words, `x` is added rightly, `a` and `b` are kept where only `a` should be, and `c` of two is deleted."""
+    """Of single words, `x` is added rightly, `a` and `b` are kept where only `a` should be, and `c` is deleted."""
     counts = sari_counts(["a b x"], ["a b c"], [["a x"]], "none")
     assert counts[0, :9].tolist() == [1, 1, 1, 1, 2, 1, 1, 1, 2]
     assert sari_of(counts[0, :9]) == pytest.approx(100 * (1 + 2 / 3 + 2 / 3) / 3)

@@ -19,9 +19,9 @@ from fairseq_dlsm import Corpus
 from fairseq_dlsm.evaluation.inputs import find_systems, read_outputs, read_problem
 from fairseq_dlsm.evaluation.panel.prose import as_prose
 
-RULES = """Under each sentence stand its rewrites into another style, shuffled. Take each as an editor would who has to print
-it unaltered, and answer yes (1) or no (0) three times:
-1. Is it in the wanted style, with no clear trace of the old one? A sentence left as it was passes only if it was so already.
+RULES = """Under each sentence stand its rewrites into another style, shuffled. Take each as an editor would who
+has to print it unaltered, and answer yes (1) or no (0) three times:
+1. Is it in the wanted style, with no clear trace of the old one? An unchanged one passes only if it already was.
 2. Does it keep the meaning? No name, number, negation, claim or main point may be lost, altered or invented. Where the
    styles are sentiments, the opinion is the style, and its subject is the meaning.
 3. Is it at least as grammatical and sensible as the source?

@@ -4,11 +4,11 @@ set -- "${1:?usage: $0 OUT [flags of dlsm fit]}/corpus" "$@"
 source "$(dirname "$0")/../recipe.sh"
 
 [ -d "$corpus" ] || python "$(dirname "$0")/make_corpus.py" "$corpus"
-fit --prior-updates 600 --updates 1400 --train-flags='--strength 0'
-transfer archaic modern
+fit --minutes 10
 for direction in archaic-modern modern-archaic; do
   printf '\n%s\n' "${direction/-/ to }"
-  paste -d '\n' "$corpus/test.${direction%-*}" "$out/outputs/$direction" | sed -n '1,10{s/^/  /p;n;s/^/> /p;}'
+  python -c 'import random, sys; print(*random.sample(list(sys.stdin), 8), sep="", end="")' \
+    < "$corpus/test.${direction%-*}" > "$out/sample"
+  dlsm transfer "$out/model" --to "${direction#*-}" "$out/sample" > "$out/outputs/$direction"
+  paste -d '\n' "$out/sample" "$out/outputs/$direction" | sed 's/^/  /;n;s/^/> /'
 done
-echo
-dlsm evaluate "$corpus" "$out/outputs" --metrics bleu,self_bleu,unchanged

@@ -1,9 +1,7 @@
 #!/usr/bin/env bash
-# Formal and informal English.
+# Formal and informal English. GYAFC is 15 times as large as the public set: give it more --updates.
 source "$(dirname "$0")/../recipe.sh"
 
-# With no fixed schedule, the length of training follows the corpus: GYAFC is 15 times as large as the public set.
-fit --minutes 45
-# On the public set's valid, the joint of accuracy and self-BLEU rises up to the top strength.
-transfer formal informal --strength 1
+fit --preset pretrained --updates 250
+transfer formal informal
 dlsm evaluate "$corpus" "$out/outputs"

@@ -2,6 +2,6 @@
 # Shakespeare and modern English.
 source "$(dirname "$0")/../recipe.sh"
 
-fit --prior-updates 1800 --updates 1500
+fit --preset pretrained --updates 800
 transfer modern original
 dlsm evaluate "$corpus" "$out/outputs"

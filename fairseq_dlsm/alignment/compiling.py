@@ -9,6 +9,7 @@ from typing import Any
 
 import numba
 
+_CONFIG: Any = numba.config
 _STOP = b"."
 """The last byte of every pickle, and so of every whole file in numba's cache."""
 
@@ -21,7 +22,7 @@ def cache_folder() -> Path:
     """
     source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "fairseq_dlsm"
-    folder = Path(numba.config.CACHE_DIR or home / "kernels") / hashlib.sha256(source).hexdigest()[:16]
+    folder = Path(_CONFIG.CACHE_DIR or home / "kernels") / hashlib.sha256(source).hexdigest()[:16]
     with contextlib.suppress(OSError):
         if not all(path.read_bytes().endswith(_STOP) for path in folder.rglob("*.nb[ic]")):
             for path in folder.rglob("*.nb[ic]"):
@@ -31,13 +32,13 @@ def cache_folder() -> Path:
 
 def kernel(function: Any) -> Any:
     """Compile a function on first use, and let it run beside other threads."""
-    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
-    compiled: Any = numba.njit(function, nogil=True, no_cfunc_wrapper=True, **options)
-    folder, usual = cache_folder(), numba.config.CACHE_DIR
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "nogil": True}
+    compiled: Any = numba.njit(function, **options | {"no_cfunc_wrapper": True})
+    folder, usual = cache_folder(), _CONFIG.CACHE_DIR
     with contextlib.suppress(OSError, RuntimeError):  # Where nothing can be written, every run compiles.
         folder.mkdir(parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
-            numba.config.CACHE_DIR = str(folder)
+            _CONFIG.CACHE_DIR = str(folder)
             compiled.enable_caching()
-    numba.config.CACHE_DIR = usual
+    _CONFIG.CACHE_DIR = usual
     return compiled

@@ -126,7 +126,7 @@ def weigh_evidence(chain: Chain, evidence: np.ndarray, factors: np.ndarray, reve
             for k in range(len(weights)):
                 score += weights[k] * evidence[s, t, k]
             j, i = (s, t) if reverse else (t, s)
-            chain.node[j, FIRST + i] *= np.exp(min(max(score, -_MAX_EVIDENCE), _MAX_EVIDENCE))
+            chain.node[j, FIRST + i] *= np.exp(min(max(float(score), -_MAX_EVIDENCE), _MAX_EVIDENCE))
 
 
 @kernel

@@ -84,7 +84,7 @@ class Passage:
         changed = [index for index, span in enumerate(spans) if texts[index] != self.text[span]]
         if (written := attempt(changed)) is not None:
             return written, []
-        written, taken = self.raw, []
+        written, taken = self.raw, list[int]()
         for index in changed:
             if (longer := attempt([*taken, index])) is not None:
                 written = longer

@@ -22,10 +22,11 @@ class PretrainedTransducer(Transducer):
     """
 
     rows: Tensor
+    banned: Tensor
 
     def __init__(self, base: Any, tokenizer: Any, symbols: Sequence[str], domains: int, rank: int, shortlist: int):
         super().__init__()
-        self.base = base.requires_grad_(False).eval()
+        self.base: Any = base.requires_grad_(False).eval()
         vocabulary, config = tokenizer.get_vocab(), base.config
         rows = torch.tensor([vocabulary.get(symbol, -1) for symbol in symbols])
         self.register_buffer("banned", (rows < 0) | torch.isin(rows, torch.tensor(tokenizer.all_special_ids)), False)

@@ -13,9 +13,9 @@ def respell(written: Words, read: Words, source: Words) -> Words:
 
     A tokeniser may split or normalise a word in its own way, and a network may change its case in passing.
     """
-    folded = [[_fold(word) for word in words] for words in (read, written)]
+    before, after = ([_fold(word) for word in words] for words in (read, written))
     copied: dict[int, int] = {}
-    for start, first, size in SequenceMatcher(None, *folded, autojunk=False).get_matching_blocks():
+    for start, first, size in SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks():
         copied.update((start + step, first + step) for step in range(size))
     result: list[tuple[str, ...]] = [(word,) for word in written]
     for tag, start, stop, first, last in SequenceMatcher(None, read, source, autojunk=False).get_opcodes():

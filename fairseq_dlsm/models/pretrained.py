@@ -24,6 +24,8 @@ class PretrainedConfig(TransferModelConfig):
 class PretrainedModel(TransferModel):
     """`--arch dlsm_pretrained`: a frozen Hugging Face encoder-decoder with adapters."""
 
+    network: PretrainedTransducer
+
     @classmethod
     def build_network(cls, cfg: PretrainedConfig, task: Any) -> Transducer:
         if task.parts is None:
@@ -35,7 +37,8 @@ class PretrainedModel(TransferModel):
         if cfg.adapter_rank < 1 or cfg.softmax_pieces < 0:
             raise UserError("--adapter-rank must be at least 1, and --softmax-pieces at least 0")
         sizes = len(task.domains), cfg.adapter_rank, cfg.softmax_pieces
-        network = PretrainedTransducer(*task.parts.open(BASE), task.stored.symbols, *sizes)
+        base, tokenizer = task.parts.open(BASE)
+        network = PretrainedTransducer(base, tokenizer, task.stored.symbols, *sizes)
         if task.cfg.bfloat16:
             network.use_bfloat16()
         return network

@@ -132,8 +132,10 @@ def _prepare_options(corpus: Corpus, options: FitOptions) -> PrepareOptions:
 def _leaves_the_network_open(options: FitOptions) -> bool:
     """Whether there is time for a pretrained network, and no flag was given that is meant for a light one."""
     light_flags = options.updates or options.prior_updates or options.train_flags
-    light_flags = light_flags or options.prepare.keys() - {"tokenize", "max_tokens"}
-    return not light_flags and (options.minutes or FEWEST_PRETRAINED_MINUTES) >= FEWEST_PRETRAINED_MINUTES
+    tokenizing = options.prepare.keys() - {"tokenize", "max_tokens"}
+    return (
+        not (light_flags or tokenizing) and (options.minutes or FEWEST_PRETRAINED_MINUTES) >= FEWEST_PRETRAINED_MINUTES
+    )
 
 
 def _train(out: Path, options: FitOptions, gpus: int, started: float) -> None:

@@ -92,6 +92,7 @@ class Chooser:
     def _score(self, sources: list[Source], passed: list[list[Candidate]], search: Search) -> list[list[Scores]]:
         """For each sentence, the scores of its source and then of each candidate."""
         rewrites = [[c.words for c in found if c.words != s.words] for s, found in zip(sources, passed, strict=True)]
+        tables: list[dict[Words, dict[str, float]]]
         tables = [{words: {} for words in (s.words, *others)} for s, others in zip(sources, rewrites, strict=True)]
         places = [place for place, others in enumerate(rewrites) if others]
         choices = [Choice(sources[p].words, list(tables[p]), sources[p].domain, sources[p].target) for p in places]

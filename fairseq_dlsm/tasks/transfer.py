@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -110,7 +110,8 @@ class TransferTask(FairseqTask):
         if self.cfg.priors:
             state.priors = list(prior_paths(self.cfg.priors, state.domains))
         self.stored = state
-        vars(self).pop("parts", None)
+        with suppress(AttributeError):
+            del self.parts
 
     @property
     def domains(self) -> list[str]:

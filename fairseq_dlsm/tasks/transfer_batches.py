@@ -16,7 +16,7 @@ def check_lengths(
     `first_line` is the number of the dataset's first sentence, or 0 if its sentences are not in the order of a file.
     """
     limit = min(filter(None, (max_tokens, positions)), default=None)
-    too_long = np.flatnonzero(dataset.sizes > limit) if limit else []
+    too_long = np.flatnonzero(dataset.sizes > (limit or np.inf))
     if len(too_long) == 0 or (skip and (first_line or len(too_long) < len(dataset.sizes))):
         return limit
     index = int(too_long[0])

@@ -62,5 +62,5 @@ class PieceTokenizer:
         special = {token.content for token in self.backend.get_added_tokens_decoder().values()}
         numbers = self.backend.get_vocab()
         return sorted(
-            (piece for piece in numbers if piece not in special and piece.split() == [piece]), key=numbers.get
+            (piece for piece in numbers if piece not in special and piece.split() == [piece]), key=numbers.__getitem__
         )

@@ -100,12 +100,12 @@ class Panel:
 
     def usable(self, sources: Sequence[str], outputs: Sequence[str], styled: np.ndarray) -> np.ndarray:
         """Whether each output is `styled` and passes meaning and fluency. A judge reads only those still standing."""
+        before, after = np.array(sources, object), np.array(outputs, object)
         passed, rows = np.zeros(len(outputs), bool), np.flatnonzero(styled)
-        rows = rows[self.meaning([sources[row] for row in rows], [outputs[row] for row in rows]) >= LEAST_MEANING]
-        fluency = self.fluency([outputs[row] for row in rows])
+        rows = rows[self.meaning(list(before[rows]), list(after[rows])) >= LEAST_MEANING]
+        fluency = self.fluency(list(after[rows]))
         passed[rows] = fluent = fluency >= LEAST_FLUENCY
-        rows = rows[~fluent]
-        passed[rows] = fluency[~fluent] >= self.fluency([sources[row] for row in rows]) - MOST_FLUENCY_LOST
+        passed[rows[~fluent]] = fluency[~fluent] >= self.fluency(list(before[rows[~fluent]])) - MOST_FLUENCY_LOST
         return passed
 
 

@@ -48,7 +48,7 @@ class PretendGpu(TorchFunctionMode):
             return self.move(name, args[0], args[1:], kwargs)
         if name == "_parse_to" and args and isinstance(args[0], torch.Tensor) and on_gpu(args[0]):
             return GPU, *func(*args, **kwargs)[1:]
-        if kwargs.get("device") is not None and name not in ("_parse_to", "device"):
+        if str(kwargs.get("device")) not in ("None", "meta") and name not in ("_parse_to", "device"):
             gpu, result = names_gpu(kwargs["device"]), func(*args, **{**kwargs, "device": CPU})
             return self.move("cuda" if gpu else "cpu", result, (), {})
         inputs = list(tensors_in([*args, *kwargs.values()]))

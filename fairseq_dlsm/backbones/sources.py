@@ -13,6 +13,8 @@ ROLES = BASE, EMBEDDER, LANGUAGE_MODEL = "base", "embedder", "language_model"
 """The roles of pretrained models. Each is also the name of a subfolder in a model folder."""
 ENCODER = "encoder"
 """The aligner's."""
+NO_CODE = {"use_kernels": False}
+"""On a GPU, transformers would otherwise fetch compiled kernels from the hub and run them."""
 
 
 class _Role(NamedTuple):
@@ -95,7 +97,7 @@ def load_tokenizer(name: str, role: str = BASE) -> Any:
 
 def load_model(name: str, role: str) -> Any:
     """In fp32, whatever it was stored in. On sentences, plain attention trains faster than the fused kind."""
-    options = {"dtype": "float32", **({"attn_implementation": "eager"} if role == BASE else {})}
+    options = {"dtype": "float32", **NO_CODE, **({"attn_implementation": "eager"} if role == BASE else {})}
     with _opening(name, role) as transformers:
         return _from_cache_first(getattr(transformers, _ROLES[role].loader), name, **options).eval()
 
@@ -111,7 +113,7 @@ def store(name: str, role: str, folder: Path) -> dict[str, Any]:
     """Copy a model into its subfolder of `folder` as safetensors, and say where it came from."""
     with _opening(name, role) as transformers:
         revision = getattr(_from_cache_first(transformers.AutoConfig, name), "_commit_hash", None)
-        model = _from_cache_first(getattr(transformers, _ROLES[role].loader), name, dtype="auto")
+        model = _from_cache_first(getattr(transformers, _ROLES[role].loader), name, dtype="auto", **NO_CODE)
     model.save_pretrained(folder / role)
     load_tokenizer(name, role).save_pretrained(folder / role)
     licence = KNOWN[name].licence if name in KNOWN else None

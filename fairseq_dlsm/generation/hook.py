@@ -113,7 +113,7 @@ class Hook:
     def generate(self, models: Any, sample: dict[str, Any], **options: Any) -> list[list[Hypothesis]]:
         """fairseq's `SequenceGenerator.generate`, in parts that fit in memory."""
         tokens, decoding = sample["net_input"]["src_tokens"], self.generator.decoding
-        given = {name: value for name, value in {**options, "id": sample.get("id")}.items() if value is not None}
+        given = {name: value for name, value in options.items() if value is not None}
         source, target = self.directions(sample)
 
         def work(rows: list[int]) -> list[list[Hypothesis]]:

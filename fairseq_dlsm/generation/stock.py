@@ -107,9 +107,9 @@ def generate_with(
 ) -> list[list[Hypothesis]]:
     """As `generator.generate`, with the search done by `stock`, a `SequenceGenerator`.
 
-    The `options` are its `prefix_tokens` or `constraints`, and the sentences' `id`.
+    The `options` are its `prefix_tokens` or `constraints`.
     """
-    request, size, ids = generator.request(tokens, source, target), generator.dictionary.size, options.pop("id", None)
+    request, size = generator.request(tokens, source, target), generator.dictionary.size
     brought = torch.cat([tokens[:, :0], *(x[:, int(name == "constraints") :] for name, x in options.items())], 1)
     words = brought[brought >= FIRST_RARE].unique()
     # A rare word of the source that is also brought in is written as itself, and needs no UNK.
@@ -125,7 +125,10 @@ def generate_with(
 
     stock.vocab_size = stock.search.vocab_size = size + len(words)
     stock.max_len = min(stock.max_len, generator.max_length)
-    found = _candidates(stock.generate(None, {"net_input": inputs, "id": ids}, **options), stock.beam_size)
+    found = _candidates(
+        stock.generate(None, {"net_input": inputs, "id": torch.arange(len(tokens)).to(tokens)}, **options),
+        stock.beam_size,
+    )
     found = found._replace(tokens=torch.cat([torch.arange(size), words.cpu()])[found.tokens])
     results = generator.hypotheses(tokens, request._replace(copies=copies), found, generator.decoding.lenpen)
     for sentence, hypotheses in zip(tokens, results, strict=True):

@@ -21,9 +21,9 @@ from fairseq_dlsm.rewriting.rewriter import Rewriter
 
 
 def load_rewriter(folder: Path, device: str) -> Rewriter:
-    for role in sources.ROLES:
-        if not (folder / role / "config.json").is_file():
-            raise UserError(f"{folder} lacks {role}/config.json; copy the whole folder again")
+    for name in ("model.pt", *(f"{role}/config.json" for role in sources.ROLES)):
+        if not (folder / name).is_file():
+            raise UserError(f"{folder} lacks {name}; copy the whole folder again")
     return open_checkpoint(read_weights(folder / "model.pt"), folder, device)
 
 

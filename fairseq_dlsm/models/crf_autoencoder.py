@@ -64,6 +64,7 @@ class CrfAutoencoder(BaseFairseqModel):
 
     Attributes:
         em_epochs: the number of epochs whose EM has been done.
+        online_state: the steps and the running sums of online EM, if that is used.
     """
 
     def __init__(self, cfg: CrfAutoencoderConfig, vocabulary: list[str], threads: int) -> None:
@@ -73,6 +74,7 @@ class CrfAutoencoder(BaseFairseqModel):
         self.cfg, self.vocabulary, self.threads = cfg, vocabulary, threads
         self.feature_weights = torch.nn.Parameter(torch.from_numpy(initial_weights(bool(cfg.encoder))))
         self.em_epochs = 0
+        self.online_state: tuple[int, np.ndarray] | None = None
         self._workers = Workers(threads)
         self._aligner: Model | None = None
         self._words = np.empty(0)
@@ -128,6 +130,10 @@ class CrfAutoencoder(BaseFairseqModel):
 
         super()._save_to_state_dict(destination, prefix, keep_vars)
         destination[f"{prefix}em_epochs"] = torch.tensor(self.em_epochs)
+        if self.online_state is not None:
+            destination[f"{prefix}online_steps"], destination[f"{prefix}online_counts"] = map(
+                torch.tensor, self.online_state
+            )
         if self._aligner is not None:
             for name, array in to_arrays(self.aligner()).items():
                 destination[prefix + _PREFIX + name] = torch.tensor(array)
@@ -135,6 +141,8 @@ class CrfAutoencoder(BaseFairseqModel):
     def load_state_dict(self, state_dict: dict[str, Any], strict: bool = True, *args: Any, **kwargs: Any) -> Any:
         self.adopt(_read_aligner(state_dict, "the checkpoint"))
         self.em_epochs = int(state_dict["em_epochs"])
+        if "online_steps" in state_dict:
+            self.online_state = int(state_dict["online_steps"]), state_dict["online_counts"].numpy()
         return super().load_state_dict({"feature_weights": state_dict["feature_weights"]}, strict, *args, **kwargs)
 
 

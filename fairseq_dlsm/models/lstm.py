@@ -12,7 +12,7 @@ from fairseq_dlsm.latent.interfaces import Distribution, Memory, Transducer, sel
 from fairseq_dlsm.latent.sentences import PAD, Sentences, straight_through
 from fairseq_dlsm.models.base import Result, TransferModel, TransferModelConfig, WordMask
 from fairseq_dlsm.models.incremental import SharedTable
-from fairseq_dlsm.models.recurrent import BidirectionalLSTM, SharedWeight, summing_lstm_cell
+from fairseq_dlsm.models.recurrent import BidirectionalLSTM, SharedWeight, lstm_cell
 from fairseq_dlsm.models.wide import word_log_probs
 
 
@@ -111,7 +111,7 @@ class _Recurrence:
         gates = self.hidden_gates.linear(state["hidden"])
         if "attention" in state:
             word_gates = word_gates + _average(state["gates"], state["attention"])
-        state["hidden"], state["cell"] = summing_lstm_cell(word_gates, gates, state["cell"])
+        state["hidden"], state["cell"] = lstm_cell(word_gates + gates, state["cell"])
         energies = (state["keys"] + self.query.linear(state["hidden"])[:, None]).tanh() @ self.energy
         state["attention"] = (energies + state["hiding"]).softmax(1).to(gates.dtype)
         return state["hidden"], state["attention"]

@@ -37,14 +37,6 @@ def lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     return leave.sigmoid() * cell.tanh(), cell
 
 
-def summing_lstm_cell(first: Tensor, second: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-    """`lstm_cell` of a sum of gates. A GPU's time goes into launching kernels, so there it is `nn.LSTMCell`'s one."""
-    if not cell.is_cuda:
-        return lstm_cell(first + second, cell)
-    hidden, cell, _ = torch.ops.aten._thnn_fused_lstm_cell(first.to(second.dtype), second, cell.to(second.dtype))
-    return hidden, cell
-
-
 class SharedWeight:
     """A weight matrix that every step of a recurrence uses.
 

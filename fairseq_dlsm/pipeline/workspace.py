@@ -94,7 +94,7 @@ def claim(
 def _damaged_weights(out: Path) -> Path | None:
     """A file of a finished model's weights that is not whole, if there is one."""
     pretrained = [path for path in sorted(out.rglob("*.safetensors")) if not path.is_relative_to(out / "work")]
-    return next((path for path in pretrained or [out / "model.pt"] if not _is_whole(path)), None)
+    return next((path for path in [*pretrained, out / "model.pt"] if not _is_whole(path)), None)
 
 
 def _is_whole(weights: Path) -> bool:

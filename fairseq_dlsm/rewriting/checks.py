@@ -40,6 +40,8 @@ def protected_words(source: Source, output: Words, profile: Profile) -> str | No
     """Fields stay, all and in order, and each protected phrase is there as often as before."""
     if list(filter(is_field, source.words)) != list(filter(is_field, output)):
         return "it changes a template field"
+    if any("\ufffd" in word and word not in source.words for word in output):  # A network wrote half of a character.
+        return "it writes a broken character"
     for phrase, count in Counter(source.words[span.start : span.stop] for span in source.protected).items():
         if sum(output[at : at + len(phrase)] == phrase for at in range(len(output))) < count:
             return f"it changes the protected {' '.join(phrase)!r}"

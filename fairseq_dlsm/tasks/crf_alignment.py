@@ -87,7 +87,6 @@ class CrfAlignmentTask(FairseqTask):
         self.alignment_vocabulary = self.dictionaries[0].symbols + self.dictionaries[1].symbols
         self.decoding = Decoding(cfg.links, cfg.threshold)
         self._trainer: Trainer | None = None
-        self._online: dict[str, Any] = {}
 
     @property
     def source_dictionary(self) -> Dictionary:
@@ -98,17 +97,13 @@ class CrfAlignmentTask(FairseqTask):
         return self.dictionaries[1]
 
     def state_dict(self) -> dict[str, Any]:
-        if self._trainer is not None and self.cfg.em == "online":
-            steps, running = self._trainer.online_state
-            self._online = {"online_steps": steps, "online_counts": torch.tensor(running)}
-        return {"languages": list(self.languages), **self._online}
+        return {"languages": list(self.languages)}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """The model knows words by spelling, so any dictionary serves, but not the languages the other way round."""
         if state_dict.get("languages") == list(self.languages[::-1]):
             target, source = self.languages
             raise UserError(f"the checkpoint aligns {source} to {target}; give -s {source} -t {target}")
-        self._online = {name: value for name, value in state_dict.items() if name.startswith("online_")}
 
     def load_dataset(self, split: str, combine: bool = False, task_cfg: Any = None, **_: Any) -> None:
         source, target = (load_side(self.cfg.data, split, self.languages, k, self.dictionaries[k]) for k in (0, 1))
@@ -126,8 +121,8 @@ class CrfAlignmentTask(FairseqTask):
             self._trainer.read_sample()
             if model.em_epochs:
                 self._trainer.continue_from(model.aligner())
-                if self._online and self.cfg.em == "online":
-                    self._trainer.online_state = self._online["online_steps"], self._online["online_counts"].numpy()
+                if model.online_state and self.cfg.em == "online":
+                    self._trainer.online_state = model.online_state
             else:
                 self._trainer.start_emissions()
             model.adopt(self._trainer.model)
@@ -139,7 +134,7 @@ class CrfAlignmentTask(FairseqTask):
         if self.cfg.lbfgs_iterations:
             self._trainer.update_weights(epoch - 1)
             model.feature_weights.data.copy_(torch.from_numpy(weights))
-        model.em_epochs = epoch
+        model.em_epochs, model.online_state = epoch, self._trainer.online_state if self.cfg.em == "online" else None
 
     def _build_trainer(self, model: CrfAutoencoder) -> "Trainer":
         from fairseq_dlsm.alignment.bitext import Bitext

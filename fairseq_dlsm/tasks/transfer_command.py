@@ -101,7 +101,7 @@ def _show_help(original: Callable[..., Any], parser: argparse.ArgumentParser, wo
     """fairseq prints its help before it has added the flags of the task, the criterion and the architecture."""
     group = parser.add_argument_group(f"--task {TASK}, its criterion and its optimizer")
     with mock.patch.object(parser, "add_argument", group.add_argument):
-        original(parser, words, parse_known=True)
+        original(parser, ["DATA", *words], parse_known=True)
     ours = sorted(arch for arch, kind in ARCH_MODEL_REGISTRY.items() if issubclass(kind, TransferModel))
     parser.epilog = (
         f"The task's architectures are {', '.join(ours)}; fairseq-train --arch NAME --help shows their flags."

@@ -168,7 +168,7 @@ MISTAKES = {
     "--save-dir translated": "repeat its --lexicon",
     "--domains formal,casul": "no domain 'casul'; choose from casual, formal, pirate",
     "--domains formal": "two or more distinct domains",
-    "--kl-estimator exakt": "must be one of gumbel, reinforce, exact",
+    "--kl-estimator exakt": "must be one of gumbel, reinforce, stepwise",
     "--valid-sentences 0": "at least 1",
     "--strength 2": "from 0 to 1",
     "--priors formal=other/checkpoint_last.pt": "no checkpoint for 'casual'",

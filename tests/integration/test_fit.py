@@ -113,7 +113,7 @@ MISTAKES = {
     "--domain a=text.txt": "at least two",
     "--domain a=missing.txt --domain b=text.txt": "missing.txt",
     "nothing": "no training text",
-    "--domain a=text.txt --domain b=text.txt --preset ligth": "choose from auto, light",
+    "--domain a=text.txt --domain b=text.txt --preset ligth": "choose from auto, pretrained, light",
     "--domain a=text.txt --domain b=text.txt --minutes 0": "--minutes must be above 0",
     "--domain a=text.txt --domain b=text.txt --train-flags='": "quote it as for a shell",
     "--domain a=text.txt --domain b=text.txt --out a:b": "a path with : in it",

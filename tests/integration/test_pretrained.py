@@ -112,7 +112,7 @@ def test_the_folder_is_self_contained_and_holds_no_code(fitted):
 def test_even_a_random_network_keeps_names_numbers_and_addresses(fitted, device, request):
     model = fairseq_dlsm.load(fitted, request.getfixturevalue("cuda") if device == "cuda" else device)
     result, bare = model.rewrite([ODD, "12345"], "casual", min_confidence=0, alternatives=5)
-    assert result.changed or result.alternatives
+    assert result.changed or result.withheld
     for text in (result.text, *result.alternatives):
         assert all(part in text for part in ("Zoë", "https://example.org/a_b", "$4.50"))
     assert (bare.text, bare.changed) == ("12345", False)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from fairseq_dlsm.backbones.sources import NO_CODE
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.evaluation.panel.readings import Readings, Text
 
@@ -112,7 +113,7 @@ class Network:
         """The network, on the CPU."""
         from fairseq_dlsm.backbones.precision import has_bfloat16, with_bfloat16_products
 
-        model = self._load(self.kind, dtype="float32", use_safetensors=True).eval().requires_grad_(False)
+        model = self._load(self.kind, dtype="float32", use_safetensors=True, **NO_CODE).eval().requires_grad_(False)
         for part in filter(None, (getattr(model.base_model, name, None) for name in ("encoder", "decoder"))):
             with_bfloat16_products(part, has_bfloat16("cpu"))
         return model

@@ -51,6 +51,7 @@ def result(source, proposal, confidence=1.0, known=None, **search):
         ("thou waited 55 minutes", "you waited 5 minutes", "drops '55'"),
         ("the king hath given thee a garden", "the king has given yahweh a garden", "makes up the name"),
         ("thou shalt pay", "you will pay _num_", "makes up '_num_'"),
+        ("thou shalt pay", "you will pay \ufffd", "broken character"),
         ("thou shalt pay {name}", "you will pay", "template field"),
     ],
 )

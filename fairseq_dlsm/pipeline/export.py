@@ -50,7 +50,7 @@ def export(commands: Commands, checkpoints: Path, out: Path, negation: str = "au
         strengths = (state.strength,)
     held_out = _held_out(DataFolder(str(data)), state, min(preset.trial_sentences, commands.schedule.updates // 2))
     attempts = [verdict.attempt(rewriter, held_out, strength) for strength in strengths]
-    best = max(attempts, key=lambda attempt: attempt.worth)
+    best = verdict.best_of(attempts)
 
     rewriter = dataclasses.replace(rewriter, strength=best.strength, min_confidence=best.min_confidence)
     settings = {name: value for name, value in rewriter.settings().items() if name != "weights"}

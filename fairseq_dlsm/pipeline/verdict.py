@@ -16,9 +16,12 @@ from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.scorers.counting import find_edits
 from fairseq_dlsm.text.restoring import detokenize
 
-THRESHOLDS = (0.35, 0.4, 0.5, 0.6, 0.7)
-MOST_SPOILED = 0.3
-"""The default `min_confidence` is the lowest at which the confidences expect no more sentences to be spoiled."""
+WITHHELD = 0.25
+"""The default `min_confidence` withholds this share of the rewrites, as far as it then lies within `BOUNDS`.
+
+Confidences rank the rewrites of one corpus better than they compare corpora, so no one threshold suits all.
+"""
+BOUNDS = (0.35, 0.65)
 FLOOD = 0.25
 """One phrase floods the outputs if this share of them gain it."""
 TOLD_APART = 0.62
@@ -54,9 +57,9 @@ class Attempt:
 
     @property
     def worth(self) -> float:
-        """The expected share of sound rewrites in the target domain, less that of spoiled ones."""
+        """The expected share of sound rewrites in the target domain, less half that of spoiled ones."""
         sound = sum(output.confidence for source, output in self.changes if self._arrived(source, output))
-        return sound / len(self.outcomes) - self.spoiled
+        return sound / len(self.outcomes) - self.spoiled / 2
 
     def _arrived(self, source: Source, output: Option) -> bool:
         return self.profile.rates.likeliest(output.words, [source.domain, source.target]) == source.target
@@ -79,14 +82,19 @@ class Attempt:
 
 
 def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float) -> Attempt:
-    """Rewrite the sources at a strength, and withhold as few rewrites as `MOST_SPOILED` allows."""
+    """Rewrite the sources at a strength, and withhold the most doubtful rewrites."""
     decisions = rewriter.chooser(sources, Search(strength))
     outcomes = [Outcome(source, decision.outputs[0]) for source, decision in zip(sources, decisions, strict=True)]
     whole = Attempt(strength, 0.0, outcomes, rewriter.chooser.profile)
     if whole.profile.translates:
         return whole
-    stricter = [whole.withholding(least) for least in THRESHOLDS]
-    return next((option for option in stricter if option.spoiled <= MOST_SPOILED), stricter[-1])
+    confidences = sorted(output.confidence for _, output in whole.changes) or [0.0]
+    return whole.withholding(round(min(max(confidences[int(WITHHELD * len(confidences))], BOUNDS[0]), BOUNDS[1]), 2))
+
+
+def best_of(attempts: Sequence[Attempt]) -> Attempt:
+    """The usual strength of 0.5 wins unless another is clearly worth more, since few sentences were tried."""
+    return max(attempts, key=lambda attempt: attempt.worth + 0.05 * (attempt.strength == 0.5))
 
 
 def warnings(best: Attempt, domains: Sequence[str]) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from fairseq_dlsm.rewriting import facts
+from fairseq_dlsm.rewriting.languages import PERSONS
 from fairseq_dlsm.rewriting.negation import count_negations
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
@@ -84,4 +85,12 @@ def names(source: Source, output: Words, profile: Profile) -> str | None:
     return None
 
 
-CHECKS: tuple[Check, ...] = (negation, numbers, names)
+def persons(source: Source, output: Words, profile: Profile) -> str | None:
+    """No pronoun gives way to one of another person."""
+    person = PERSONS.get(profile.language, {})
+    before, after = (Counter(person.get(word.lower()) for word in words) for words in (source.words, output))
+    swapped = (before - after).keys() - {None} and (after - before).keys() - {None}
+    return "it changes who is meant" if swapped else None
+
+
+CHECKS: tuple[Check, ...] = (negation, numbers, names, persons)

@@ -1,4 +1,4 @@
-"""The few facts about languages that the checks cannot learn from counts: their negations, numerals and titles."""
+"""The few facts about languages that the checks cannot learn from counts: negations, numerals, titles and pronouns."""
 
 from typing import NamedTuple
 
@@ -76,3 +76,20 @@ LANGUAGES = {
 
 TITLES = frozenset(["mr", "mrs", "ms", "dr", "prof", "mme", "mlle", "sra", "herr", "herrn"])
 """The word after one of these is a name, even in text without capitals."""
+
+PERSONS = {
+    LANGUAGES[code]: {word: person for person, words in enumerate(groups) for word in words.split()}
+    for code, groups in {
+        "en": (
+            "i me my mine myself we us our ours ourselves",
+            "you your yours yourself yourselves thou thee thy thine thyself ye u ur",
+            "he him his himself she her hers herself they them their theirs themselves",
+        ),
+        "de": (
+            "ich mich mir mein meine meinen meinem meiner meines wir uns unser unsere unseren unserem unserer",
+            "du dich dir dein deine deinen deinem deiner deines euch euer eure ihr ihre ihren ihrem ihrer ihnen",
+        ),
+        "fr": ("je me moi mon ma mes nous notre nos", "tu te toi ton ta tes vous votre vos"),
+    }.items()
+}
+"""The person of each pronoun. Two styles may address someone differently, but not turn "you" into "me"."""

@@ -13,7 +13,7 @@ from fairseq_dlsm.evaluation.panel.networks import Network, Unavailable, locate
 from fairseq_dlsm.evaluation.panel.prose import as_prose
 from fairseq_dlsm.evaluation.panel.readings import Readings
 from fairseq_dlsm.evaluation.words import replace_words, split_words
-from fairseq_dlsm.rewriting.checks import CHECKS
+from fairseq_dlsm.rewriting.checks import names, negation, numbers
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.text.words import CLITICS, split_prose
@@ -89,7 +89,7 @@ class Panel:
 
     def _changes_a_fact(self, source: str, output: str) -> bool:
         origin, words = Source(_words(source), 0, 1), _words(output)
-        return any(check(origin, words, self._profile) for check in CHECKS)
+        return any(check(origin, words, self._profile) for check in (names, numbers, negation))
 
     def fluency(self, outputs: Sequence[str]) -> np.ndarray:
         """From 0 to 1 for each output."""

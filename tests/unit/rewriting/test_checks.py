@@ -52,6 +52,7 @@ def result(source, proposal, confidence=1.0, known=None, **search):
         ("the king hath given thee a garden", "the king has given yahweh a garden", "makes up the name"),
         ("thou shalt pay", "you will pay _num_", "makes up '_num_'"),
         ("thou shalt pay", "you will pay \ufffd", "broken character"),
+        ("the king hath thy garden", "the king has my garden", "who is meant"),
         ("thou shalt pay {name}", "you will pay", "template field"),
     ],
 )
@@ -81,10 +82,10 @@ def tried(propose, confidence, lines=OLD[-30:], known=None):
     return verdict.attempt(rewriter(propose, confidence, known), sources, 0.5)
 
 
-def test_a_fit_withholds_more_of_a_model_that_doubts_itself():
-    sure, unsure = (tried(lambda text: text.replace("thou", "you").replace("hath", "has"), c) for c in (0.9, 0.45))
-    assert (sure.min_confidence, len(sure.changes)) == (verdict.THRESHOLDS[0], 20)
-    assert unsure.min_confidence > 0.45 and not unsure.changes
+def test_a_fit_keeps_its_threshold_within_bounds():
+    sure, unsure = (tried(lambda text: text.replace("thou", "you").replace("hath", "has"), c) for c in (0.9, 0.2))
+    assert (sure.min_confidence, len(sure.changes)) == (0.65, 20)
+    assert unsure.min_confidence == 0.35 and not unsure.changes
     assert "rewrites 20" in verdict.summary(sure, ["old", "new"])[0]
 
 

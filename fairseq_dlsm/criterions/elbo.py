@@ -44,7 +44,6 @@ class ElboConfig(FairseqDataclass):
         "gumbel or reinforce, at a sample; stepwise (or exact), over all words at each step of the latent; "
         "or reweighted, from whole-sentence scores of several latents",
     )
-    latents: int = flag(4, "the latents that --kl-estimator reweighted draws for each sentence")
     gumbel_temperature: float = flag(1.0, "the temperature of the straight-through relaxation")
     normalize_terms: str = flag("token", "token: each term is a mean over its words; sentence: a sum, as in Eq. 3")
     start_updates: int = flag(0, "so many first updates train on self-reconstruction alone")
@@ -56,6 +55,7 @@ class ElboConfig(FairseqDataclass):
     word_shuffle: float = flag(0.0, "noise in self-reconstruction: a word moves fewer than so many places")
     word_dropout: float = flag(0.0, "noise in self-reconstruction: the chance that a word is left out")
     word_blanking: float = flag(0.0, "noise in self-reconstruction: the chance that a word is blanked")
+    latents: int = flag(4, "the latents that --kl-estimator reweighted draws for each sentence")
 
 
 def _check(cfg: ElboConfig) -> None:
@@ -129,8 +129,8 @@ class ElboCriterion(FairseqCriterion):
                 terms = terms._replace(loss=terms.loss + 0 * torch.stack(learned).float().sum())
             return terms
 
-        if training:  # Workers must log the same keys, in the same order.
-            log.update(alpha=alpha * sample["nsentences"], supervised=0.0, pairs=paired.sum())
+        if training:  # Workers must log the same keys in the same order, each a tensor for all or for none.
+            log.update(alpha=alpha * sample["nsentences"], supervised=tokens.new_zeros(()).float(), pairs=paired.sum())
         terms = model(compute)
         log.update({name: value.detach().clone() for name, value in terms._asdict().items()})
         if not training:

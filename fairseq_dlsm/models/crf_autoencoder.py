@@ -37,12 +37,12 @@ class CrfAutoencoderConfig(FairseqDataclass):
 
     stem_length: Optional[int] = shared_flag(Settings, "stem_length")  # noqa: UP045
     smoothing: Optional[float] = shared_flag(Settings, "smoothing")  # noqa: UP045
+    no_agreement: bool = field(default=False, metadata={"help": "train the two directions apart: the plain model"})
     encoder: Optional[str] = field(  # noqa: UP045
         default=None, metadata={"help": "add a multilingual encoder's evidence, by name or folder, or auto"}
     )
     encoder_layer: Optional[int] = shared_flag(Settings, "encoder_layer")  # noqa: UP045
     encoder_pairs: int = shared_flag(Settings, "encoder_pairs")
-    no_agreement: bool = field(default=False, metadata={"help": "train the two directions apart: the plain model"})
 
 
 class _Likelihood(torch.autograd.Function):

@@ -43,16 +43,16 @@ class CrfAlignmentConfig(FairseqDataclass):
     em_passes: int = field(default=1, metadata={"help": "passes of EM before each epoch but the first"})
     links: str = shared_flag(Decoding, "links")
     threshold: Optional[float] = shared_flag(Decoding, "threshold")  # noqa: UP045
+    max_length: int = field(default=MAX_LENGTH, metadata={"help": "longer sentences get no links"})
+    align_threads: int = field(default=1, metadata={"help": "threads of each worker"})
+    train_subset: str = II("dataset.train_subset")
+    valid_subset: str = II("dataset.valid_subset")
     em: str = shared_flag(Settings, "em")
     online_batch: int = shared_flag(Settings, "online_batch")
     online_power: float = shared_flag(Settings, "online_power")
     lbfgs_iterations: int = field(default=0, metadata={"help": "L-BFGS iterations before each epoch; use --lr 0"})
     weight_pairs: int = shared_flag(Settings, "weight_pairs")
     seed: int = II("common.seed")
-    max_length: int = field(default=MAX_LENGTH, metadata={"help": "longer sentences get no links"})
-    align_threads: int = field(default=1, metadata={"help": "threads of each worker"})
-    train_subset: str = II("dataset.train_subset")
-    valid_subset: str = II("dataset.valid_subset")
 
 
 @register_task("crf_alignment", dataclass=CrfAlignmentConfig)

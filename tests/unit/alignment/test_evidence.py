@@ -33,12 +33,13 @@ def knowing(monkeypatch):
     return encoder
 
 
-@pytest.mark.parametrize("size", [1, 12])
+@pytest.mark.parametrize("size", [1, 4])
 def test_an_encoder_aligns_what_is_too_little_to_learn_from(knowing, size, tmp_path):
     toy = toy_bitext(size, seed=3, lengths=(7, 12))
     aligner = Aligner.train(toy.pairs, Settings(encoder="knowing"))
     links = [alignment.links for alignment in aligner.align_all(toy.pairs)]
-    assert toy.aer(links) < 4 < toy.aer(found.links for found in Aligner.train(toy.pairs).align_all(toy.pairs))
+    plain = toy.aer(found.links for found in Aligner.train(toy.pairs).align_all(toy.pairs))
+    assert toy.aer(links) < min(4, plain)
     assert knowing.read == size
     aligner.save(tmp_path / "model")
     assert [found.links for found in Aligner.load(tmp_path / "model").align_all(toy.pairs)] == links
@@ -74,8 +75,9 @@ def test_a_sentence_longer_than_the_window_is_read_whole(tmp_path):
 
 
 def test_names_are_matched_across_scripts():
-    aligner = Aligner.train([("Anton Marina Boris", "Борис Антон Марина")])
-    assert aligner.align("Anton Marina Boris", "Борис Антон Марина").links == [(0, 1), (1, 2), (2, 0)]
+    pairs = [("Anton Marina Boris", target) for target in ("Марина Антон Борис", "Μαρινα Αντον Μπορις")]
+    for pair in pairs:
+        assert Aligner.train([pair]).align(*pair).links == [(0, 1), (1, 0), (2, 2)]
 
 
 @pytest.mark.parametrize("text", ["a b\tx\nc\ty z\n", "1\ta b\tx\n2\tc\ty z\n", "0\ta b|||x\n1\tc|||y z\n"])

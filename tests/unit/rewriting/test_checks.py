@@ -12,7 +12,7 @@ from fairseq_dlsm.rewriting.weights import NETWORK, Weights
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.protecting import Terms
 
-SHARED = ["the meeting is on Tuesday at noon", "we waited for the minutes", "it was a day , you know"] * 30
+SHARED = ["the meeting is on Tuesday at noon", "we waited for the bus", "it was a day , you know"] * 30
 OLD = [*SHARED, *["thou shalt pay", "the king hath a dirty garden", "I do not come"] * 30]
 NEW = [*SHARED, *["you will pay", "the king has a clean garden", "I do not come", "ask Yahweh now"] * 30]
 COMPLAINTS = [*SHARED, *["it was not good", "never again", "dirty , no"] * 30]

@@ -101,13 +101,13 @@ def test_a_saved_model_gives_the_same_results(aligner, tmp_path):
 
 
 def newer(header):
-    return np.frombuffer(json.dumps(json.loads(header.tobytes()) | {"version": 2}).encode(), np.uint8)
+    return np.frombuffer(json.dumps(json.loads(header.tobytes()) | {"version": 3}).encode(), np.uint8)
 
 
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("header", newer, "format version 2"),
+        ("header", newer, "newer format 3"),
         ("header", lambda _: np.array([{}]), "damaged"),
         ("pair_targets", lambda array: array + 1000, "damaged"),
         ("pair_counts", lambda array: array * np.nan, "damaged"),

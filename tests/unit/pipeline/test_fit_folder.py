@@ -69,7 +69,7 @@ def test_a_model_with_damaged_weights_is_exported_again_or_refused(tmp_path, nam
             return (tmp_path / "model.json").exists()
 
     assert not is_finished()
-    for path in (tmp_path / "model.json", tmp_path / name):
+    for path in (tmp_path / "model.json", tmp_path / "model.pt", tmp_path / name):
         path.parent.mkdir(exist_ok=True)
         (torch.save if path.suffix == ".pt" else safetensors.torch.save_file)({"weight": torch.ones(9)}, path)
     assert is_finished()

@@ -25,7 +25,7 @@ def prepared(sentences):
     return {"domains": ["a", "b"], "vocabulary": 8000, **counts}
 
 
-@pytest.mark.parametrize("name, gpus", [*((name, 0) for name in PRESETS), ("light", 4)])
+@pytest.mark.parametrize("name, gpus", [*((name, 0) for name in PRESETS if name != "pretrained"), ("light", 4)])
 def test_every_presets_flags_parse(name, gpus, monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: (8, 0))
     commands = Commands(Path("work"), PRESETS[name], Schedule(1000, 500, gpus, 10), prepared(10_000), seed=3)
@@ -37,6 +37,15 @@ def test_every_presets_flags_parse(name, gpus, monkeypatch):
     assert (model.criterion, model.max_update, model.kl_weight) == ("elbo", 1000, 0.7)
     assert model.maximize_best_checkpoint_metric and 0 < min(prior.lr[0], model.lr[0]) < 0.1
     assert (model.distributed_world_size, model.fp16, model.cpu) == (max(1, gpus), bool(gpus), not gpus)
+
+
+@pytest.mark.parametrize("capability, flag", [((8, 0), True), ((7, 0), False)])
+def test_the_pretrained_preset_trains_no_prior_and_never_in_fp16(monkeypatch, capability, flag):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: capability)
+    data = {**prepared(10_000), "pretrained": {"base": "some/base"}}
+    commands = Commands(Path("work"), PRESETS["pretrained"], Schedule(1000, 500, 2, 10), data, seed=3)
+    model = options.parse_args_and_arch(options.get_training_parser(), commands.model(None, "").arguments)
+    assert not commands.priors() and (model.priors, model.fp16, model.bfloat16) == (None, False, flag)
 
 
 @pytest.mark.parametrize("name", ["light", "translate", "paper-yelp"])

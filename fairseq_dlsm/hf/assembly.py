@@ -39,7 +39,7 @@ def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredStat
             Doubt(lengthening, profile),
         ],
         WEIGHTS,
-        confidence,
+        partial(confidence, profile.negation == "free"),
         profile,
         gate=partial(_has_style, parts),
     )

@@ -9,6 +9,7 @@ SOUND = Logistic(
     4.12,
     {
         "doubt": -1.25,
+        "opposed": 0.8,
         "strangeness": -0.26,
         "lost": -2.25,
         "gained": -1.21,
@@ -23,6 +24,9 @@ WEIGHTS = Weights({"style": 1.0, "old_style": -0.6, CONFIDENCE: 3.0, NETWORK: 0.
 """The network's score counts through the confidence, and by itself only at strength 0."""
 
 
-def confidence(scores: Scores, source: Scores) -> float:
-    """`doubt` grows ever more slowly as the network's probability falls, since many edits have many right forms."""
-    return SOUND({**scores, "doubt": math.log1p(-min(0.0, scores.get(NETWORK, 0.0)))}, source)
+def confidence(opposed: bool, scores: Scores, source: Scores) -> float:
+    """`doubt` grows ever more slowly as the network's probability falls, since many edits have many right forms.
+
+    Between `opposed` domains, such as sentiments, words are meant to turn into unlike ones, which the scorers fear.
+    """
+    return SOUND({**scores, "opposed": opposed, "doubt": math.log1p(-min(0.0, scores.get(NETWORK, 0.0)))}, source)

@@ -16,12 +16,9 @@ from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.scorers.counting import find_edits
 from fairseq_dlsm.text.restoring import detokenize
 
-WITHHELD = 0.25
-"""The default `min_confidence` withholds this share of the rewrites, as far as it then lies within `BOUNDS`.
-
-Confidences rank the rewrites of one corpus better than they compare corpora, so no one threshold suits all.
-"""
-BOUNDS = (0.35, 0.65)
+THRESHOLDS = (0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65)
+MOST_SPOILED = 0.12
+"""The default `min_confidence` is the lowest at which the confidences expect no more sentences to be spoiled."""
 FLOOD = 0.25
 """One phrase floods the outputs if this share of them gain it."""
 TOLD_APART = 0.62
@@ -88,8 +85,8 @@ def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float) -> A
     whole = Attempt(strength, 0.0, outcomes, rewriter.chooser.profile)
     if whole.profile.translates:
         return whole
-    confidences = sorted(output.confidence for _, output in whole.changes) or [0.0]
-    return whole.withholding(round(min(max(confidences[int(WITHHELD * len(confidences))], BOUNDS[0]), BOUNDS[1]), 2))
+    stricter = [whole.withholding(least) for least in THRESHOLDS]
+    return next((option for option in stricter if option.spoiled <= MOST_SPOILED), stricter[-1])
 
 
 def best_of(attempts: Sequence[Attempt]) -> Attempt:

@@ -82,10 +82,10 @@ def tried(propose, confidence, lines=OLD[-30:], known=None):
     return verdict.attempt(rewriter(propose, confidence, known), sources, 0.5)
 
 
-def test_a_fit_keeps_its_threshold_within_bounds():
-    sure, unsure = (tried(lambda text: text.replace("thou", "you").replace("hath", "has"), c) for c in (0.9, 0.2))
-    assert (sure.min_confidence, len(sure.changes)) == (0.65, 20)
-    assert unsure.min_confidence == 0.35 and not unsure.changes
+def test_a_fit_withholds_more_of_a_model_that_doubts_itself():
+    sure, unsure = (tried(lambda text: text.replace("thou", "you").replace("hath", "has"), c) for c in (0.9, 0.45))
+    assert (sure.min_confidence, len(sure.changes)) == (0.35, 20)
+    assert unsure.min_confidence == 0.5 and not unsure.changes
     assert "rewrites 20" in verdict.summary(sure, ["old", "new"])[0]
 
 

@@ -40,6 +40,8 @@ def link_features(cosines: np.ndarray) -> np.ndarray:
 class Evidence:
     def __init__(self, name: str, layer: int | None = None) -> None:
         self.name, self.layer = name, layer
+        self.device: str | None = None
+        """Where the encoder runs; by default on a GPU if there is one."""
         self._cosines: dict[bytes, np.ndarray] = {}
 
     @cached_property
@@ -47,7 +49,7 @@ class Evidence:
         from fairseq_dlsm.alignment.encoder import Encoder
 
         logger.info("encoder: %s", announce(self.name))
-        encoder = Encoder(self.name, self.layer)
+        encoder = Encoder(self.name, self.layer, self.device)
         self.layer = encoder.layer  # A saved model names it, since a copy of the encoder may go by another name.
         return encoder
 

@@ -45,15 +45,25 @@ def read_pairs(
         yield pair
 
 
-def without_numbers(path: FilePath, encoding: str | None) -> Iterator[str]:
-    """The lines of a file. If it counts them from 0 or 1 before a tab, as SimAlign's files do, that is dropped."""
-    lines = read_lines(path, encoding)
-    first = list(itertools.islice(lines, 2))
-    numbers = [int(found[1]) if (found := _NUMBER.match(line)) else None for line in first]
-    if numbers not in ([0], [1], [0, 1], [1, 2]):
-        yield from itertools.chain(first, lines)
-        return
-    for number, line in enumerate(itertools.chain(first, lines), 1):
+def _without_numbers(paths: Sequence[FilePath], encoding: str | None) -> list[Iterator[str]]:
+    """The lines of each file. If all count them from 0 or 1 before a tab, as SimAlign's files do, that is dropped."""
+    files = [read_lines(path, encoding) for path in paths]
+    starts = [list(itertools.islice(lines, 2)) for lines in files]
+    whole: list[Iterator[str]] = [itertools.chain(*parts) for parts in zip(starts, files, strict=True)]
+    is_pair = len(paths) == 1 and all(line.count("\t") < 2 and _SEPARATOR not in line for line in starts[0])
+    if is_pair or not all(map(_is_numbered, starts)):
+        return whole
+    logger.warning("the number before each line's tab is read as a line number; to align it, put a space for the tab")
+    return [_unnumbered(lines, path) for lines, path in zip(whole, paths, strict=True)]
+
+
+def _is_numbered(start: list[str]) -> bool:
+    numbers = [int(found[1]) if (found := _NUMBER.match(line + "\t")) else None for line in start if line.strip()]
+    return numbers in ([0], [1], [0, 1], [1, 2]) and "\t" in start[0]
+
+
+def _unnumbered(lines: Iterator[str], path: FilePath) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
         if not (found := _NUMBER.match(line + "\t")) and line.strip():
             raise UserError(f"{display_name(path)}, line {number}: it lacks the number and tab of line 1; add them")
         yield line[found.end() :] if found else line
@@ -61,7 +71,7 @@ def without_numbers(path: FilePath, encoding: str | None) -> Iterator[str]:
 
 def _read_joined(path: FilePath, encoding: str | None) -> Iterator[tuple[str, str]]:
     tabbed = None
-    for number, line in enumerate(without_numbers(path, encoding), 1):
+    for number, line in enumerate(_without_numbers([path], encoding)[0], 1):
         if tabbed is None and line.strip(" \t"):
             tabbed = _SEPARATOR not in line and "\t" in line
         if tabbed:
@@ -87,7 +97,7 @@ def _read_apart(source: FilePath, target: FilePath, encoding: str | None) -> Ite
     if os.fspath(source) == os.fspath(target) == "-":
         raise UserError(f"standard input can be only one side; give one - and lines of 'source {_SEPARATOR} target'")
     sources = targets = 0
-    for left, right in itertools.zip_longest(without_numbers(source, encoding), without_numbers(target, encoding)):
+    for left, right in itertools.zip_longest(*_without_numbers([source, target], encoding)):
         sources += left is not None
         targets += right is not None
         if left is not None and right is not None:

@@ -123,7 +123,9 @@ def _convene(
         if judges not in ("auto", "none") or set(metrics) <= PANELLED:
             raise UserError(f"usable, meaning and fluency need pretrained judges: {error}; see --judges") from error
         return None, [f"This table cannot see whether an output keeps its meaning or is grammatical, since {error}."]
-    return panel, [f"Meaning and fluency are judged by {', '.join(panel.names)}, which dlsm does not decode with."]
+    return panel, [
+        f"Meaning and fluency are judged by {', '.join(panel.names)}, none of which dlsm decodes with by default."
+    ]
 
 
 def _match(problem: Problem, direction: Direction, outputs: Mapping[str, Lines]) -> Problem:

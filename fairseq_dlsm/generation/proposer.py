@@ -29,6 +29,9 @@ class SearchProposer:
         self.generator, self.codec, self.profile = generator, codec, profile
         self._new_words = functools.cache(self._find_new_words)
 
+    def with_profile(self, profile: Profile) -> "SearchProposer":
+        return SearchProposer(self.generator, self.codec, profile)
+
     def __call__(self, sources: Sequence[Source], search: Search) -> list[list[Candidate]]:
         if search.strength:
             self.generator.require_prior()

@@ -47,7 +47,11 @@ class Parts:
         """A model and its tokeniser."""
         name = self.source(role)
         with torch.random.fork_rng(devices=[]):
-            return sources.load_model(name, role), sources.load_tokenizer(name, role)
+            model, tokenizer = sources.load_model(name, role), sources.load_tokenizer(name, role)
+        if getattr(tokenizer, "src_lang", None):  # mBART starts each text with a code such as de_DE.
+            codes = (code for code in tokenizer.all_special_tokens if code.startswith(f"{self.state.get('language')}_"))
+            tokenizer.src_lang = next(codes, tokenizer.src_lang)
+        return model, tokenizer
 
     def _ready(self, role: str) -> tuple[Any, Any]:
         model, tokenizer = self.open(role)

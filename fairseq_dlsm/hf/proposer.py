@@ -5,6 +5,7 @@ bolder, and the scorers choose: for the sentence as it is, with the target's wor
 source's style words blanked out.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 
@@ -19,6 +20,7 @@ from fairseq_dlsm.hf.twins import GAP, STRONG_MARK
 from fairseq_dlsm.rewriting import facts
 from fairseq_dlsm.rewriting.checks import CHECKS, protected_words
 from fairseq_dlsm.rewriting.options import Search
+from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Candidate, Source
 from fairseq_dlsm.scorers.interface import Choice, Words
 
@@ -37,6 +39,11 @@ class PretrainedProposer:
     def __init__(self, network: PretrainedTransducer, parts: Parts) -> None:
         self.parts, self.speller, self.profile = parts, parts.speller, parts.profile
         self.searcher = Searcher(network, parts)
+
+    def with_profile(self, profile: Profile) -> "PretrainedProposer":
+        other = copy.copy(self)
+        other.profile = profile
+        return other
 
     def __call__(self, sources: Sequence[Source], search: Search) -> list[list[Candidate]]:
         """A candidate's score is the network's log-probability of it."""

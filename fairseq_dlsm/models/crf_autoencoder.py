@@ -121,6 +121,7 @@ class CrfAutoencoder(BaseFairseqModel):
         if (evidence := self.aligner().evidence) is None:
             return batch
         if not self.training:
+            evidence.device = self.feature_weights.device.type
             evidence.read(batch, self.vocabulary)
         return evidence.attach(batch, self.vocabulary)
 

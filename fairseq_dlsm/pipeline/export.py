@@ -77,7 +77,9 @@ def _held_out(data: DataFolder, state: TransferState, count: int) -> list[Source
     for domain, name in enumerate(state.domains):
         rows = data.open_sentences("valid", name, dictionary)
         for index in evenly(len(rows), max(10, count // domains)):
-            if words := state.codec.join([dictionary[token] for token in rows[index][:-1].tolist()]):
+            if words := state.codec.join(
+                [dictionary[token] for token in rows[index][:-1].tolist()[: state.codec.max_tokens]]
+            ):
                 found.append(Source(tuple(words), domain, (domain + 1) % domains))
     return found
 

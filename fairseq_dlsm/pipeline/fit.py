@@ -114,7 +114,8 @@ def _prepare_options(corpus: Corpus, options: FitOptions) -> PrepareOptions:
     lines = (line for domain in corpus.domains for line in islice(corpus.lines("train", domain), 200_000))
     min_count = min(5, 2 + sum(len(line.split()) for line in lines) // 400_000)
     preset = PRESETS.get(options.preset, PRESETS["light"])
-    chosen = {"min_count": min_count, "seed": options.seed, **preset.prepare, **options.prepare}
+    given = {name: value for name, value in options.prepare.items() if value is not None}
+    chosen = {"min_count": min_count, "seed": options.seed, **preset.prepare, **given}
     if chosen.get("base"):
         pretrained.fetch(corpus, PrepareOptions(**chosen).named_models)
     elif options.preset == "auto" and _leaves_the_network_open(options) and pretrained.suits(corpus):
@@ -132,7 +133,7 @@ def _prepare_options(corpus: Corpus, options: FitOptions) -> PrepareOptions:
 def _leaves_the_network_open(options: FitOptions) -> bool:
     """Whether there is time for a pretrained network, and no flag was given that is meant for a light one."""
     light_flags = options.updates or options.prior_updates or options.train_flags
-    tokenizing = options.prepare.keys() - {"tokenize", "max_tokens"}
+    tokenizing = {name for name, value in options.prepare.items() if value} - {"tokenize", "max_tokens"}
     return (
         not (light_flags or tokenizing) and (options.minutes or FEWEST_PRETRAINED_MINUTES) >= FEWEST_PRETRAINED_MINUTES
     )

@@ -24,9 +24,13 @@ def sample(corpus: Corpus, domain: str) -> list[str]:
     return list(islice(lines, SAMPLE))
 
 
+def _language(corpus: Corpus) -> str:
+    return languages.language_of([line for domain in corpus.domains for line in sample(corpus, domain)])
+
+
 def choose_models(corpus: Corpus, named: Mapping[str, str]) -> dict[str, str]:
     """The model of each role, as named or else for the language of the corpus."""
-    language = languages.language_of([line for domain in corpus.domains for line in sample(corpus, domain)])
+    language = _language(corpus)
     return {
         sources.BASE: languages.base_for(language),
         sources.EMBEDDER: languages.embedder_for(language),
@@ -43,10 +47,13 @@ def _tokenizer_for(corpus: Corpus, base: str) -> Any:
 
 
 def adopt_base(corpus: Corpus, codec: Codec, named: Mapping[str, str]) -> tuple[Codec, dict[str, str]]:
-    """The codec with the base's tokeniser, and the models that the data is prepared for."""
+    """The codec with the base's tokeniser, and the models and the language that the data is prepared for."""
     models = choose_models(corpus, named)
     model = describe(_tokenizer_for(corpus, models[sources.BASE]).backend_tokenizer.to_str(), codec.clitics)
-    return dataclasses.replace(codec, tokenizer=open_tokenizer("pretrained", model)), models
+    return dataclasses.replace(codec, tokenizer=open_tokenizer("pretrained", model)), {
+        **models,
+        "language": _language(corpus),
+    }
 
 
 def suits(corpus: Corpus) -> bool:

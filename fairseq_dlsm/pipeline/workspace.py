@@ -94,6 +94,8 @@ def claim(
 def _damaged_weights(out: Path) -> Path | None:
     """A file of a finished model's weights that is not whole, if there is one."""
     pretrained = [path for path in sorted(out.rglob("*.safetensors")) if not path.is_relative_to(out / "work")]
+    folders = {path.parent for path in out.glob("*/config.json")} - {path.parent for path in pretrained}
+    pretrained += [folder / "model.safetensors" for folder in sorted(folders)]
     return next((path for path in [*pretrained, out / "model.pt"] if not _is_whole(path)), None)
 
 

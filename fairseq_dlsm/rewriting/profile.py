@@ -13,6 +13,8 @@ from fairseq_dlsm.text.frequencies import WordRates
 _FORMAT = Format()
 FEW_SHARED = 0.3
 """Domains that share less of their running words are different languages, or a language and its cipher."""
+FEWEST_WORDS = 500
+"""A corpus with fewer different words may share few by chance."""
 FUNCTION_WORD = 0.002
 """A word that makes up this share of every domain is taken for a function word."""
 MARKED = 1.0
@@ -52,7 +54,7 @@ class Profile:
     @cached_property
     def translates(self) -> bool:
         """Whether nearly every word has to change, so that no word of a source can be expected in its rewrite."""
-        return self.lexicon or (bool(self.rates.words) and self.rates.shared < FEW_SHARED)
+        return self.lexicon or (len(self.rates.words) >= FEWEST_WORDS and self.rates.shared < FEW_SHARED)
 
     @cached_property
     def language(self) -> Language:

@@ -113,7 +113,8 @@ class Rewriter:
         if "negation" in settings:
             profile = dataclasses.replace(chooser.profile, negation_setting=settings["negation"])
             _ = profile.negation  # A wrong setting shows now.
-            chooser = dataclasses.replace(chooser, profile=profile)
+            proposer = getattr(chooser.proposer, "with_profile", lambda _: chooser.proposer)(profile)
+            chooser = dataclasses.replace(chooser, profile=profile, proposer=proposer)
         if "weights" in settings and isinstance(chooser.weights, Weights):
             chooser = dataclasses.replace(chooser, weights=chooser.weights.updated(settings["weights"]))
         shares = {

@@ -159,6 +159,8 @@ class CrfAlignmentTask(FairseqTask):
         )
         bitext = Bitext(self.dataset(self.cfg.train_subset).sentences(), self.cfg.max_length)
         trainer = Trainer(bitext, settings, Workers(model.threads))
+        if trainer.model.evidence:
+            trainer.model.evidence.device = model.feature_weights.device.type
         if torch.distributed.is_available() and torch.distributed.is_initialized():
             trainer.rank, trainer.ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
             trainer.add_up = lambda tallies: _add_up(torch.from_numpy(tallies), model.feature_weights.device)

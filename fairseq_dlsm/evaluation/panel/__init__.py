@@ -88,8 +88,15 @@ class Panel:
         return as_prose(replace_words(line, dict.fromkeys(style, ""))) or "."
 
     def _changes_a_fact(self, source: str, output: str) -> bool:
-        origin, words = Source(_words(source), 0, 1), _words(output)
-        return any(check(origin, words, self._profile) for check in (names, numbers, negation))
+        before, after = (self._known_case(_words(line)) for line in (source, output))
+        return any(check(Source(before, 0, 1), after, self._profile) for check in (names, numbers, negation))
+
+    def _known_case(self, words: tuple[str, ...]) -> tuple[str, ...]:
+        """The first word and stressed ones lose their capitals, if the corpus knows them without."""
+        return tuple(
+            word.lower() if (at == 0 or word.isupper()) and word.lower() in self._profile.rates else word
+            for at, word in enumerate(words)
+        )
 
     def fluency(self, outputs: Sequence[str]) -> np.ndarray:
         """From 0 to 1 for each output."""
@@ -110,6 +117,4 @@ class Panel:
 
 
 def _words(line: str) -> tuple[str, ...]:
-    """The first word loses its capital, which would make a name of it."""
-    line = as_prose(line)
-    return tuple(word.token for word in split_prose(line[:1].lower() + line[1:], CLITICS, by_character=False))
+    return tuple(word.token for word in split_prose(line, CLITICS, by_character=False))

@@ -60,6 +60,13 @@ def test_only_the_output_that_passes_all_three_is_usable(corpus, tmp_path, plain
     assert shown.index("9.10") < shown.rindex("awesome")
 
 
+def test_meaning_notices_a_swapped_name_at_the_start(corpus, tmp_path, plain_judges):
+    jury = panel.Panel({domain: list(corpus.lines("train", domain)) for domain in corpus.domains}, tmp_path)
+    outputs = ["Maria purchased some tea and some rice.", "Anna grabbed some tea and some rice."]
+    swapped, reworded = jury.meaning(["Anna purchased some tea and some rice."] * 2, outputs)
+    assert swapped < panel.LEAST_MEANING < reworded
+
+
 def test_without_judges_the_table_says_what_it_cannot_see(corpus, tmp_path):
     found = table(corpus, tmp_path)
     assert "usable" not in found.metrics and "cannot see whether" in str(found)

@@ -72,6 +72,10 @@ def test_negation_is_free_only_where_the_domains_differ_in_it():
     assert result("it was not good", "it was good", known=profile(COMPLAINTS, NEW[:90])).changed
 
 
+def test_a_few_lines_that_share_no_words_are_still_checked():
+    assert not result("thou shalt pay", "do not go", known=profile(["thou shalt pay"] * 9, ["you will go"] * 9)).changed
+
+
 def test_a_doubtful_rewrite_is_withheld_and_shown():
     found = result("thou shalt pay", "you will pay", 0.4, min_confidence=0.5)
     assert (found.text, found.withheld, found.confidence) == ("thou shalt pay", "you will pay", 0.4)

@@ -21,22 +21,22 @@ from fairseq_dlsm.scorers.counting import Edits
 from fairseq_dlsm.scorers.interface import Scorer
 
 CONFIDENCE = Logistic(
-    2.5,
+    0.8,
     {
-        "posterior": 0.12,
-        "channel": 0.12,
-        "fluency": 0.12,
-        "edits": -0.3,
+        "posterior": 0.14,
+        "channel": 0.115,
+        "fluency": 0.085,
+        "edits": -0.5,
         "content_dropped": -1.5,
-        "content_added": -1.0,
-        "bystanders": -0.5,
-        "unseen_neighbours": -0.3,
-        "leftovers": -0.3,
-        "lengthening": -0.7,
-        "shortening": -0.3,
+        "content_added": -1.85,
+        "bystanders": -1.0,
+        "unseen_neighbours": -0.6,
+        "leftovers": -1.4,
+        "lengthening": -0.9,
+        "shortening": 0.45,
     },
 )
-MIN_CONFIDENCE = 0.0
+MIN_CONFIDENCE = 0.3
 """For a model whose fit chose none."""
 
 

@@ -48,6 +48,8 @@ class Preset:
     """The seconds that go to starting, validating and trying the strengths, beside 15 for each domain."""
     start_cost: float = 0.23
     """What an update of self-reconstruction alone costs, beside one of the whole ELBO."""
+    most_spoiled: float = 0.22
+    """The default `min_confidence` is the lowest at which the confidences expect no larger share to be spoiled."""
 
 
 _LIGHT = Preset(
@@ -98,6 +100,7 @@ _PRETRAINED = Preset(
     trial_sentences=60,
     overhead=170,
     start_cost=0.12,
+    most_spoiled=0.12,
 )
 
 

@@ -16,9 +16,7 @@ from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.scorers.counting import find_edits
 from fairseq_dlsm.text.restoring import detokenize
 
-THRESHOLDS = (0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65)
-MOST_SPOILED = 0.12
-"""The default `min_confidence` is the lowest at which the confidences expect no more sentences to be spoiled."""
+THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65)
 FLOOD = 0.25
 """One phrase floods the outputs if this share of them gain it."""
 TOLD_APART = 0.62
@@ -78,15 +76,15 @@ class Attempt:
         return Trial(self.strength, *(round(100 * share / len(before), 1) for share in shares))
 
 
-def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float) -> Attempt:
-    """Rewrite the sources at a strength, and withhold the most doubtful rewrites."""
+def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float, most_spoiled: float) -> Attempt:
+    """Rewrite the sources at a strength, withholding as few as `most_spoiled` allows."""
     decisions = rewriter.chooser(sources, Search(strength))
     outcomes = [Outcome(source, decision.outputs[0]) for source, decision in zip(sources, decisions, strict=True)]
     whole = Attempt(strength, 0.0, outcomes, rewriter.chooser.profile)
     if whole.profile.translates:
         return whole
     stricter = [whole.withholding(least) for least in THRESHOLDS]
-    return next((option for option in stricter if option.spoiled <= MOST_SPOILED), stricter[-1])
+    return next((option for option in stricter if option.spoiled <= most_spoiled), stricter[-1])
 
 
 def best_of(attempts: Sequence[Attempt]) -> Attempt:

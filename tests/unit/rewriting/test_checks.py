@@ -83,12 +83,12 @@ def test_a_doubtful_rewrite_is_withheld_and_shown():
 
 def tried(propose, confidence, lines=OLD[-30:], known=None):
     sources = [Source(tuple(line.split()), 0, 1) for line in lines]
-    return verdict.attempt(rewriter(propose, confidence, known), sources, 0.5)
+    return verdict.attempt(rewriter(propose, confidence, known), sources, 0.5, 0.12)
 
 
 def test_a_fit_withholds_more_of_a_model_that_doubts_itself():
     sure, unsure = (tried(lambda text: text.replace("thou", "you").replace("hath", "has"), c) for c in (0.9, 0.45))
-    assert (sure.min_confidence, len(sure.changes)) == (0.35, 20)
+    assert (sure.min_confidence, len(sure.changes)) == (0.3, 20)
     assert unsure.min_confidence == 0.5 and not unsure.changes
     assert "rewrites 20" in verdict.summary(sure, ["old", "new"])[0]
 

@@ -5,6 +5,7 @@ It shows nothing of kernels, memory or speed, and does not see into the backward
 """
 
 import contextlib
+import functools
 import types
 from unittest import mock
 
@@ -44,6 +45,8 @@ class PretendGpu(TorchFunctionMode):
         name, kwargs = func.__name__, dict(kwargs or {})
         if name == "__get__":
             return self.attribute(func, args[0])
+        if name == "pin_memory":
+            return args[0]
         if name in ("to", "cuda", "cpu", "type_as"):
             return self.move(name, args[0], args[1:], kwargs)
         if name == "_parse_to" and args and isinstance(args[0], torch.Tensor) and on_gpu(args[0]):
@@ -100,7 +103,8 @@ def _cuda_functions():
     answers |= dict.fromkeys(["set_device", "synchronize", "empty_cache", "reset_peak_memory_stats", "set_rng_state"])
     answers |= dict.fromkeys(["manual_seed", "manual_seed_all", "memory_summary"])
     functions = {name: lambda *_, answer=answer, **__: answer for name, answer in answers.items()}
-    return functions | {"DoubleTensor": lambda size: torch.zeros(size, dtype=torch.double, device=GPU)}
+    kinds = {"DoubleTensor": torch.double, "ByteTensor": torch.uint8}
+    return functions | {name: functools.partial(torch.zeros, dtype=kind, device=GPU) for name, kind in kinds.items()}
 
 
 @contextlib.contextmanager

@@ -137,6 +137,6 @@ def test_a_mistake_found_by_a_spawned_worker_is_one_line(lopsided, tmp_path):
 @pytest.mark.gpu
 def test_all_gpus_with_fairseqs_defaults(world, tmp_path):
     """c10d, spawned workers, a data loader each, and --fp16. fairseq stops if their gradient norms ever differ."""
-    flags = f"--fp16 --num-workers 1 --max-update 20 --distributed-world-size {torch.cuda.device_count()}"
+    flags = f"--fp16 --num-workers 1 --max-update 20 --distributed-world-size {torch.cuda.device_count() or 1}"
     world.train(tmp_path, flags, gpu=True).ok()
     assert all(weight.isfinite().all() for weight in read(tmp_path)["model"].values())

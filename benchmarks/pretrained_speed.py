@@ -14,12 +14,12 @@ from workload import race
 
 from fairseq_dlsm import load
 from fairseq_dlsm.backbones.precision import has_bfloat16
+from fairseq_dlsm.data.checkpoints import read_weights
 from fairseq_dlsm.data.stored_state import StoredState
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.latent import rollout
 from fairseq_dlsm.latent.objective import Objective, self_reconstruction_loss
 from fairseq_dlsm.latent.sentences import PAD, Sentences
-from fairseq_dlsm.loading.pretrained import read_weights
 from fairseq_dlsm.training.allocator import keep_memory
 
 

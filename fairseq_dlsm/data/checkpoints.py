@@ -57,6 +57,13 @@ def opening(path: Path) -> Iterator[None]:
         raise UserError(f"{path} {_CUT_OFF}") from error
 
 
+def read_weights(path: Path) -> dict[str, Any]:
+    """As `read_checkpoint`, for an exported model whose settings are plain values. It loads no fairseq."""
+    torch.serialization.add_safe_globals([argparse.Namespace])
+    with opening(path):
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
+
+
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """A checkpoint, read without running code from it."""
     allow_checkpoint_types()

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from fairseq_dlsm.data.checkpoints import opening, read_checkpoint
+from fairseq_dlsm.data.checkpoints import read_checkpoint, read_weights
 from fairseq_dlsm.data.stored_state import StoredState
 from fairseq_dlsm.data.vocabulary import Vocabulary
 from fairseq_dlsm.generation.assembly import make_generator, make_rewriter
@@ -34,8 +34,7 @@ def load_rewriter(folder: Path, device: str) -> Rewriter:
 def _plain_checkpoint(folder: Path) -> dict[str, Any] | None:
     """The checkpoint, if it holds the default networks and fits dict.txt. Else fairseq's route takes over."""
     try:
-        with opening(folder / "model.pt"), torch.serialization.safe_globals([argparse.Namespace]):
-            checkpoint = torch.load(folder / "model.pt", map_location="cpu", weights_only=True)
+        checkpoint = read_weights(folder / "model.pt")
         settings, state = checkpoint["cfg"]["model"], checkpoint["task_state"]
         lines = (folder / "dict.txt").read_bytes().decode().split("\n")[:-1]
         plain = settings["_name"] == "dlsm_light" and not settings["untie_directions"]

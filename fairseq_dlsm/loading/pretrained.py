@@ -1,6 +1,5 @@
 """Open the folder of a pretrained model. It needs neither fairseq nor a network."""
 
-import argparse
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import torch
 
 from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.backbones.precision import has_bfloat16
-from fairseq_dlsm.data.checkpoints import opening
+from fairseq_dlsm.data.checkpoints import read_weights
 from fairseq_dlsm.data.stored_state import StoredState
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.hf.assembly import make_rewriter
@@ -25,11 +24,6 @@ def load_rewriter(folder: Path, device: str) -> Rewriter:
         if not (folder / name).is_file():
             raise UserError(f"{folder} lacks {name}; copy the whole folder again")
     return open_checkpoint(read_weights(folder / "model.pt"), folder, device)
-
-
-def read_weights(path: Path) -> dict[str, Any]:
-    with opening(path), torch.serialization.safe_globals([argparse.Namespace]):
-        return dict(torch.load(path, map_location="cpu", weights_only=True))
 
 
 def open_checkpoint(checkpoint: dict[str, Any], folder: Path, device: str) -> Rewriter:

@@ -48,7 +48,7 @@ class Preset:
     """The seconds that go to starting, validating and trying the strengths, beside 15 for each domain."""
     start_cost: float = 0.23
     """What an update of self-reconstruction alone costs, beside one of the whole ELBO."""
-    most_spoiled: float = 0.22
+    most_spoiled: float = 0.35
     """The default `min_confidence` is the lowest at which the confidences expect no larger share to be spoiled."""
 
 

@@ -13,7 +13,7 @@ SEARCHES = {
     "single": "--batch-size 1",
     "greedy": "--strength 0 --beam 1",
     "beam": "--strength 0 --beam 4 --nbest 3 --print-alignment",
-    "guided n-best": "--nbest 3",
+    "guided n-best": "--nbest 3 --min-confidence 0",
     "sampling": "--sampling --beam 3 --nbest 3 --temperature 3 --seed 1",
     "sampling again": "--sampling --beam 3 --nbest 3 --temperature 3 --seed 1",
     "other seed": "--sampling --beam 3 --nbest 3 --temperature 3 --seed 2",

@@ -61,7 +61,9 @@ def test_only_the_output_that_passes_all_three_is_usable(corpus, tmp_path, plain
 
 
 def test_meaning_notices_a_swapped_name_at_the_start(corpus, tmp_path, plain_judges):
-    jury = panel.Panel({domain: list(corpus.lines("train", domain)) for domain in corpus.domains}, tmp_path)
+    jury = panel.Panel(
+        {domain: [line.lower() for line in corpus.lines("train", domain)] for domain in corpus.domains}, tmp_path
+    )
     outputs = ["Maria purchased some tea and some rice.", "Anna grabbed some tea and some rice."]
     swapped, reworded = jury.meaning(["Anna purchased some tea and some rice."] * 2, outputs)
     assert swapped < panel.LEAST_MEANING < reworded

@@ -72,6 +72,7 @@ def test_a_model_with_damaged_weights_is_exported_again_or_refused(tmp_path, nam
     for path in (tmp_path / "model.json", tmp_path / "model.pt", tmp_path / name):
         path.parent.mkdir(exist_ok=True)
         (torch.save if path.suffix == ".pt" else safetensors.torch.save_file)({"weight": torch.ones(9)}, path)
+    (tmp_path / name).with_name("config.json").touch()
     assert is_finished()
     damage(tmp_path / name)
     with pytest.raises(UserError, match="is missing or damaged, and .* has no checkpoint"):

@@ -19,7 +19,7 @@ INDEXING = {"__getitem__", "__setitem__", "index_put", "index_put_"}
 
 
 def on_gpu(tensor):
-    return getattr(tensor.untyped_storage(), "pretends", False)
+    return not tensor.is_sparse and getattr(tensor.untyped_storage(), "pretends", False)
 
 
 def tensors_in(values):

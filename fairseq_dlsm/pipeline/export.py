@@ -49,7 +49,7 @@ def export(commands: Commands, checkpoints: Path, out: Path, negation: str = "au
     if checkpoint["cfg"]["task"]["strength"] is not None:
         strengths = (state.strength,)
     held_out = _held_out(DataFolder(str(data)), state, min(preset.trial_sentences, commands.schedule.updates // 2))
-    attempts = [verdict.attempt(rewriter, held_out, strength, preset.most_spoiled) for strength in strengths]
+    attempts = [verdict.attempt(rewriter, held_out, strength, preset) for strength in strengths]
     best = verdict.best_of(attempts)
 
     rewriter = dataclasses.replace(rewriter, strength=best.strength, min_confidence=best.min_confidence)

@@ -48,8 +48,10 @@ class Preset:
     """The seconds that go to starting, validating and trying the strengths, beside 15 for each domain."""
     start_cost: float = 0.23
     """What an update of self-reconstruction alone costs, beside one of the whole ELBO."""
-    most_spoiled: float = 0.35
+    most_spoiled: float = 0.22
     """The default `min_confidence` is the lowest at which the confidences expect no larger share to be spoiled."""
+    strictest: float = 0.5
+    """But it is at most this, since even a sound rewrite of a light model seldom gets much more."""
 
 
 _LIGHT = Preset(
@@ -101,6 +103,7 @@ _PRETRAINED = Preset(
     overhead=170,
     start_cost=0.12,
     most_spoiled=0.12,
+    strictest=0.65,
 )
 
 

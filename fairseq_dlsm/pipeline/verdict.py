@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sacrebleu.metrics import BLEU
 
 from fairseq_dlsm.pipeline.calibration import Trial, collapse_warnings
+from fairseq_dlsm.pipeline.presets import Preset
 from fairseq_dlsm.rewriting.choosing import Option
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import MARKED, Profile
@@ -76,15 +77,15 @@ class Attempt:
         return Trial(self.strength, *(round(100 * share / len(before), 1) for share in shares))
 
 
-def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float, most_spoiled: float) -> Attempt:
-    """Rewrite the sources at a strength, withholding as few as `most_spoiled` allows."""
+def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float, preset: Preset) -> Attempt:
+    """Rewrite the sources at a strength, withholding as few as the preset allows."""
     decisions = rewriter.chooser(sources, Search(strength))
     outcomes = [Outcome(source, decision.outputs[0]) for source, decision in zip(sources, decisions, strict=True)]
     whole = Attempt(strength, 0.0, outcomes, rewriter.chooser.profile)
     if whole.profile.translates:
         return whole
-    stricter = [whole.withholding(least) for least in THRESHOLDS]
-    return next((option for option in stricter if option.spoiled <= most_spoiled), stricter[-1])
+    stricter = [whole.withholding(least) for least in THRESHOLDS if least <= preset.strictest]
+    return next((option for option in stricter if option.spoiled <= preset.most_spoiled), stricter[-1])
 
 
 def best_of(attempts: Sequence[Attempt]) -> Attempt:

@@ -3,6 +3,7 @@
 import pytest
 
 from fairseq_dlsm.pipeline import verdict
+from fairseq_dlsm.pipeline.presets import PRESETS
 from fairseq_dlsm.rewriting.choosing import Chooser
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
@@ -83,7 +84,7 @@ def test_a_doubtful_rewrite_is_withheld_and_shown():
 
 def tried(propose, confidence, lines=OLD[-30:], known=None):
     sources = [Source(tuple(line.split()), 0, 1) for line in lines]
-    return verdict.attempt(rewriter(propose, confidence, known), sources, 0.5, 0.12)
+    return verdict.attempt(rewriter(propose, confidence, known), sources, 0.5, PRESETS["pretrained"])
 
 
 def test_a_fit_withholds_more_of_a_model_that_doubts_itself():

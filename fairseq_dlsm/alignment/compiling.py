@@ -33,7 +33,8 @@ def cache_folder() -> Path:
 def kernel(function: Any) -> Any:
     """Compile a function on first use, and let it run beside other threads."""
     options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "nogil": True}
-    compiled: Any = numba.njit(function, **options | {"no_cfunc_wrapper": True})
+    options["no_cfunc_wrapper"] = True
+    compiled: Any = numba.njit(function, **options)
     folder, usual = cache_folder(), _CONFIG.CACHE_DIR
     with contextlib.suppress(OSError, RuntimeError):  # Where nothing can be written, every run compiles.
         folder.mkdir(parents=True, exist_ok=True)

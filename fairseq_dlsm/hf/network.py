@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -63,7 +63,7 @@ class PretrainedTransducer(Transducer):
     def merge_adapters(self) -> None:
         """For decoding only: training can no longer change the network."""
         for adapter, layer in zip(self.adapters, self._adapted, strict=True):
-            adapter.merge(layer)
+            cast(Adapter, adapter).merge(layer)
 
     def use_bfloat16(self) -> None:
         """Round the weights of the base's encoder and decoder."""

@@ -6,6 +6,7 @@ import tempfile
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from fairseq_dlsm.alignment.reading import Sentence, tokens
 from fairseq_dlsm.alignment.settings import MAX_LENGTH
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.storage.writing import naming_full_disk
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +89,9 @@ class Bitext:
             starts = np.cumsum([0, *map(len, chunk)], dtype=np.int64)
             words = np.fromiter(map(numbers.__getitem__, itertools.chain.from_iterable(chunk)), np.int32, starts[-1])
             self._chunks.append((self._file.tell(), len(starts), len(words)))
-            self._file.write(starts.tobytes() + words.tobytes())
+            with naming_full_disk(Path(tempfile.gettempdir()), "set TMPDIR to another folder"):
+                self._file.write(starts.tobytes() + words.tobytes())
+                self._file.flush()
         self.words = list(numbers)
         self.counts = np.zeros((2, len(numbers)), np.int64)
         for batch in self.chunks():

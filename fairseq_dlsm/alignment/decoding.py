@@ -11,6 +11,8 @@ from fairseq_dlsm.alignment.settings import METHODS
 
 _POSTERIOR, _FORWARD, _REVERSE, _INTERSECTION, _UNION, _GROW = range(len(METHODS))
 _NEIGHBOURS = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
+_BIAS, _CHAINS, _ENCODER, _ATTACHED, _DIAGONAL = -5.3, 4.0, 6.0, 1.6, 0.5
+"""A link's log-odds with an encoder. They were chosen on the valid gold of Czech-English and English-French."""
 
 
 @kernel
@@ -44,6 +46,32 @@ def symmetrise(forward: np.ndarray, reverse: np.ndarray, method: int) -> np.ndar
         if s >= 0 and t >= 0 and not source_linked[s] and not target_linked[t]:
             links[s, t] = source_linked[s] = target_linked[t] = True
     return links
+
+
+@kernel
+def _with_encoder(ahead: np.ndarray, back: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    """`(I, J)` the probability of each link, from the two chains, the encoder's softmaxes and the links around it.
+
+    A chain gives a word one link at most. So a link also gains where it attaches a free word to its neighbour's link.
+    """
+    width, height = evidence.shape[0], evidence.shape[1]
+    odds, mean = np.empty((width, height)), np.zeros((width + 2, height + 2))
+    row_best, column_best = np.zeros(width), np.zeros(height)
+    for i in range(width):
+        for j in range(height):
+            first, second = np.float64(ahead[j, FIRST + i]), np.float64(back[i, FIRST + j])
+            encoder = (np.exp(evidence[i, j, 0]) + np.exp(evidence[i, j, 1])) / 2
+            odds[i, j] = _BIAS + _CHAINS * np.sqrt(first * second) + _ENCODER * encoder
+            mean[i + 1, j + 1] = here = (first + second) / 4 + encoder / 2
+            row_best[i], column_best[j] = max(row_best[i], here), max(column_best[j], here)
+    for i in range(width):
+        for j in range(height):
+            here = mean[i + 1, j + 1]
+            attached = max(mean[i, j + 1], mean[i + 2, j + 1]) * (1 - row_best[i] * (here < row_best[i]))
+            attached += max(mean[i + 1, j], mean[i + 1, j + 2]) * (1 - column_best[j] * (here < column_best[j]))
+            total = odds[i, j] + _ATTACHED * attached + _DIAGONAL * (mean[i, j] + mean[i + 2, j + 2])
+            odds[i, j] = 1 / (1 + np.exp(-total))
+    return odds
 
 
 @kernel
@@ -81,12 +109,12 @@ def decode(
             chosen = symmetrise(
                 viterbi(forward.joint, forward.sources), viterbi(reverse.joint, reverse.sources), method
             )
+        weighed = _with_encoder(ahead.node, back.node, evidence) if len(evidence) else np.empty((0, 0))
         for i in range(forward.sources):
             for j in range(reverse.sources):
                 product = np.float64(ahead.node[j, FIRST + i]) * back.node[i, FIRST + j]
-                if len(evidence):  # The encoder's softmaxes also admit a link that only one direction can take.
-                    softmaxes = np.exp(evidence[i, j, 0]) + np.exp(evidence[i, j, 1])
-                    product = (np.sqrt(product) / 2 + softmaxes / 4) ** 2
+                if len(evidence):
+                    product = weighed[i, j] ** 2
                 if product >= threshold * threshold if method == _POSTERIOR else chosen[i, j]:
                     found.append((i, j, min(np.sqrt(product), 1.0)))
         starts[pair + 1] = len(found)

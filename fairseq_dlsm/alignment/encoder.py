@@ -12,7 +12,7 @@ from fairseq_dlsm.backbones.batching import by_length
 from fairseq_dlsm.backbones.precision import has_bfloat16, with_bfloat16_products
 from fairseq_dlsm.errors import UserError
 
-LAYERS = {"sentence-transformers/LaBSE": 6}
+LAYERS = {"sentence-transformers/LaBSE": 7}
 """Where words of two languages lie closest. Any other encoder is read two thirds of the way up."""
 MOST_PIECES = 16
 """Of one word."""

@@ -32,6 +32,8 @@ SPELLINGS = _SAME + 2 * (_SHORT + 1)
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _OTHER_LETTERS = re.compile("[\u0370-\u1cff\u1f00-\u1fff\u3040-\u31ff\ua000-\ud7ff]")
+_SOUNDS = {"ts": "k", "kh": "h", "ph": "f", "c": "k", "q": "k", "x": "ks", "w": "v", "y": "i", "j": "i"}
+_VARIOUS = re.compile("|".join(_SOUNDS))
 _HAN = re.compile("[\u3400-\u9fff]")
 _UNSOUNDED = re.compile("['`]")
 
@@ -82,11 +84,16 @@ class Spellings:
 
     def __init__(self, words: Sequence[str], romanize: bool = False) -> None:
         self.folded = [fold(word) for word in words]
-        compared = [word if word.isascii() else _romanized(word) for word in self.folded] if romanize else self.folded
+        compared = list(map(_by_sound, self.folded)) if romanize else self.folded
         self.table = np.zeros((len(words), IDENTITY + 1), np.int64)
         self.table[:, KIND] = [LETTERS if word.isalpha() else _kind(word) for word in self.folded]
         self.table[:, LENGTH] = list(map(len, compared))
         _spell(np.frombuffer("".join(compared).encode("utf-32-le", "surrogatepass"), np.int32), self.table)
+
+
+def _by_sound(word: str) -> str:
+    """The word in Latin letters, with one spelling for the sounds that languages and romanisations spell variously."""
+    return _VARIOUS.sub(lambda found: _SOUNDS[found[0]], word if word.isascii() else _romanized(word))
 
 
 def _romanized(word: str) -> str:

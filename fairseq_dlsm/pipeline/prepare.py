@@ -11,6 +11,7 @@
 Beside each valid and test dataset, `<split>.rare` lists the words that became `<unk>`, in order.
 """
 
+import dataclasses
 import itertools
 import json
 import logging
@@ -34,7 +35,7 @@ from fairseq_dlsm.text.corpus import SPLITS, Corpus
 from fairseq_dlsm.text.learning import learn_codec
 from fairseq_dlsm.text.names import count_words, find_names
 from fairseq_dlsm.text.reading import read_lines
-from fairseq_dlsm.text.subwords import SUBWORDS
+from fairseq_dlsm.text.subwords import SUBWORDS, FastBPE
 
 if TYPE_CHECKING:
     from fairseq.data import Dictionary
@@ -110,6 +111,8 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
         models = None
         if options.base:
             codec, models = pretrained.adopt_base(corpus, codec, options.named_models)
+        if given and isinstance(codec.subwords, FastBPE):
+            codec = dataclasses.replace(codec, subwords=FastBPE(codec.subwords.model, given.symbols))
         logger.info("reading the text as %s", "raw prose" if codec.mode == "raw" else "already tokenised")
         pairs = write_tokens(corpus, codec, folder, options.seed)
         dictionary = given or _build_dictionary(corpus, codec, folder, options)

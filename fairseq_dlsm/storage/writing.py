@@ -12,17 +12,20 @@ from pathlib import Path
 from fairseq_dlsm.errors import UserError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+ELSEWHERE = "choose another place for it"
 
 
 class NoRoom(UserError, OSError):
     """A write met a full disk, a quota or a limit on the size of files. `filename` is what was being written."""
 
+    remedy = ELSEWHERE
+
     def __str__(self) -> str:
-        return f"cannot write {self.filename} ({self.strerror}); make room on its disk, or choose another place for it"
+        return f"cannot write {self.filename} ({self.strerror}); make room on its disk, or {self.remedy}"
 
 
 @contextmanager
-def naming_full_disk(path: Path) -> Iterator[None]:
+def naming_full_disk(path: Path, remedy: str = ELSEWHERE) -> Iterator[None]:
     """The system's error for a full disk names no file. Within this block, it names `path`."""
     try:
         yield
@@ -30,6 +33,7 @@ def naming_full_disk(path: Path) -> Iterator[None]:
         if error.errno not in NO_ROOM:
             raise
         full = NoRoom()
+        full.remedy = remedy
         full.errno, full.strerror, full.filename = error.errno, error.strerror, os.fspath(path)
         raise full from None
 

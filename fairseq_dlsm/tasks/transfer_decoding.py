@@ -12,6 +12,7 @@ from torch import Tensor
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.generation.hook import Hook, can_be_guided, decoding_from_flags, needs_stock_search
 from fairseq_dlsm.generation.stock import Rules, as_fairseq_model
+from fairseq_dlsm.tasks.transfer_config import TASK
 from fairseq_dlsm.tasks.transfer_state import TransferState
 from fairseq_dlsm.text.subwords import WORD_START, SentencePiece
 from fairseq_dlsm.training.devices import prepare_bfloat16
@@ -35,7 +36,9 @@ def named_direction(task: "TransferTask", flags: Any = None) -> tuple[int | None
     if len(task.domains) == 2 and source is not None and target is None:
         target = 1 - source
     if target is None:
-        raise UserError(f"say which domain to write with --target-domain: {', '.join(task.domains)}")
+        raise UserError(
+            f"say which domain to write with --target-domain: {', '.join(task.domains)} (a flag of --task {TASK})"
+        )
     if source == target:
         raise UserError(f"--source-domain and --target-domain are both {task.domains[target]!r}; name two domains")
     return 1 - target if len(task.domains) == 2 and source is None else source, target

@@ -5,7 +5,7 @@ The fastBPE module cannot learn codes, and ends the process on a bad codes file,
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
 
 from fairseq_dlsm.errors import UserError
@@ -38,6 +38,13 @@ def apply_merges(word: str, ranks: Mapping[Pair, int]) -> list[str]:
     while known := [pair for pair in pairwise(symbols) if pair in ranks]:
         symbols = _merge(symbols, min(known, key=ranks.__getitem__))
     return [*symbols[:-1], symbols[-1].removesuffix(END)]
+
+
+def split_back(symbol: str, parents: Mapping[str, Pair], known: Callable[[str], bool]) -> list[str]:
+    """The symbol with its merges undone until each part is `known` or a single character."""
+    if known(symbol) or symbol not in parents:
+        return [symbol]
+    return [part for half in parents[symbol] for part in split_back(half, parents, known)]
 
 
 def learn_merges(counts: Mapping[str, int], limit: int) -> Iterator[tuple[str, str, int]]:

@@ -13,7 +13,7 @@ from fairseq_dlsm.text.protecting import is_field, split_around_fields, without_
 from fairseq_dlsm.text.restoring import Restorer, detokenize
 from fairseq_dlsm.text.sentences import cut, split_sentences
 from fairseq_dlsm.text.spacing import natural_gap
-from fairseq_dlsm.text.subwords import CONTINUES, MAX_WORD_LENGTH, SUBWORDS, WORD_START, Subwords
+from fairseq_dlsm.text.subwords import CONTINUES, MAX_WORD_LENGTH, WORD_START, Subwords, open_subwords, subwords_state
 from fairseq_dlsm.text.tokenizers import StoredTokenizer, open_tokenizer
 from fairseq_dlsm.text.words import Word, count_punctuation, is_literal, split_at_spaces, split_prose
 
@@ -164,7 +164,7 @@ class Codec:
             "capitalizes": self.casing.capitalizes,
             "habits": dict(self.casing.habits),
             "lowercase": self.casing.lowercase,
-            "subwords": self.subwords and {"name": self.subwords.name, "model": self.subwords.model},
+            "subwords": self.subwords and subwords_state(self.subwords),
             "tokenizer": self.tokenizer and {"name": self.tokenizer.name, "model": self.tokenizer.model},
         }
 
@@ -182,7 +182,7 @@ class Codec:
                 Casing(common, state["capitalizes"], dict(state["habits"]), state["lowercase"]),
                 tuple(state["clitics"]),
                 frozenset(state["exceptions"].split()),
-                SUBWORDS[state["subwords"]["name"]](state["subwords"]["model"]) if state["subwords"] else None,
+                open_subwords(**state["subwords"]) if state["subwords"] else None,
                 open_tokenizer(**state["tokenizer"]) if state["tokenizer"] else None,
             )
         except (KeyError, TypeError, ValueError, AttributeError, RuntimeError):

@@ -5,6 +5,7 @@ import functools
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text import bpe
@@ -94,10 +95,11 @@ class FastBPE:
 
     name = "fastbpe"
 
-    def __init__(self, model: str) -> None:
-        """`model` is the text of the codes file."""
-        self.model = model
+    def __init__(self, model: str, vocabulary: Sequence[str] = ()) -> None:
+        """`model` is the text of the codes file. As in fastBPE, a piece that a `vocabulary` lacks is split again."""
+        self.model, self.vocabulary = model, frozenset(vocabulary)
         self._ranks = bpe.parse_codes(model.split("\n"), "the model's codes")
+        self._parents = {left + right: (left, right) for left, right in self._ranks} if vocabulary else {}
         self.split = functools.lru_cache(_CACHED_WORDS)(self._split)
 
     @classmethod
@@ -117,9 +119,16 @@ class FastBPE:
 
     def _split(self, word: str) -> Sequence[str]:
         *pieces, last = bpe.apply_merges(word, self._ranks)
+        if self.vocabulary:
+            symbols = (*pieces, last + bpe.END)
+            *pieces, last = (part for symbol in symbols for part in bpe.split_back(symbol, self._parents, self._has))
+            last = last.removesuffix(bpe.END)
         if last.endswith(CONTINUES):  # The word's own @@ must not read as the mark.
             pieces, last = [*pieces, last[:-1]], last[-1]
         return [*(piece + CONTINUES for piece in pieces), last]
+
+    def _has(self, symbol: str) -> bool:
+        return (symbol.removesuffix(bpe.END) if symbol.endswith(bpe.END) else symbol + CONTINUES) in self.vocabulary
 
     def whole(self, word: str) -> str:
         """The one symbol for a word that is not split."""
@@ -132,6 +141,16 @@ class FastBPE:
 
 Subwords = SentencePiece | FastBPE
 SUBWORDS: dict[str, type[SentencePiece] | type[FastBPE]] = {"sentencepiece": SentencePiece, "fastbpe": FastBPE}
+
+
+def subwords_state(subwords: Subwords) -> dict[str, Any]:
+    """The arguments of `open_subwords`, as JSON's types."""
+    limit = {"vocabulary": sorted(subwords.vocabulary)} if isinstance(subwords, FastBPE) and subwords.vocabulary else {}
+    return {"name": subwords.name, "model": subwords.model, **limit}
+
+
+def open_subwords(name: str, model: str, vocabulary: Sequence[str] = ()) -> Subwords:
+    return FastBPE(model, vocabulary) if vocabulary else SUBWORDS[name](model)
 
 
 def _check_size(size: int, needed: int) -> None:

@@ -1,9 +1,11 @@
 """`dlsm align`, `aer` and `grid`, on the inputs that break other aligners."""
 
+import csv
 import gzip
 import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -98,6 +100,19 @@ def test_a_saved_model_scores_new_text_from_a_pipe_without_torch(model):
     good, bad = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout.splitlines()
     assert parse(good) == [(0, 1), (1, 0), (2, 2)]
     assert float(good.split("|||")[1]) > 0 > float(bad.split("|||")[1])
+
+
+def test_a_full_temporary_folder_is_named(dlsm, monkeypatch):
+    with open("/dev/full", "w+b", buffering=0) as full:
+        monkeypatch.setattr(tempfile, "TemporaryFile", lambda: full)
+        message = dlsm("align toy.src toy.tgt", refused=True)
+    assert tempfile.gettempdir() in message and "TMPDIR" in message
+
+
+def test_the_lexicon_reads_back_whole_and_holds_no_formula(dlsm):
+    dlsm("align a b --lexicon words", a='"\n=1+1\n' * 5, b='"\n=1+1\n' * 5)
+    with open("words", newline="") as file:
+        assert [row[0] for row in csv.reader(file, delimiter="\t")] == ["source", '"', "'=1+1"]
 
 
 def test_side_outputs(dlsm, model):

@@ -219,6 +219,7 @@ SPOILT = {
     "dictionary": (write("dict.txt", lambda content: content[20:]), "dict"),
     "json": (write("model.json", lambda content: content[:30]), "model.json is damaged"),
     "list": (write("model.json", lambda _: b"[]"), "model.json is damaged"),
+    "nested": (write("model.json", lambda _: b"[" * 100_000), "model.json is damaged"),
     "future": (write("model.json", lambda _: b'{"format": 99}'), "upgrade fairseq_dlsm"),
     "no-weights": (lambda folder: (folder / "model.pt").unlink(), "model.pt does not exist"),
     "no-folder": (shutil.rmtree, "is no model folder"),

@@ -125,6 +125,14 @@ def test_a_dictionary_is_read_as_fairseq_reads_it(corpus, tmp_path):
     assert data_utils.load_indexed_dataset(str(tmp_path / "data/pos/train"))[1].tolist() == [6, 3, 3, 2]
 
 
+def test_given_codes_keep_to_a_given_dictionary(corpus, tmp_path):
+    (tmp_path / "codes").write_text("b a 2\nba d</w> 1\n")
+    (tmp_path / "given").write_text("ba@@ 1\nd 1\n")
+    given = {"subword_model": tmp_path / "codes", "dictionary": tmp_path / "given"}
+    prepare(corpus, tmp_path / "data", PrepareOptions(subwords="fastbpe", **given))
+    assert "ba@@ d" in rows(tmp_path / "data", "neg/train")[0]
+
+
 def test_a_full_disk_leaves_the_earlier_result(corpus, tmp_path, monkeypatch):
     (tmp_path / ".data.preparing/new/neg").mkdir(parents=True)  # as a killed run leaves it
     prepare(corpus, tmp_path / "data", PrepareOptions())

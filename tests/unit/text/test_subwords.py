@@ -42,6 +42,17 @@ def test_codes_apply_as_in_the_fastbpe_module(tmp_path):
     assert [" ".join(FastBPE.load(tmp_path / "codes").split(word)) for word in words] == expected
 
 
+def test_a_piece_that_the_vocabulary_lacks_is_split_back_as_in_the_fastbpe_module(tmp_path):
+    module = pytest.importorskip("fastBPE")
+    free, words = FastBPE.learn(Counter(random_words(2, 1000)), 300), random_words(3, 500)
+    vocabulary = sorted({piece for word in words for piece in free.split(word)})[::2]
+    (tmp_path / "codes").write_text(free.model, encoding="utf-8")
+    (tmp_path / "vocabulary").write_text("".join(f"{piece} 1\n" for piece in vocabulary), encoding="utf-8")
+    stored = Codec.from_state(Codec(subwords=FastBPE(free.model, vocabulary)).to_state())
+    expected = module.fastBPE(str(tmp_path / "codes"), str(tmp_path / "vocabulary")).apply(words)
+    assert [" ".join(stored.encode(word)) for word in words] == expected != [" ".join(free.split(w)) for w in words]
+
+
 @pytest.mark.parametrize("name", SUBWORDS)
 def test_subwords_lose_nothing_and_mark_word_boundaries(name):
     codec = Codec(subwords=SUBWORDS[name].learn(Counter(random_words(4, 500, "aabc@")), 40))

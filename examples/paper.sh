@@ -7,6 +7,7 @@ if [ $# -lt 2 ]; then
 fi
 corpus=$1 out=$2 row=${3:-elbo}
 user_flags=("${@:4}")
+export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=1073741824 # As in fairseq_dlsm/training/allocator.py.
 noise=(--word-shuffle 3 --word-dropout 0.1 --word-blanking 0.2)
 
 # logged FILE COMMAND...
@@ -32,15 +33,24 @@ priors() {
   for domain; do
     train "$out/priors/$domain" "$out/data/$domain" --task language_modeling --sample-break-mode eos --arch lstm_lm \
       --decoder-embed-dim 128 --decoder-hidden-size 256 --decoder-out-embed-dim 128 --share-decoder-input-output-embed \
-      --dropout 0.1 --lr 0.008 --max-tokens 4000 --max-update "$updates" --total-num-update "$updates" \
+      --dropout 0.1 --lr 0.008 --max-tokens 1000 --max-update "$updates" --total-num-update "$updates" \
       --no-save-optimizer-state
   done
 }
 
 # model ROW FLAGS...
 model() {
-  train "$out/$1" "$out/data" --task latent_style_transfer --criterion elbo --arch dlsm_lstm --strength 0 \
-    --priors "$out/priors/{domain}/checkpoint_last.pt" --valid-sentences 500 --batch-size-valid 512 "${@:2}"
+  train "$out/$1" "$out/data" --task latent_style_transfer --criterion elbo --kl-estimator stepwise "${noise[@]}" \
+    --priors "$out/priors/{domain}/checkpoint_last.pt" --strength 0 --batch-size 64 --save-interval-updates 250 \
+    --valid-sentences 300 --batch-size-valid 512 "${@:2}"
+}
+
+# branch_off: let the row go on from update $branch of the row `elbo`, which is trained first if need be.
+branch_off() {
+  [ -e "$out/$row/checkpoint_last.pt" ] && return
+  model elbo "${common[@]}"
+  mkdir -p "$out/$row"
+  cp "$out"/elbo/checkpoint_*_"$branch".pt "$out/$row/checkpoint_last.pt"
 }
 
 # generate FROM TO: the test set, by greedy search.

@@ -13,13 +13,16 @@ fi
 priors cipher plain
 [ "$row" = priors ] && exit
 
-updates=3000
-common=(--hidden-dim 128 --pool-window 1 --kl-weight 0.03 --anneal-updates 2000 "${noise[@]}" --batch-size 128
-  --lr 0.004 --max-update $updates --total-num-update $updates --save-interval-updates 250 --keep-interval-updates 1)
+# Denoising gives a word and its cipher like vectors, as far as chance does not part them. So the vectors start small,
+# the batches are large and the weights decay. Back-translation then mends few of the mistakes that are left.
+updates=3500 branch=3000
+common=(--arch dlsm_lstm --embed-dim 64 --hidden-dim 128 --pool-window 1 --dropout 0.1 --embed-range 0.05
+  --bf16-products --kl-weight 0.03 --start-updates $branch --anneal-updates 2000 --batch-size 192 --lr 0.007
+  --end-learning-rate 0.0007 --weight-decay 0.1 --max-update $updates --total-num-update $updates)
 
 case $row in
   elbo) model elbo "${common[@]}" ;;
-  unmt) model unmt "${common[@]}" --objective unmt ;;
+  unmt) branch_off; model unmt "${common[@]}" --objective unmt ;;
   untied) model untied "${common[@]}" --untie-directions ;;
 esac
 generate cipher plain

@@ -7,24 +7,15 @@ check_row priors elbo unmt bt_nll sample gumbel reinforce
 priors neg pos
 [ "$row" = priors ] && exit
 
-updates=3000 branch=2000
-common=(--hidden-dim 256 --pool-window 5 --kl-weight 0.05 --anneal-updates 2000 --batch-size 128 --lr 0.003
-  --max-update $updates --total-num-update $updates --save-interval-updates 250
-  --best-checkpoint-metric joint --maximize-best-checkpoint-metric)
-
-# The estimators go on from one checkpoint of the ELBO's run.
-if [[ $row =~ sample|gumbel|reinforce && ! -e $out/$row/checkpoint_last.pt ]]; then
-  compgen -G "$out/elbo/checkpoint_*_$branch.pt" > /dev/null || model elbo "${common[@]}"
-  mkdir -p "$out/$row"
-  cp "$out"/elbo/checkpoint_*_$branch.pt "$out/$row/checkpoint_last.pt"
-fi
+updates=3000 branch=2500
+common=(--arch dlsm_light --kl-weight 0.05 --start-updates 1000 --anneal-updates 2000 --lr 0.004
+  --max-update $updates --total-num-update $updates)
 
 case $row in
   elbo) model elbo "${common[@]}" ;;
   unmt | bt_nll) model "$row" "${common[@]}" --objective "$row" ;;
-  sample) model sample "${common[@]}" --latent sample ;;
-  gumbel | reinforce) model "$row" "${common[@]}" --reconstruction-gradient "$row" ;;
+  sample) branch_off; model sample "${common[@]}" --latent sample ;;
+  gumbel | reinforce) branch_off; model "$row" "${common[@]}" --reconstruction-gradient "$row" ;;
 esac
-generate neg pos &
+generate neg pos
 generate pos neg
-wait $!

@@ -22,6 +22,10 @@ class LSTMConfig(TransferModelConfig):
     hidden_dim: int = field(default=512, metadata={"help": "width of the decoder and of each encoder direction"})
     pool_window: int = field(default=5, metadata={"help": "encoder states that are max-pooled into one"})
     dropout: float = field(default=0.3, metadata={"help": "dropout on the readout"})
+    embed_range: float = field(
+        default=0.1,
+        metadata={"help": "the input and output vectors of words start within plus or minus this"},
+    )
     bf16_products: bool = field(
         default=False, metadata={"help": "train with matrix products in bfloat16, if the processor has them"}
     )
@@ -54,6 +58,8 @@ class LSTMTransducer(Transducer):
         self.normalise = WordMask(banned)
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -0.1, 0.1)
+        for table in (self.words,):  # A checkpoint of version 0.1 has no such setting.
+            table.weight.data *= getattr(cfg, "embed_range", 0.1) / 0.1
 
     def encode(self, source: Sentences) -> Memory:
         states, last = self.encoder(source.embed(self.words.weight), source.lengths)

@@ -15,6 +15,7 @@ ENCODER = "encoder"
 """The aligner's."""
 NO_CODE = {"use_kernels": False}
 """On a GPU, transformers would otherwise fetch compiled kernels from the hub and run them."""
+FEWEST_PIECES = 5
 
 
 class _Role(NamedTuple):
@@ -90,9 +91,19 @@ def _from_cache_first(kind: Any, name: str, **options: Any) -> Any:
 
 
 def load_tokenizer(name: str, role: str = BASE) -> Any:
+    """Where it finds a model's configuration and no tokeniser, transformers makes an empty one without complaint."""
     with _opening(name, role) as transformers:
-        _from_cache_first(transformers.AutoConfig, name)  # Without its files, a tokeniser would come out empty.
-        return _from_cache_first(transformers.AutoTokenizer, name)
+        _from_cache_first(transformers.AutoConfig, name)
+        tokenizer = _from_cache_first(transformers.AutoTokenizer, name)
+        if _is_empty(tokenizer):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        if _is_empty(tokenizer):
+            raise ValueError("it has no tokeniser's files")
+        return tokenizer
+
+
+def _is_empty(tokenizer: Any) -> bool:
+    return len(tokenizer) < len({*tokenizer.all_special_ids, *tokenizer.added_tokens_decoder}) + FEWEST_PIECES
 
 
 def load_model(name: str, role: str) -> Any:

@@ -12,7 +12,7 @@ from fairseq_dlsm.alignment.evidence import Evidence
 from fairseq_dlsm.alignment.features import GRADIENT_UNIT, initial_weights, potentials
 from fairseq_dlsm.alignment.pair_index import cooccurrences, scatter
 from fairseq_dlsm.alignment.settings import METHODS, THRESHOLD, Decoding, Settings
-from fairseq_dlsm.alignment.words import STEM, Spellings, Stems
+from fairseq_dlsm.alignment.words import STEM, Spellings, Stems, has_other_letters
 from fairseq_dlsm.alignment.workers import Workers
 
 
@@ -42,13 +42,14 @@ class Model:
     threshold: float = THRESHOLD
     """For links, unless the caller names one."""
     romanize: bool = False
-    """Spellings are compared in Latin letters."""
+    """Spellings are compared by their sound, in Latin letters."""
     evidence: Evidence | None = None
 
     @classmethod
     def untrained(cls, bitext: Bitext, settings: Settings, workers: Workers) -> tuple["Model", np.ndarray]:
         """A model with room for every pair of stems that meet in `bitext`, and the word tables of that."""
-        spellings, size = Spellings(bitext.words, romanize=True), int(bitext.counts.sum()) // 2
+        romanize = has_other_letters(bitext.words)
+        spellings, size = Spellings(bitext.words, romanize), int(bitext.counts.sum()) // 2
         length = sizing.stem_length(spellings, bitext.counts) if settings.stem_length is None else settings.stem_length
         source, target = (Stems.count(spellings, counts, length) for counts in bitext.counts)
         words = np.stack([source.table(spellings), target.table(spellings)])
@@ -58,7 +59,7 @@ class Model:
         )
         evidence = Evidence(settings.encoder_name, settings.encoder_layer) if settings.encoder_name else None
         weights, threshold = initial_weights(evidence is not None), sizing.threshold(size, evidence is not None)
-        return cls((source, target), emissions, weights, settings.agreement, threshold, True, evidence), words
+        return cls((source, target), emissions, weights, settings.agreement, threshold, romanize, evidence), words
 
     def word_tables(self, vocabulary: list[str]) -> np.ndarray:
         """`(2, len(vocabulary), columns)`: each word as a source word and as a target word."""

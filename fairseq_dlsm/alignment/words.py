@@ -91,6 +91,11 @@ class Spellings:
         _spell(np.frombuffer("".join(compared).encode("utf-32-le", "surrogatepass"), np.int32), self.table)
 
 
+def has_other_letters(words: Sequence[str]) -> bool:
+    """Whether more than a stray word is in an alphabet or syllabary other than the Latin one."""
+    return sum(not word.isascii() and _OTHER_LETTERS.search(word) is not None for word in words) > 0.01 * len(words)
+
+
 def _by_sound(word: str) -> str:
     """The word in Latin letters, with one spelling for the sounds that languages and romanisations spell variously."""
     return _VARIOUS.sub(lambda found: _SOUNDS[found[0]], word if word.isascii() else _romanized(word))

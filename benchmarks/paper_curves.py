@@ -1,4 +1,4 @@
-"""Plot the validation scores of a paper recipe's rows against training time; see docs/paper.md.
+"""Plot the validation scores of a paper recipe's rows against training time; see docs/results.md.
 
 paper_curves.py OUT PLOT METRIC [METRIC ...]
 """

@@ -15,14 +15,18 @@ priors cipher plain
 
 # Denoising gives a word and its cipher like vectors, as far as chance does not part them. So the vectors start small,
 # the batches are large and the weights decay. Back-translation then mends few of the mistakes that are left.
-updates=3500 branch=3000
 common=(--arch dlsm_lstm --embed-dim 64 --hidden-dim 128 --pool-window 1 --dropout 0.1 --embed-range 0.05
-  --bf16-products --kl-weight 0.03 --start-updates $branch --anneal-updates 2000 --batch-size 192 --lr 0.007
-  --end-learning-rate 0.0007 --weight-decay 0.1 --max-update $updates --total-num-update $updates)
+  --bf16-products --kl-weight 0.03 --weight-decay 0.1)
+start=start
+[ "$row" = untied ] && start=untied_start common+=(--untie-directions)
+model $start "${common[@]}" --start-updates 3000 --batch-size 192 --lr 0.007 --end-learning-rate 0.0007 \
+  --max-update 3000 --total-num-update 3500
 
+# At a low rate the network would go on copying.
+common+=(--finetune-from-model "$out/$start/checkpoint_last.pt" --lr 0.004 --anneal-updates 1000 --max-update 1000
+  --total-num-update 1000 --save-interval-updates 125)
 case $row in
-  elbo) model elbo "${common[@]}" ;;
-  unmt) branch_off; model unmt "${common[@]}" --objective unmt ;;
-  untied) model untied "${common[@]}" --untie-directions ;;
+  elbo | untied) model "$row" "${common[@]}" ;;
+  unmt) model unmt "${common[@]}" --objective unmt ;;
 esac
 generate cipher plain

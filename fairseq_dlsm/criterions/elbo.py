@@ -147,7 +147,8 @@ class ElboCriterion(FairseqCriterion):
             return losses.self_reconstruction_loss(network, x, noisy or x, objective)
         if objective.kl_estimator == "reweighted" and objective.kl_weight:
             whole = AdaptedPrior(self.task.parts) if prior is None else WholeSentences(prior)
-            terms = losses.reweighted_loss(network, whole, x, latent_domain, objective, alpha, noisy)
+            steer = self.task.parts.steering.for_sampling if prior is None else None
+            terms = losses.reweighted_loss(network, whole, x, latent_domain, objective, alpha, noisy, steer)
         else:
             terms = losses.training_loss(network, prior, x, latent_domain, objective, alpha, noisy)
         if not network.training and prior is not None:

@@ -15,7 +15,7 @@ from fairseq_dlsm.hf.twins import STRONG_MARK
 from fairseq_dlsm.hf.word_styles import LEAST_MARK
 from fairseq_dlsm.rewriting.checks import has_style
 from fairseq_dlsm.rewriting.choosing import Chooser
-from fairseq_dlsm.rewriting.doubts import Doubt, lengthening, unseen_neighbours
+from fairseq_dlsm.rewriting.doubts import Doubt, lengthening
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.rewriting.rewriter import Rewriter
@@ -31,11 +31,10 @@ def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredStat
     chooser = Chooser(
         PretrainedProposer(network, parts),
         [
-            *Measured(partial(scorers.style, parts)).scorers("style", "old_style"),
-            *Measured(partial(scorers.fluency, parts)).scorers("fluency", "bad_cut", "strangeness"),
-            *Measured(partial(scorers.meaning, parts)).scorers("lost", "gained"),
+            *Measured(partial(scorers.style, parts)).scorers("style"),
+            *Measured(partial(scorers.fluency, parts)).scorers("stumble", "bad_cut", "ease"),
+            *Measured(partial(scorers.meaning, parts)).scorers("lost", "gained", "farthest"),
             Repeats(),
-            Doubt(unseen_neighbours, profile),
             Doubt(lengthening, profile),
         ],
         WEIGHTS,

@@ -6,21 +6,21 @@ from fairseq_dlsm.rewriting.confidence import Logistic
 from fairseq_dlsm.rewriting.weights import CONFIDENCE, NETWORK, Scores, Weights
 
 SOUND = Logistic(
-    4.12,
+    5.65,
     {
-        "doubt": -1.25,
-        "opposed": 0.8,
-        "strangeness": -0.26,
-        "lost": -2.25,
-        "gained": -1.21,
-        "fluency": 0.07,
-        "bad_cut": -0.5,
-        "repeats": -0.42,
-        "unseen_neighbours": -0.4,
-        "lengthening": 0.65,
+        "doubt": -1.12,
+        "opposed": 0.77,
+        "ease": 0.45,
+        "stumble": -0.12,
+        "lost": -0.52,
+        "gained": -1.65,
+        "farthest": -1.95,
+        "bad_cut": -0.65,
+        "repeats": -0.44,
+        "lengthening": 0.66,
     },
 )
-WEIGHTS = Weights({"style": 1.0, "old_style": -0.6, CONFIDENCE: 3.0, NETWORK: 0.001})
+WEIGHTS = Weights({"style": 1.0, CONFIDENCE: 3.0, NETWORK: 0.001})
 """The network's score counts through the confidence, and by itself only at strength 0."""
 
 

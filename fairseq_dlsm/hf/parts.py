@@ -16,8 +16,10 @@ from fairseq_dlsm.hf.classifier import DomainClassifier
 from fairseq_dlsm.hf.embedder import Embedder
 from fairseq_dlsm.hf.language_model import LanguageModel
 from fairseq_dlsm.hf.spelling import Speller
+from fairseq_dlsm.hf.steering import Steering
 from fairseq_dlsm.hf.twins import Twins
 from fairseq_dlsm.hf.word_styles import Text, WordStyles, learn_word_styles
+from fairseq_dlsm.rewriting.languages import PERSONS
 from fairseq_dlsm.rewriting.negation import is_negation
 from fairseq_dlsm.rewriting.profile import Profile
 
@@ -73,7 +75,7 @@ class Parts:
     def styles(self) -> WordStyles:
         if "styles" not in self.state:
             self.state["styles"] = learn_word_styles(
-                self.texts, self._embed, self.speller.is_name, self._negates
+                self.texts, self._embed, self.speller.is_name, self._role
             ).to_state()
         return WordStyles(**self.state["styles"])
 
@@ -84,6 +86,10 @@ class Parts:
         return DomainClassifier(**self.state["classifier"])
 
     @cached_property
+    def steering(self) -> Steering:
+        return Steering(self.styles, self.speller)
+
+    @cached_property
     def twins(self) -> dict[tuple[int, int], Twins]:
         return {pair: Twins(self.styles, self.texts, *pair) for pair in permutations(range(len(self.texts)), 2)}
 
@@ -92,8 +98,11 @@ class Parts:
         with torch.autocast(torch.device(self.device).type, enabled=False):
             _ = self.styles, self.classifier
 
-    def _negates(self, word: str) -> bool:
-        return self.profile.negation == "keep" and is_negation(word, self.profile.language)
+    def _role(self, word: str) -> int:
+        language = self.profile.language
+        if self.profile.negation == "keep" and is_negation(word, language):
+            return 1
+        return 2 + PERSONS.get(language, {}).get(word.lower(), -2)
 
     def _embed(self, words: Sequence[str]) -> Tensor:
         base, tokenizer = self.open(sources.BASE)

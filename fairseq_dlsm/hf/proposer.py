@@ -1,8 +1,8 @@
 """Candidates from a pretrained network.
 
 Left to itself it is fluent and timid, and pushed hard it does damage. So it is asked in several ways, each a little
-bolder, and the scorers choose: for the sentence as it is, with the target's words made likelier, and with the
-source's style words blanked out.
+bolder, and the scorers choose: for the sentence as it is, with the target's words made likelier, with the source's
+style words blanked out, and with their counterparts in their place.
 """
 
 import copy
@@ -10,29 +10,35 @@ import math
 from collections.abc import Sequence
 
 from fairseq_dlsm.hf import scorers
-from fairseq_dlsm.hf.judging import WEIGHTS
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.respelling import respell, tidy
-from fairseq_dlsm.hf.search import BOLD_PULL, Query, Searcher
+from fairseq_dlsm.hf.search import Query, Searcher
 from fairseq_dlsm.hf.splitting import find_cuts
+from fairseq_dlsm.hf.steering import BOLD_PULL
 from fairseq_dlsm.hf.twins import GAP, STRONG_MARK
+from fairseq_dlsm.hf.word_styles import LEAST_MARK
 from fairseq_dlsm.rewriting import facts
 from fairseq_dlsm.rewriting.checks import CHECKS, protected_words
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Candidate, Source
+from fairseq_dlsm.rewriting.weights import Weights
 from fairseq_dlsm.scorers.interface import Choice, Words
+from fairseq_dlsm.text.casing import capitalize
 
 LEAST_GAIN = 0.15
 """A rewrite that adds less to the log-odds of the target domain is no change of style."""
+PROMISE = Weights({"style": 1.0, "old_style": -0.6})
 FINALIST_DOUBT = 1.5
 """What doubt costs beside style when the finalists are chosen."""
 FINALISTS = 4
 """So many rewrites of a sentence go on to the costly scorers, unless the caller wants more."""
 
-Found = dict[Words, Query]
-"""Rewrites, each with the query that the network is to score it by."""
+CLEAR_COUNTERPART = 0.4
+
+Found = dict[Words, float | None]
+"""Rewrites, each with the network's log-probability of it if the search has given that."""
 
 
 class PretrainedProposer:
@@ -54,19 +60,19 @@ class PretrainedProposer:
         for source, queries, table in zip(sources, asked, found, strict=True):
             tokenizer = self.speller.tokenizer
             read = tuple(tokenizer.decode(tokenizer.encode(source.words)))
-            for _, scored_by in queries:
-                for ids, _ in next(answers):
+            for _, faithful in queries:
+                for ids, score in next(answers):
                     written = tuple(tokenizer.decode(self.speller.pieces(ids)))
-                    table.setdefault(respell(written, read, source.words), scored_by)
+                    table.setdefault(respell(written, read, source.words), score if faithful else None)
             for words in self._deletions(source) if search.strength else ():
-                table.setdefault(words, queries[0][0])
+                table.setdefault(words, None)
             table.pop((), None)
         styles = [self._styles(source, table, search) for source, table in zip(sources, found, strict=True)]
-        rows = [
-            (table[words], self.speller.ids(words)) for table, kept in zip(found, styles, strict=True) for words in kept
-        ]
-        scores = iter(self.searcher.log_q(rows))
-        scored = [[Candidate(words, next(scores)) for words in kept] for kept in styles]
+        unscored = [(at, words) for at, kept in enumerate(styles) for words in kept if found[at][words] is None]
+        rows = [(asked[at][0][0], self.speller.ids(words)) for at, words in unscored]
+        for (at, words), score in zip(unscored, self.searcher.log_q(rows), strict=True):
+            found[at][words] = score
+        scored = [[Candidate(w, table[w] or 0.0) for w in kept] for table, kept in zip(found, styles, strict=True)]
         return [self._finalists(*each, search) for each in zip(sources, scored, styles, strict=True)]
 
     def _styles(self, source: Source, table: Found, search: Search) -> dict[Words, float]:
@@ -75,9 +81,18 @@ class PretrainedProposer:
             return dict.fromkeys(table, 0.0)
         choice = Choice(source.words, [source.words, *table], source.domain, source.target)
         before, *after = scorers.style(self.parts, [choice])[0]
-        arrival = [WEIGHTS(values, search.strength) for values in after]
-        gains = [values["style"] - before["style"] for values in after]
-        return {words: a for words, a, gain in zip(table, arrival, gains, strict=True) if gain >= LEAST_GAIN}
+        styles = {
+            words: PROMISE(values, search.strength)
+            for words, values in zip(table, after, strict=True)
+            if values["style"] - before["style"] >= LEAST_GAIN
+        }
+        costly = [words for words in styles if table[words] is None and self._passes(source, words, search)]
+        return {words: style for words, style in styles.items() if table[words] is not None or words in costly}
+
+    def _passes(self, source: Source, words: Words, search: Search) -> bool:
+        checks = [protected_words, *(CHECKS if search.checks else ())]
+        allowed = source.protected or not search.avoid.find(words)
+        return bool(allowed) and not any(check(source, words, self.profile) for check in checks)
 
     def _finalists(
         self, source: Source, scored: list[Candidate], styles: dict[Words, float], search: Search
@@ -86,14 +101,8 @@ class PretrainedProposer:
         scored = sorted(scored, key=lambda c: FINALIST_DOUBT * math.log1p(-min(c.score, 0)) - styles[c.words])
         if not search.strength:
             return scored
-        checks = [protected_words, *(CHECKS if search.checks else ())]
-        passing = [
-            candidate
-            for candidate in scored[1:]
-            if not search.avoid.find(candidate.words) or source.protected
-            if not any(check(source, candidate.words, self.profile) for check in checks)
-        ]
-        return [*scored[:1], *passing[: max(FINALISTS, 2 * search.count) - 1], Candidate(source.words, 0.0)]
+        passing = [candidate for candidate in scored[1:] if self._passes(source, candidate.words, search)]
+        return [*scored[:1], *passing[: max(FINALISTS, 2 * search.count) - 1]]
 
     def _marks(self, source: Source) -> list[float]:
         """How much each word marks the source's domain; 0 for one that has to stay."""
@@ -108,25 +117,37 @@ class PretrainedProposer:
         kept = ([word for word, mark in zip(source.words, marks, strict=True) if mark < limit] for limit in limits)
         return [tidy(words, source.words) for words in kept]
 
-    def _queries(self, source: Source, search: Search) -> list[tuple[Query, Query]]:
-        """Each query, with the one that its outputs are scored by. The first is the sentence as it is."""
+    def _queries(self, source: Source, search: Search) -> list[tuple[Query, bool]]:
+        """Each query, and whether it holds all that the sentence says. The first is the sentence as it is."""
         avoided = set().union(*search.avoid.find(source.words)).difference(*source.protected)
         terms = [self.speller.ids([term])[:-1] for term in search.avoid.terms]
         banned = [ids[0] for ids in terms if len(ids) == 1] if not source.protected else []
         plain = Query(self.speller.ids(source.words), (source.domain, source.target), banned)
-        queries = [(plain, plain)]
+        queries = [(plain, True)]
         if search.strength:
-            queries.append((plain._replace(pull=BOLD_PULL), plain))
+            queries.append((plain._replace(pull=BOLD_PULL), True))
             lengths = self.parts.classifier.lengths
             for at in find_cuts(source.words, lengths[source.domain], lengths[source.target]):
-                queries.append(
-                    (plain._replace(ids=self.speller.ids((*source.words[:at], ".", GAP, *source.words[at + 2 :]))),) * 2
-                )
+                cut = (*source.words[:at], ".", GAP, *source.words[at + 2 :])
+                queries.append((plain._replace(ids=self.speller.ids(cut)), True))
         marks = self._marks(source)
         least = max(1.0, min(STRONG_MARK, max(marks)), 0.5 * max(marks))
         blanked = avoided | {at for at, mark in enumerate(marks) if mark >= least and search.strength}
         if blanked:
             ids = self.speller.ids([GAP if at in blanked else word for at, word in enumerate(source.words)])
             gone = [self.speller.ids([source.words[at]])[0] for at in blanked]
-            queries.append((Query(ids, plain.domains, banned + [piece for piece in gone if piece not in ids]), plain))
+            queries.append((Query(ids, plain.domains, banned + [piece for piece in gone if piece not in ids]), False))
+        if search.strength and (guess := self._guess(source, marks)) != source.words:
+            queries.append((plain._replace(ids=self.speller.ids(guess)), False))
         return queries
+
+    def _guess(self, source: Source, marks: list[float]) -> Words:
+        """The sentence with each marked word's counterpart, where it has a clear one, for the network to mend."""
+        guess: list[str] = []
+        for word, mark in zip(source.words, marks, strict=True):
+            options = self.parts.styles.of(word, source.domain, source.target) if mark >= LEAST_MARK else []
+            if options and options[0][1] >= CLEAR_COUNTERPART:
+                guess.append(capitalize(options[0][0]) if word[0].isupper() and not guess else options[0][0])
+            else:
+                guess.append(GAP if mark > STRONG_MARK else word)
+        return tuple(filter(None, guess)) or source.words

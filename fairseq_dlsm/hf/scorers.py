@@ -62,9 +62,9 @@ def style(parts: Parts, choices: Sequence[Choice]) -> Measures:
 
 
 def fluency(parts: Parts, choices: Sequence[Choice]) -> Measures:
-    """`fluency` is the language model's log-probability, and `bad_cut` what a cut in two loses of it beyond `CUT_COST`.
+    """`stumble` is the log-probability that a rewrite loses under the language model, and `ease` is that of each piece.
 
-    A rewrite's `strangeness` is what each word of its source costs. It is high where the model hardly knows the text.
+    `bad_cut` is what a cut in two loses beyond `CUT_COST`.
     """
     groups = parts.language_model([[prose(words) for words in choice.candidates] for choice in choices])
     measures = []
@@ -73,18 +73,21 @@ def fluency(parts: Parts, choices: Sequence[Choice]) -> Measures:
         measures.append(
             [
                 {
-                    "fluency": total,
+                    "stumble": max(0, totals[0] - total),
+                    "ease": total / len(scores) * (words != choice.words),
                     "bad_cut": max(0, totals[0] - total - CUT_COST) * is_cut(choice.words, words),
-                    "strangeness": -totals[0] / len(choice.words) * (words != choice.words),
                 }
-                for words, total in zip(choice.candidates, totals, strict=True)
+                for words, total, scores in zip(choice.candidates, totals, group, strict=True)
             ]
         )
     return measures
 
 
 def meaning(parts: Parts, choices: Sequence[Choice]) -> Measures:
-    """`lost` and `gained` add up the content of the dropped and added words that have no like on the other side."""
+    """`lost` and `gained` add up the content of the dropped and added words that have no like on the other side.
+
+    `farthest` is the greatest distance of any such word from its nearest like, whether it marks a style or not.
+    """
     read = iter(parts.embedder.in_context([words for choice in choices for words in choice.candidates]))
     measures = []
     for choice in choices:
@@ -97,7 +100,9 @@ def meaning(parts: Parts, choices: Sequence[Choice]) -> Measures:
                 _content(parts, choice.words[at], choice.source, choice.target) * _gap(close[at, new]) for at in old
             ]
             gained = [_content(parts, words[at], choice.target, choice.source) * _gap(close[old, at]) for at in new]
-            rows.append({"lost": sum(lost), "gained": sum(gained)})
+            gaps = [_gap(close[at, new]) for at in old if choice.words[at][-1].isalpha()]
+            gaps += [_gap(close[old, at]) for at in new if words[at][-1].isalpha()]
+            rows.append({"lost": sum(lost), "gained": sum(gained), "farthest": max(gaps, default=0.0)})
         measures.append(rows)
     return measures
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
 
 from fairseq_dlsm.backbones.batching import by_length
 from fairseq_dlsm.data.vocabulary import FIRST_RARE, hide_rare
@@ -13,16 +12,12 @@ from fairseq_dlsm.generation.batching import in_batches, pad_rows
 from fairseq_dlsm.generation.search import Constrained, pruned_search
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
-from fairseq_dlsm.latent.interfaces import Distribution, Stepper, select_rows
+from fairseq_dlsm.hf.steering import PULL, Biased
+from fairseq_dlsm.latent.interfaces import select_rows
 from fairseq_dlsm.latent.sentences import EOS, IMPOSSIBLE, PAD, UNK, Sentences
 from fairseq_dlsm.rewriting.options import Search
 
-PUSH = 1.5
-"""What each nat costs by which a written word marks the source's domain, at strength 0.5."""
-PULL, BOLD_PULL = 0.25, 1.1
-"""What each nat towards the target's earns, and what it earns in the bold search."""
-FREE_MARK, MOST_MARK = 0.7, 4.0
-WINDOW = 5.0
+WINDOW = 4.0
 """A hypothesis that falls so many nats behind the best is dropped, unless the caller wants many."""
 
 
@@ -35,35 +30,14 @@ class Query(NamedTuple):
     pull: float = PULL
 
 
-class Biased:
-    """A stepper that adds a fixed `bonus` (B, V) to each piece."""
-
-    def __init__(self, stepper: Stepper, bonus: Tensor) -> None:
-        self.stepper, self.bonus = stepper, bonus
-        self.rows = torch.arange(len(bonus), device=bonus.device)
-
-    def step(self, word: Tensor | None, soft: Tensor | None = None) -> Distribution:
-        log_probs, extra = self.stepper.step(word)
-        head = log_probs.size(1) - (0 if extra is None else extra.size(1))
-        log_probs[:, :head] += self.bonus[self.rows, :head]
-        if extra is not None:
-            log_probs[:, head:] += self.bonus[self.rows[:, None], extra]
-        return Distribution(log_probs, extra)
-
-    def select(self, rows: Tensor) -> None:
-        self.stepper.select(rows)
-        self.rows = self.rows[rows]
-
-
 class Searcher:
     def __init__(self, network: PretrainedTransducer, parts: Parts) -> None:
-        self.network, self.parts, self.speller = network, parts, parts.speller
-        self._bonus = functools.cache(self._find_bonus)
+        self.network, self.parts = network, parts
 
     def __call__(self, queries: Sequence[Query], search: Search) -> list[list[tuple[list[int], float]]]:
-        """Each query's outputs, best first, with their scores under the steering."""
+        """Each query's outputs, best first, with the network's own log-probabilities of them."""
         beam = max(search.beam, search.count)
-        sizes = [min(beam, 2 * search.count) * len(query.ids) for query in queries]  # Pruning leaves few of a beam.
+        sizes = [min(beam, 3 * search.count) * len(query.ids) for query in queries]  # Pruning leaves few of a beam.
         return in_batches(functools.partial(self._search, search, beam), queries, sizes, self.network.rows.device)
 
     @torch.no_grad()
@@ -88,28 +62,20 @@ class Searcher:
         tokens = hide_rare(pad_rows([query.ids for query in queries], device))
         source, target = torch.tensor([query.domains for query in queries], device=device).t()
         x = Sentences.of(tokens, source)
-        bonus = 2 * search.strength * torch.stack([self._bonus(*query.domains, query.pull) for query in queries])
+        bonus = 2 * search.strength * self.parts.steering.bonus([q.domains for q in queries], [q.pull for q in queries])
         for row, query in enumerate(queries):
             bonus[row, [piece for piece in query.banned if UNK < piece < FIRST_RARE]] = IMPOSSIBLE
         stepper = Biased(self.network.start(self.network.encode(x), target, shortlist=True), bonus.to(device))
         window = -IMPOSSIBLE / 4 if search.count > 1 else WINDOW
         limits = (1.3 * x.lengths).long() + 5
         found = pruned_search(Constrained(stepper, (tokens == UNK).sum(1)), limits, beam, window)
+        totals = torch.where(
+            found.scores.sum(2) > IMPOSSIBLE / 2, found.scores.sum(2) - stepper.total(found.tokens), IMPOSSIBLE
+        )
         return [
             [(_with_rare(ids, query.ids), s) for ids, s in zip(outputs, scores, strict=True) if s > IMPOSSIBLE / 2]
-            for query, outputs, scores in zip(queries, found.tokens.tolist(), found.scores.sum(2).tolist(), strict=True)
+            for query, outputs, scores in zip(queries, found.tokens.tolist(), totals.tolist(), strict=True)
         ]
-
-    def _find_bonus(self, source: int, target: int, pull: float) -> Tensor:
-        """(V,) for the pieces that are whole words."""
-        styles = self.parts.styles
-        bonus = torch.zeros(len(self.network.rows))
-        for word, mark in zip(styles.words, styles.marks[f"{source}>{target}"].tolist(), strict=True):
-            if (size := min(abs(mark), MOST_MARK) - FREE_MARK) > 0:
-                for spelling in (word, word.capitalize()) if word.capitalize() not in styles.index else (word,):
-                    if len(ids := self.speller.ids([spelling])) == 2 and ids[0] < FIRST_RARE:
-                        bonus[ids[0]] = -PUSH * size if mark > 0 else pull * size
-        return bonus
 
 
 def _with_rare(ids: list[int], source: list[int]) -> list[int]:

@@ -79,9 +79,12 @@ def learn_word_styles(
     texts: Sequence[Text],
     embed: Callable[[Sequence[str]], Tensor],
     is_name: Callable[[str], bool],
-    negates: Callable[[str], bool],
+    role_of: Callable[[str], int],
 ) -> WordStyles:
-    """`embed` gives the pretrained vectors (W, E) of words. A word that `negates` stands only for another that does."""
+    """`embed` gives the pretrained vectors (W, E) of words.
+
+    A word with a role other than 0, such as a negation or a pronoun of some person, stands only for one with the same.
+    """
     words = _vocabulary(texts)
     index = {word: number for number, word in enumerate(words)}
     streams = [_stream(text, index) for text in texts]
@@ -90,11 +93,11 @@ def learn_word_styles(
     vectors = normalize(vectors - vectors.mean(0))
     common = ((counts / counts.sum(1, keepdim=True)).amax(0) > COMMONEST_NAME).tolist()
     fixed = torch.tensor([is_literal(w) or (is_name(w) and not often) for w, often in zip(words, common, strict=True)])
-    negations = torch.tensor([negates(word) for word in words])
+    roles = torch.tensor([int(role_of(word)) for word in words])
     marks, counterparts = {}, {}
     for own, other in permutations(range(len(texts)), 2):
         mark = _marks(counts[own], counts[other], vectors).masked_fill(fixed, 0)
-        table = _Table(words, vectors, fixed, negations, mark, counts[[own, other]], streams[own], streams[other])
+        table = _Table(words, vectors, fixed, roles, mark, counts[[own, other]], streams[own], streams[other])
         marks[f"{own}>{other}"], counterparts[f"{own}>{other}"] = mark, table.counterparts()
     return WordStyles(words, counts, marks, counterparts)
 
@@ -150,7 +153,7 @@ class _Table:
     words: list[str]
     vectors: Tensor
     fixed: Tensor
-    negations: Tensor
+    roles: Tensor
     mark: Tensor
     counts: Tensor
     own: Tensor
@@ -168,7 +171,7 @@ class _Table:
             swapped = vectors[marked] * (1 - plan.sum(1, keepdim=True)) + plan @ self.vectors[peers]
             vectors = self.vectors.index_copy(0, marked, normalize(swapped))
         chances, best = plan.topk(min(COUNTERPARTS, len(peers)))
-        deletion = self._deletable(marked) * ((self.mark[marked] - 1.5) / 1.5).clamp(0, 1) * ~self.negations[marked]
+        deletion = self._deletable(marked) * ((self.mark[marked] - 1.5) / 1.5).clamp(0, 1) * (self.roles[marked] == 0)
         chances = torch.cat([chances * (1 - deletion[:, None]), deletion[:, None]], 1) * rate[marked, None]
         table = {}
         for word, row, columns in zip(marked.tolist(), chances.tolist(), peers[best].tolist(), strict=True):
@@ -199,7 +202,7 @@ class _Table:
         usage = self._neighbours(0, own_vectors)[marked] @ self._neighbours(1, self.vectors)[peers].t()
         letters = _letters(self.words)
         spelling = letters[marked] @ letters[peers].t()
-        barred = (spelling > 0.999) | (self.negations[marked, None] != self.negations[peers])
+        barred = (spelling > 0.999) | (self.roles[marked, None] != self.roles[peers])
         return (0.55 * meaning + 0.65 * usage + 0.2 * spelling).masked_fill(barred, -1)
 
     def _neighbours(self, side: int, vectors: Tensor) -> Tensor:

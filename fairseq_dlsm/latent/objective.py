@@ -132,10 +132,11 @@ def reweighted_loss(
     objective: Objective,
     alpha: float = 0.0,
     noisy: Sentences | None = None,
+    steer: reweighting.Steer | None = None,
 ) -> Terms:
     """As `training_loss`, by `latent/reweighting.py`."""
     with inference(model):
-        latents = reweighting.propose(model, model.encode(x), latent_domain, objective.limits(x), objective.latents)
+        latents = reweighting.propose(model, x, latent_domain, objective.limits(x), objective.latents, steer)
         weights, log_prior = reweighting.posterior(model, prior, x, latents, latent_domain, objective.kl_weight)
     chosen = torch.arange(len(weights), device=weights.device), torch.multinomial(weights, 1)[:, 0]
     y = Sentences.of(latents[chosen], latent_domain)

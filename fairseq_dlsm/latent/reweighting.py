@@ -5,14 +5,18 @@ prior(y) p(x | y)^(1 / lambda). One latent is drawn from it. The network then le
 to propose that latent for x: the two wake steps of reweighted wake-sleep (Bornschein and Bengio 2015).
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from fairseq_dlsm.latent import rollout as draw
-from fairseq_dlsm.latent.interfaces import Memory, Prior, SentencePrior, Transducer
+from fairseq_dlsm.latent.interfaces import Prior, SentencePrior, Stepper, Transducer
 from fairseq_dlsm.latent.sentences import IMPOSSIBLE, Sentences
+
+Steer = Callable[[Stepper, Tensor, Tensor], Stepper]
+"""Changes q's proposals, given the source and target domains (B,). The weights hold for latents drawn in any way."""
 
 
 class WholeSentences(NamedTuple):
@@ -24,10 +28,13 @@ class WholeSentences(NamedTuple):
         return sentences.unpack(sentences.pick(self.prior.predict(sentences))).sum(1)
 
 
-def propose(model: Transducer, memory: Memory, domain: Tensor, limits: Tensor, count: int) -> Tensor:
+def propose(
+    model: Transducer, x: Sentences, domain: Tensor, limits: Tensor, count: int, steer: Steer | None = None
+) -> Tensor:
     """(B, K, T) samples of q for each sentence."""
     rows = torch.arange(len(domain), device=domain.device).repeat_interleave(count)
-    stepper = model.start(memory, domain, shortlist=True)
+    stepper = model.start(model.encode(x), domain, shortlist=True)
+    stepper = steer(stepper, x.domain, domain) if steer else stepper
     stepper.select(rows)
     return draw.rollout(stepper, domain[rows], limits[rows], draw.sample).sentences.tokens.unflatten(0, (-1, count))
 

@@ -50,8 +50,6 @@ class Preset:
     """What an update of self-reconstruction alone costs, beside one of the whole ELBO."""
     most_spoiled: float = 0.22
     """The default `min_confidence` is the lowest at which the confidences expect no larger share to be spoiled."""
-    strictest: float = 0.5
-    """But it is at most this, since even a sound rewrite of a light model seldom gets much more."""
 
 
 _LIGHT = Preset(
@@ -93,7 +91,7 @@ _PRETRAINED = Preset(
     cost=3600,
     prior_cost=(0, 0),
     select="",
-    start_share=0.96,
+    start_share=0.9,
     anneal_share=0,
     minutes=30,
     prepare={"base": "auto"},
@@ -102,8 +100,7 @@ _PRETRAINED = Preset(
     trial_sentences=60,
     overhead=170,
     start_cost=0.12,
-    most_spoiled=0.12,
-    strictest=0.65,
+    most_spoiled=0.18,
 )
 
 

@@ -17,7 +17,8 @@ from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.scorers.counting import find_edits
 from fairseq_dlsm.text.restoring import detokenize
 
-THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65)
+THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5)
+"""A higher one withholds about as many sound rewrites as spoiled ones."""
 FLOOD = 0.25
 """One phrase floods the outputs if this share of them gain it."""
 TOLD_APART = 0.62
@@ -60,12 +61,6 @@ class Attempt:
     def _arrived(self, source: Source, output: Option) -> bool:
         return self.profile.rates.likeliest(output.words, [source.domain, source.target]) == source.target
 
-    def withholding(self, least: float) -> "Attempt":
-        kept = [
-            o if o.output.confidence >= least else Outcome(o.source, Option(o.source.words, 0)) for o in self.outcomes
-        ]
-        return Attempt(self.strength, least, kept, self.profile)
-
     def trial(self) -> Trial:
         before, after = ([" ".join(part.words) for part in parts] for parts in zip(*self.outcomes, strict=True))
         shares = (
@@ -80,11 +75,19 @@ class Attempt:
 def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float, preset: Preset) -> Attempt:
     """Rewrite the sources at a strength, withholding as few as the preset allows."""
     decisions = rewriter.chooser(sources, Search(strength))
-    outcomes = [Outcome(source, decision.outputs[0]) for source, decision in zip(sources, decisions, strict=True)]
-    whole = Attempt(strength, 0.0, outcomes, rewriter.chooser.profile)
-    if whole.profile.translates:
-        return whole
-    stricter = [whole.withholding(least) for least in THRESHOLDS if least <= preset.strictest]
+
+    def withholding(least: float) -> Attempt:
+        outputs = (
+            [o for o in decision.outputs[: None if strength else 1] if o.confidence >= least] for decision in decisions
+        )
+        outcomes = [
+            Outcome(s, kept[0] if kept else Option(s.words, 0)) for s, kept in zip(sources, outputs, strict=True)
+        ]
+        return Attempt(strength, least, outcomes, rewriter.chooser.profile)
+
+    if rewriter.chooser.profile.translates:
+        return withholding(0.0)
+    stricter = [withholding(least) for least in THRESHOLDS]
     return next((option for option in stricter if option.spoiled <= preset.most_spoiled), stricter[-1])
 
 

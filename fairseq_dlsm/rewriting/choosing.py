@@ -125,10 +125,9 @@ class Chooser:
             return Decision(options, None, reason, rewrites)
         least = search.min_confidence if search.checks else 0.0
         unchanged = next((option for option in options if option.words == source.words), Option(source.words, 0.0))
-        if options and options[0].confidence < least:
-            reason = f"its confidence is below {least:g}"
-            return Decision([unchanged], options[0], reason, rewrites)
         outputs = [option for option in options if option.confidence >= least] or [unchanged]
+        if options and options[0].confidence < least and (outputs[0] is unchanged or not search.strength):
+            return Decision([unchanged], options[0], f"its confidence is below {least:g}", rewrites)
         if refused and outputs[0].words == source.words:
             return Decision(outputs, Option(refused[0], 0.0, 0.0), refused[1], rewrites)
         return Decision(outputs, None, None, rewrites)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 MOST_WORDS = 50_000
 SHRINKAGE = 2.0
 """So many occurrences are added on both sides of a ratio, so that a word seen twice says little."""
+FEWEST_STARTS, INSIDE = 20, 0.03
+"""A word seen so often with a capital is no name if under this share of those uses follow another word."""
 
 
 def log_frequencies(counts: Any) -> Any:
@@ -32,8 +35,18 @@ class WordRates:
 
     @classmethod
     def count(cls, domains: Iterable[Iterable[Sequence[str]]]) -> "WordRates":
-        """Count the words of each domain's sentences."""
-        counters = [Counter(word for words in sentences for word in words) for sentences in domains]
+        """Count the words of each domain's sentences. One like "Yes", whose capital only starts them, has none."""
+        counters: list[Counter[str]] = []
+        inside: Counter[str] = Counter()
+        for sentences in domains:
+            counters.append(Counter())
+            for sentence in sentences:
+                counters[-1].update(sentence)
+                inside.update(word for before, word in pairwise(sentence) if before[-1:].isalpha())
+        for word, count in sum(counters, Counter()).items():
+            if word[:1].isupper() and count >= FEWEST_STARTS and inside[word] < INSIDE * count:
+                for counter in counters:
+                    counter[word.lower()] += counter.pop(word, 0)
         words = [word for word, _ in sum(counters, Counter()).most_common(MOST_WORDS)]
         return cls(words, log_frequencies(np.array([[counter[word] for word in words] for counter in counters])))
 

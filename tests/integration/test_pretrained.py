@@ -11,7 +11,12 @@ from forked import Job, run, run_each, words
 from training import COMMON, DEVICES, TASK, assert_same_weights, read, worker_flags
 
 import fairseq_dlsm
+from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.hf.search import Query
+from fairseq_dlsm.latent.sentences import EOS
+from fairseq_dlsm.loading.pretrained import load_rewriter
+from fairseq_dlsm.rewriting.options import Search
 
 TRAIN = f"{TASK} --criterion elbo --arch dlsm_pretrained --adapter-rank 2 --softmax-pieces 60 {COMMON} --substitute"
 TRAIN += " --kl-estimator reweighted --start-updates 1 --max-update 3 --batch-size 4 --valid-sentences 2"
@@ -119,12 +124,39 @@ def test_even_a_random_network_keeps_names_numbers_and_addresses(fitted, device,
     assert "excellent" not in model.transfer(["The soup was excellent."], "casual", avoid=["excellent"])[0]
 
 
+def test_steering_changes_what_is_found_and_not_its_score(fitted):
+    proposer = load_rewriter(fitted, "cpu").chooser.proposer
+    query = Query(proposer.speller.ids(["The", "soup", "was", "excellent", "."]), (1, 0), [], pull=5)
+    plain, steered = (proposer.searcher([query], Search(strength, 2))[0] for strength in (0, 1))
+    assert [ids for ids, _ in plain] != [ids for ids, _ in steered]
+    for found in (plain, steered):  # The end that the limit on the length forces costs the search nothing.
+        ends = [len(ids) + 1 == int(1.3 * len(query.ids)) + 5 for ids, _ in found]
+        scored = proposer.searcher.log_q([(query, [*ids, EOS]) for ids, _ in found])
+        for (_, score), expected, forced in zip(found, scored, ends, strict=True):
+            assert expected - 0.5 < score < expected + 0.5 + 15 * forced
+
+
 @pytest.mark.parametrize("lost", ["embedder/config.json", "base/model.safetensors", "model.pt"])
 def test_a_folder_that_lacks_a_file_is_refused_by_name(fitted, tmp_path, lost):
     shutil.copytree(fitted, tmp_path / "model")
     (tmp_path / "model" / lost).unlink()
     with pytest.raises(UserError, match=lost.partition("/")[0]):
         fairseq_dlsm.load(tmp_path / "model", "cpu")
+
+
+def test_a_cache_that_holds_only_the_configuration_gives_no_empty_tokeniser(hub, tmp_path, monkeypatch):
+    from transformers import AutoTokenizer
+
+    shutil.copy(hub / "bart/config.json", tmp_path)
+    with pytest.raises(UserError, match="no tokeniser"):
+        sources.load_tokenizer(str(tmp_path))
+    load = AutoTokenizer.from_pretrained
+
+    def from_hub(name, local_files_only=False, **options):
+        return load(name if local_files_only else hub / "bart", **options)
+
+    monkeypatch.setattr(AutoTokenizer, "from_pretrained", from_hub)
+    assert len(sources.load_tokenizer(str(tmp_path))) == len(load(hub / "bart"))
 
 
 def test_auto_falls_back_to_light_in_one_line_and_the_named_preset_does_not(tmp_path):

@@ -19,14 +19,14 @@ TEXTS = [[plain_words(line) for line in toy_styles.sentences(s, 300, n)] for n, 
 COUNTERPARTS = {"excellent": "awesome", "purchased": "grabbed", "rather": "super", "colleague": "buddy"}
 
 
-def learn(negates=lambda word: False):
+def learn(role=lambda word: 0):
     def embed(words):
         vectors = torch.randn(len(words), 64, generator=torch.Generator().manual_seed(0))
         for formal, casual in COUNTERPARTS.items():
             vectors[words.index(formal)] += vectors[words.index(casual)]
         return vectors
 
-    return learn_word_styles(TEXTS, embed, lambda word: False, negates)
+    return learn_word_styles(TEXTS, embed, lambda word: False, role)
 
 
 def test_style_words_find_their_counterparts_and_shared_words_have_none():
@@ -35,7 +35,7 @@ def test_style_words_find_their_counterparts_and_shared_words_have_none():
     assert not styles.of("soup", 0, 1)
 
 
-def test_a_negation_stands_only_for_a_negation():
+def test_a_word_with_a_role_stands_only_for_one_with_the_same():
     assert "super" not in dict(learn(lambda word: word == "super").of("rather", 0, 1))
 
 

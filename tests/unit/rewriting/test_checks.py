@@ -82,6 +82,19 @@ def test_a_doubtful_rewrite_is_withheld_and_shown():
     assert (found.text, found.withheld, found.confidence) == ("thou shalt pay", "you will pay", 0.4)
 
 
+def test_a_doubtful_favourite_gives_way_to_a_sound_rewrite():
+    found = [Candidate(tuple(text.split()), -rank) for rank, text in enumerate(["you will go", "you will pay"])]
+    chooser = Chooser(lambda *_: [found], [], Weights({NETWORK: 1}), lambda own, _: 0.2 - own[NETWORK] / 2, profile())
+    (decision,) = chooser([Source(("thou", "shalt", "pay"), 0, 1)], Search(0.5, min_confidence=0.5))
+    assert (decision.outputs[0].words, decision.withheld) == (found[1].words, None)
+
+
+def test_a_word_that_only_starts_sentences_is_no_name():
+    known = profile([*OLD, *["Ay , thou art Romeo", "Romeo , thou art"] * 30], [*NEW, *["Yes , you are"] * 30])
+    assert result("Ay , thou art", "Yes , you are", known=known).changed
+    assert "drops the name" in result("Romeo , thou art", "Yes , you are", known=known).reason
+
+
 def tried(propose, confidence, lines=OLD[-30:], known=None):
     sources = [Source(tuple(line.split()), 0, 1) for line in lines]
     return verdict.attempt(rewriter(propose, confidence, known), sources, 0.5, PRESETS["pretrained"])

@@ -11,7 +11,7 @@ from fairseq_dlsm.alignment.settings import METHODS
 
 _POSTERIOR, _FORWARD, _REVERSE, _INTERSECTION, _UNION, _GROW = range(len(METHODS))
 _NEIGHBOURS = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
-_BIAS, _CHAINS, _ENCODER, _ATTACHED, _DIAGONAL = -5.3, 4.0, 6.0, 1.6, 0.5
+_BIAS, _CHAINS, _ENCODER, _ATTACHED, _DIAGONAL = -5.7, 4.0, 6.0, 1.6, 0.5
 """A link's log-odds with an encoder. They were chosen on the valid gold of Czech-English and English-French."""
 
 

@@ -45,33 +45,34 @@ def read_pairs(
         yield pair
 
 
-def _without_numbers(paths: Sequence[FilePath], encoding: str | None) -> list[Iterator[str]]:
-    """The lines of each file. If all count them from 0 or 1 before a tab, as SimAlign's files do, that is dropped."""
-    files = [read_lines(path, encoding) for path in paths]
-    starts = [list(itertools.islice(lines, 2)) for lines in files]
-    whole: list[Iterator[str]] = [itertools.chain(*parts) for parts in zip(starts, files, strict=True)]
-    is_pair = len(paths) == 1 and all(line.count("\t") < 2 and _SEPARATOR not in line for line in starts[0])
-    if is_pair or not all(map(_is_numbered, starts)):
-        return whole
-    logger.warning("the number before each line's tab is read as a line number; to align it, put a space for the tab")
-    return [_unnumbered(lines, path) for lines, path in zip(whole, paths, strict=True)]
+def _numbered_lines(path: FilePath, encoding: str | None, alone: bool) -> Iterator[tuple[int | None, str]]:
+    """Each line, apart from the number that counts it before a tab, as in SimAlign's files."""
+    rest = read_lines(path, encoding)
+    start = list(itertools.islice(rest, 2))
+    is_pair = alone and all(line.count("\t") < 2 and _SEPARATOR not in line for line in start)
+    if numbered := not is_pair and _is_numbered(start):
+        logger.warning(
+            "%s: the number before each line's tab is read as a line number; to align it, put a space for the tab",
+            display_name(path),
+        )
+    for number, line in enumerate(itertools.chain(start, rest), 1):
+        if not numbered or not line.strip():
+            yield None, line
+        elif found := _NUMBER.match(line + "\t"):
+            yield int(found[1]), line[found.end() :]
+        else:
+            raise UserError(f"{display_name(path)}, line {number}: it lacks the number and tab of line 1; add them")
 
 
 def _is_numbered(start: list[str]) -> bool:
-    numbers = [int(found[1]) if (found := _NUMBER.match(line + "\t")) else None for line in start if line.strip()]
-    return numbers in ([0], [1], [0, 1], [1, 2]) and "\t" in start[0]
-
-
-def _unnumbered(lines: Iterator[str], path: FilePath) -> Iterator[str]:
-    for number, line in enumerate(lines, 1):
-        if not (found := _NUMBER.match(line + "\t")) and line.strip():
-            raise UserError(f"{display_name(path)}, line {number}: it lacks the number and tab of line 1; add them")
-        yield line[found.end() :] if found else line
+    numbers = [int(found[1]) if (found := _NUMBER.match(line + "\t")) else -2 for line in start if line.strip()]
+    counting = numbers in ([0], [1]) or (len(numbers) == 2 and numbers[1] - numbers[0] == 1)
+    return counting and "\t" in start[0]
 
 
 def _read_joined(path: FilePath, encoding: str | None) -> Iterator[tuple[str, str]]:
     tabbed = None
-    for number, line in enumerate(_without_numbers([path], encoding)[0], 1):
+    for number, (_, line) in enumerate(_numbered_lines(path, encoding, alone=True), 1):
         if tabbed is None and line.strip(" \t"):
             tabbed = _SEPARATOR not in line and "\t" in line
         if tabbed:
@@ -97,11 +98,16 @@ def _read_apart(source: FilePath, target: FilePath, encoding: str | None) -> Ite
     if os.fspath(source) == os.fspath(target) == "-":
         raise UserError(f"standard input can be only one side; give one - and lines of 'source {_SEPARATOR} target'")
     sources = targets = 0
-    for left, right in itertools.zip_longest(*_without_numbers([source, target], encoding)):
+    for left, right in itertools.zip_longest(*(_numbered_lines(p, encoding, alone=False) for p in (source, target))):
         sources += left is not None
         targets += right is not None
         if left is not None and right is not None:
-            yield left, right
+            if None not in (left[0], right[0]) and left[0] != right[0]:
+                raise UserError(
+                    f"line {sources} has the number {left[0]} in {display_name(source)} but {right[0]} in "
+                    f"{display_name(target)}; line n of one must translate line n of the other"
+                )
+            yield left[1], right[1]
     if sources != targets:
         raise UserError(
             f"{display_name(source)} has {sources} lines but {display_name(target)} has {targets}; "

@@ -22,5 +22,5 @@ def smoothing(words: int) -> float:
 def threshold(words: int, encoder: bool) -> float:
     """In a small corpus the two directions agree less often, and a high threshold would lose right links."""
     if encoder:
-        return 0.45
+        return THRESHOLD
     return round(float(np.interp(np.log10(words + 1), [3.7, 5], [0.15, THRESHOLD])), 2)

@@ -114,8 +114,13 @@ def _align(args: argparse.Namespace, settings: Settings, decoding: Decoding) -> 
         if settings.encoder_name:
             if aligner.model.evidence is None:
                 raise UserError(f"{args.model} was trained without an encoder; drop --encoder or --model")
-            aligner.model.evidence.name = settings.encoder_name
+            if settings.encoder not in (True, "auto"):
+                aligner.model.evidence.name = settings.encoder_name
     bitext = Bitext(read_pairs(args.source, args.target, args.encoding, args.split_whitespace), args.max_length)
+    if aligner and aligner.model.evidence and bitext.size > aligner.encoder_pairs:
+        logging.getLogger(__name__).warning(
+            "the model's encoder reads none of the %d pairs; for better links, raise --encoder-pairs", bitext.size
+        )
     aligner = aligner or Aligner.train(bitext, settings, args.threads, progress=not args.quiet)
     _write_files(args, aligner, bitext, decoding)
     for alignment in aligner.align_all(bitext, decoding, args.scores, not args.quiet and not sys.stdout.isatty()):

@@ -14,11 +14,11 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from fairseq_dlsm.documents import FORMATS, read_terms, word_diff
-from fairseq_dlsm.documents.formats import Layout, exact_lines, format_of, read_text
+from fairseq_dlsm.documents.formats import Layout, format_of, read_text
 from fairseq_dlsm.documents.passages import Passage, Piece
 from fairseq_dlsm.documents.transferring import Batch, batches, rewrite_batch, whole_document
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.text.reading import display_name, read_lines
+from fairseq_dlsm.text.reading import display_name, read_exactly, read_lines
 
 if TYPE_CHECKING:
     from fairseq_dlsm.hub import Model
@@ -160,10 +160,10 @@ def run(args: argparse.Namespace) -> None:
     if layout.format == "text" and (lists or not args.out):
         pieces, encoding = _as_lines_arrive(args), None
     else:
-        pieces = batches(layout.read(exact_lines(args.file, args.encoding), display_name(args.file)))
-        encoding = args.encoding
+        encoding, lines = read_exactly(args.file, args.encoding)
+        pieces = batches(layout.read(lines, display_name(args.file)))
     with contextlib.ExitStack() as stack:
-        saved_in = None if lists else encoding
+        saved_in = encoding if not lists and (args.out or args.encoding) else None
         write = stack.enter_context(whole_document(args.out, saved_in)).write if args.out else _printer(saved_in)
 
         from fairseq_dlsm.hub import load

@@ -100,11 +100,16 @@ def _find_header(head: list[str], name: str, delimiters: str, column: str | None
     if not named:
         likeliest = max((row.cells for row in widest.values() if row and row.line), key=len, default=[])
         raise NoColumn(name, column, likeliest)
-    # A title above the table may be the column's name too, but it is narrower than the header.
-    delimiter, header, found = max(named, key=lambda option: len(list(filter(None, option[1].cells))) > 1)
+    delimiter, header, found = max(named, key=lambda option: _heads_columns(option[1], readings[option[0]]))
     if len(found) > 1:
         raise UserError(f"{name} has {len(found)} columns named {column!r}; rename all but one")
     return delimiter, header, found[0]
+
+
+def _heads_columns(header: _Row, rows: list[_Row]) -> bool:
+    """A title above a table may be a column's name too, and so may a part of a lone column's cell."""
+    below = [len(row.cells) > 1 for row in rows if row.line > header.line]
+    return len(list(filter(None, header.cells))) > 1 and (header is rows[0] or 2 * sum(below) > len(below))
 
 
 def _first_rows(head: list[str], delimiter: str) -> Iterator[_Row]:

@@ -1,12 +1,9 @@
 """The kinds of document, and the way from a file to its pieces."""
 
-import contextlib
-import gzip
 import io
 import itertools
+import logging
 import os
-import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -18,6 +15,8 @@ from fairseq_dlsm.documents.passages import Passage, Piece, split_ending
 from fairseq_dlsm.documents.subtitles import read_subtitles
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.reading import display_name, read_lines
+
+logger = logging.getLogger(__name__)
 
 AnyPath = str | os.PathLike[str]
 TABLES = ("csv", "tsv", "jsonl")
@@ -89,36 +88,6 @@ def lines_of(text: str) -> Iterator[str]:
     return io.StringIO(text, newline="")
 
 
-def exact_lines(path: AnyPath, encoding: str | None) -> Iterator[str]:
-    """The lines of a file, or of standard input for `-`, with their endings and byte order mark as they are."""
-    try:
-        "".encode(encoding or "utf-8")
-    except LookupError:
-        raise UserError(f"--encoding {encoding} is unknown; try utf-8, cp1252 or utf-16") from None
-    return _decoded(path, encoding or "utf-8")
-
-
-def _decoded(path: AnyPath, codec: str) -> Iterator[str]:
-    name = display_name(path)
-    opener = gzip.open if name.lower().endswith(".gz") else open
-    try:
-        with contextlib.ExitStack() as stack:
-            binary = sys.stdin.buffer if os.fspath(path) == "-" else stack.enter_context(opener(path, "rb"))
-            stream = io.TextIOWrapper(binary, codec, newline="")  # type: ignore[type-var]
-            stack.callback(stream.detach)
-            for line in stream:
-                if "\0" in line:
-                    raise UnicodeError
-                yield line
-    except UnicodeError:
-        raise UserError(
-            f"{name} is not text in {codec.upper()}; save it as UTF-8 text, or name its encoding "
-            "(such as --encoding cp1252 or --encoding utf-16)"
-        ) from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise UserError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}; check the file") from None
-
-
 def prose_of(path: AnyPath, encoding: str | None = None, column: str | None = None) -> Iterator[str]:
     """The paragraphs, cues or cells of a document, each as one line without markup.
 
@@ -134,8 +103,9 @@ def prose_of(path: AnyPath, encoding: str | None = None, column: str | None = No
             if isinstance(piece, Passage):
                 yield from piece.prose()
     except NoColumn as error:
-        usual = next((name for name in _USUAL_COLUMNS if find_column(error.columns, name)), None)
-        if column is not None or usual is None:
+        usual = [name for name in _USUAL_COLUMNS if find_column(error.columns, name)]
+        if column is not None or not (len(usual) == 1 or "text" in usual):
             listed = ", ".join(map(repr, error.columns[:20]))
             raise UserError(f"{display_name(path)} has the columns {listed}; choose one with --text-column") from None
-        yield from prose_of(path, encoding, usual)
+        logger.info("%s: text from column %r", display_name(path), usual[0])
+        yield from prose_of(path, encoding, usual[0])

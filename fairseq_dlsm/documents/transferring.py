@@ -11,14 +11,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-from fairseq_dlsm.documents.formats import AnyPath, Layout, exact_lines, format_of, lines_of
+from fairseq_dlsm.documents.formats import AnyPath, Layout, format_of, lines_of
 from fairseq_dlsm.documents.passages import Passage, Piece
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.options import check_terms
 from fairseq_dlsm.rewriting.result import Result
 from fairseq_dlsm.storage.writing import whole_file
 from fairseq_dlsm.text.protecting import Terms
-from fairseq_dlsm.text.reading import display_name, read_lines
+from fairseq_dlsm.text.reading import display_name, read_exactly, read_lines
+from fairseq_dlsm.text.rows import one_line, read_sheet
 
 if TYPE_CHECKING:
     from fairseq_dlsm.hub import Model
@@ -114,7 +115,10 @@ def whole_document(path: AnyPath, encoding: str | None) -> Iterator[TextIO]:
 
 
 def read_terms(path: AnyPath, encoding: str | None = None) -> list[str]:
-    """The words and phrases of a file for `keep` or `avoid`, which has one on each line."""
+    """The words and phrases of a file for `keep` or `avoid`, which has one on each line or in each cell."""
+    if format_of(path) in ("csv", "tsv"):
+        rows = read_sheet(path, encoding, lambda _: False).rows
+        return [term for row in rows for cell in row.cells if (term := one_line(cell))]
     return [term for line in read_lines(path, encoding) if (term := line.strip())]
 
 
@@ -162,7 +166,8 @@ def transfer_file(
     The arguments are those of `transfer_document`. `on_result` is called with each line number and `Result`.
     """
     layout, outcomes = Layout(format or format_of(path), column, output_column, headings), Counter[str]()
-    pieces, options = batches(layout.read(exact_lines(path, encoding), display_name(path))), _reusable(options)
+    encoding, lines = read_exactly(path, encoding)
+    pieces, options = batches(layout.read(lines, display_name(path))), _reusable(options)
     with whole_document(out, encoding) as stream:
         for batch in (rewrite_batch(model, some, layout, encoding, to, **options) for some in pieces):
             stream.write(batch.text)

@@ -18,7 +18,15 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.base import TransferModel
 from fairseq_dlsm.tasks import transfer_paths as paths
 from fairseq_dlsm.tasks.transfer_config import TASK
-from fairseq_dlsm.tasks.transfer_flags import GENERATE, INTERACTIVE, TRAIN, VALIDATE, check_given, check_values
+from fairseq_dlsm.tasks.transfer_flags import (
+    GENERATE,
+    INTERACTIVE,
+    TRAIN,
+    VALIDATE,
+    check_alignment,
+    check_given,
+    check_values,
+)
 
 logger = logging.getLogger(__name__)
 HELP = ("-h", "--help")
@@ -38,13 +46,16 @@ def parse_command(
     added = []
     if "--task" not in named and is_this_package(flags.user_dir) and (task := _implied_task(command, flags)):
         flags.task, added = task, ["--task", task]
+    given = {name: value for name, value in vars(flags).items() if value != parser.get_default(name)}
+    if flags.task == "crf_alignment":
+        check_alignment(command, given)
     if flags.task != TASK:
         return original(parser, added + words, *rest, **options)
 
     added += _defaults(command, flags, named)
     if named.intersection(HELP):
         _show_help(original, parser, added + [word for word in words if word not in HELP])
-    check_given(command, {name: value for name, value in vars(flags).items() if value != parser.get_default(name)})
+    check_given(command, given)
     args = original(parser, added + words, *rest, **options)
     if not options.get("suppress_defaults"):
         _check(command, args[0] if isinstance(args, tuple) else args)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from fairseq.dataclass.configs import GenerationConfig
 
 from fairseq_dlsm.errors import UserError
 
@@ -105,6 +106,13 @@ def check_given(command: str, given: Mapping[str, Any]) -> None:
             _warn(f"{spelled(name)} has no effect on {command}; it is for {', '.join(readers)}")
         elif name in PACKAGES and importlib.util.find_spec(PACKAGES[name]) is None:
             raise UserError(f"{spelled(name)} needs the package {PACKAGES[name]}; install it, or leave the flag out")
+
+
+def check_alignment(command: str, given: Mapping[str, Any]) -> None:
+    """As `check_given`, for the task that aligns words, which has no search to steer."""
+    check_given(command, given)
+    for name in sorted(given.keys() & GenerationConfig.__dataclass_fields__.keys() - {"print_alignment"}):
+        _warn(f"{spelled(name)} has no effect on --task crf_alignment, whose inference is exact")
 
 
 def check_values(command: str, args: Any) -> None:

@@ -54,6 +54,8 @@ def group_by_label(
     texts: dict[tuple[str, str], list[str]] = {}
     for group in kept:
         domain = _domain(group, label, name)
+        if group.label == "NA" and not only_domains:
+            logger.warning("%s: NA is read as a label; if it means none, name the others in --only-domains", name)
         for line, cells in group.rows:
             part = "train" if split is None else split_of(cells[split], f"{name}, line {line}")
             texts.setdefault((part, domain), []).append(one_line(cells[text]))

@@ -1,7 +1,8 @@
-"""The one line reader: every text file that a user brings comes through `read_lines`."""
+"""The one line reader: every text file that a user brings comes through here."""
 
 import codecs
 import contextlib
+import io
 import itertools
 import os
 import sys
@@ -13,6 +14,8 @@ from fairseq_dlsm.errors import UserError
 MAX_LINE_LENGTH = 1_000_000
 """The most characters in one line: about 170,000 English words."""
 
+MAX_DOCUMENT_LINE = 20_000_000
+"""Likewise in a document, where a line may hold an image."""
 MAX_WHOLE = 1_000_000_000
 """The most characters of a table or a pipe, which are held in memory."""
 MAX_PACKING = 200
@@ -54,14 +57,28 @@ def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> Ite
     Raises:
         UserError: the file is missing, not text, in another encoding, or has a line over `MAX_LINE_LENGTH`.
     """
-    name = display_name(path)
+    yield from _placing_faults(path, _split_lines(_decode(_unzip(_read_blocks(path)), encoding)))
+
+
+def read_exactly(path: str | os.PathLike[str], encoding: str | None = None) -> tuple[str, Iterator[str]]:
+    """A file's encoding, and its lines with their endings and byte order mark, which encode to the same bytes."""
+    try:
+        head, blocks = _peek(_unzip(_read_blocks(path)))
+        codec = _choose_encoding(head, encoding).removesuffix("-sig")
+    except _Unreadable as problem:
+        raise UserError(f"{display_name(path)}, line 1: {problem}") from None
+    codec = "utf-8" if not codec.startswith("utf") and _is_utf8(head) else codec
+    return codec, _placing_faults(path, _split_exactly(_decode(blocks, codec, settled=True)))
+
+
+def _placing_faults(path: str | os.PathLike[str], lines: Iterator[str]) -> Iterator[str]:
     count = 0
     try:
-        for line in _split_lines(_decode(_unzip(_read_blocks(path)), encoding)):
+        for line in lines:
             count += 1
             yield line
     except _Unreadable as problem:
-        raise UserError(f"{name}, line {count + 1}: {problem}") from None
+        raise UserError(f"{display_name(path)}, line {count + 1}: {problem}") from None
 
 
 def read_whole(path: str | os.PathLike[str], encoding: str | None = None) -> list[str]:
@@ -152,12 +169,12 @@ def _choose_encoding(head: bytes, encoding: str | None) -> str:
     return f"{name}-le" if name in ("utf-16", "utf-32") else name
 
 
-def _decode(blocks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
+def _decode(blocks: Iterator[bytes], encoding: str | None, settled: bool = False) -> Iterator[str]:
     """Yield text up to the first fault, so that the caller knows on which line that lies."""
     head, blocks = _peek(blocks)
     encoding = _choose_encoding(head, encoding)
     decoder = codecs.getincrementaldecoder(encoding)()
-    may_be_utf8 = not encoding.startswith("utf")
+    may_be_utf8 = not settled and not encoding.startswith("utf")
     for block in itertools.chain(blocks, [None]):
         if may_be_utf8 and block and not block.isascii():
             may_be_utf8 = False
@@ -203,6 +220,19 @@ def _split_lines(texts: Iterator[str]) -> Iterator[str]:
     yield from map(_trim, lines)
     if last := _trim(pending).removesuffix(_END_OF_FILE):
         yield last
+
+
+def _split_exactly(texts: Iterator[str]) -> Iterator[str]:
+    pending = ""
+    for text in texts:
+        pending += text
+        if "\n" in text or "\r" in text:
+            lines = io.StringIO(pending, newline="").readlines()
+            pending = "" if pending.endswith("\n") else lines.pop()
+            yield from lines
+        if len(pending) > MAX_DOCUMENT_LINE:
+            raise _Unreadable(f"longer than {MAX_DOCUMENT_LINE:,} characters; split it")
+    yield from io.StringIO(pending, newline="")
 
 
 def _bare(line: str) -> str:

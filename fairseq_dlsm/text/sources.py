@@ -58,13 +58,17 @@ def domain_source(path: str | os.PathLike[str], encoding: str | None, column: st
         return file
     try:
         prose = list(formats.prose_of(file, encoding, column))
-    except UserError:
+    except UserError as error:
         if column or kind not in ("csv", "tsv"):
             raise
         rows = read_sheet(file, encoding, lambda _: False).rows
-        if any(row.width > 1 for row in rows):
-            raise
-        prose = [one_line("".join(row.cells)) for row in rows]  # One column needs no header.
+        if all(row.width == 1 for row in rows):
+            prose = [one_line("".join(row.cells)) for row in rows]  # One column needs no header.
+        elif 4 * sum(len(row.cells) == 1 for row in rows[1:]) > len(rows):
+            logger.warning("%s is read as plain text, since many of its lines are no rows of a table", file)
+            return file
+        else:
+            raise UserError(f"{error}; if it is plain text, end its name in .txt") from None
     if not prose:
         raise UserError(f"{file} has no prose when it is read as {kind}; if it is plain text, end its name in .txt")
     return prose

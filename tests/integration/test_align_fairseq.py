@@ -50,7 +50,8 @@ def runs(folder, hub):
         "encoder generate": words(generate, "--path encoder/checkpoint_last.pt"),
         "encoder align": words("dlsm align valid.src valid.tgt --model encoder/checkpoint_last.pt --probabilities"),
         "no gold": [word for word in train("none") if word not in ("--valid-gold", "valid.gold")],
-        "generate": words(generate),
+        "generate": words(generate, "--beam 2"),
+        "tpu": words(generate, "--bf16"),
         "swapped": words(generate, "-s tgt -t src"),
         "align": words("dlsm align valid.src valid.tgt --model whole/checkpoint_last.pt --save converted"),
         "converted": words("dlsm align valid.src valid.tgt --model converted --forward-links valid.links"),
@@ -93,6 +94,8 @@ def test_an_encoder_is_stored_and_used_by_every_route(runs, folder):
 
 
 def test_mistakes_are_named(runs):
+    assert "--bf16" in runs["tpu"].refusal()
+    assert "--beam has no effect" in runs["generate"].out + runs["generate"].err
     assert "--lr 0" in runs["lbfgs with a rate"].refusal()
     assert "other text or model flags" in runs["other stems"].refusal()
     assert "needs --valid-gold" in runs["no gold"].refusal()

@@ -29,7 +29,7 @@ FLAGS = [
     "a.md --diff --out b.md",
     "a.md --json",
     "a.srt",
-    "old.srt --encoding utf-16 --out new.srt",
+    "old.srt --out new.srt",
     "a.csv --column text --output-column casual",
     "a.txt --out b.txt",
     "a.txt --keep terms",
@@ -48,7 +48,6 @@ MISTAKES = {
     "a.md --json --out a.md": "would replace the text of a.md",
     "a.md --keep missing": "cannot read missing",
     "a.md --min-confidence 2": "--min-confidence must be from 0 to 1",
-    "old.srt --out never": "--encoding utf-16",
 }
 
 

@@ -74,6 +74,14 @@ def test_a_sentence_longer_than_the_window_is_read_whole(tmp_path):
     np.testing.assert_allclose(mixed, encoder.cosines([(long, short)])[0], atol=0.02)
 
 
+@pytest.mark.parametrize("letters", ["山川田中日本語学生人", "カキクケコサシスセソ"])
+def test_chinese_and_japanese_letters_do_no_harm(letters):
+    toy, spelling = toy_bitext(100), str.maketrans("klmnopqrst", letters)
+    respelt = [(source, target.translate(spelling)) for source, target in toy.pairs]
+    latin, other = (toy.aer(a.links for a in Aligner.train(pairs).align_all(pairs)) for pairs in (toy.pairs, respelt))
+    assert respelt != list(toy.pairs) and other <= latin + 1
+
+
 def test_names_are_matched_across_scripts():
     pairs = [("Anton Marina Boris", target) for target in ("Марина Антон Борис", "Μαρινα Αντον Μπορις")]
     for pair in pairs:

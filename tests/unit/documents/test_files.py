@@ -1,3 +1,4 @@
+import csv
 import gzip
 import itertools
 
@@ -7,12 +8,13 @@ from hypothesis import strategies as st
 from stand_in import StandIn, swapping
 
 from fairseq_dlsm import UserError
-from fairseq_dlsm.documents import Counts, transfer_file, word_diff
+from fairseq_dlsm.documents import Counts, read_terms, transfer_document, transfer_file, word_diff
 from fairseq_dlsm.documents.edits import find_edits
 from fairseq_dlsm.documents.formats import Layout
 from fairseq_dlsm.documents.transferring import batches
 
 TEXT = "  Zoë is good.\r\n\r\nSo\ngood"
+MARKED = ("utf-8", "utf-8-sig", "utf-16")
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.MD"])
@@ -21,9 +23,38 @@ def test_a_file_is_rewritten_in_place_as_it_was_saved(tmp_path, name, saved):
     path = tmp_path / name
     path.write_bytes(TEXT.encode(saved))
     path.chmod(0o600)
-    counts = transfer_file(swapping(good="fine"), path, path, "casual", encoding=None if "8" in saved else saved)
+    counts = transfer_file(swapping(good="fine"), path, path, "casual", encoding=None if saved in MARKED else saved)
     assert path.read_bytes() == TEXT.replace("good", "fine").encode(saved) and counts.changed == 2
     assert path.stat().st_mode & 0o777 == 0o600 and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(("saved", "named"), [("utf-16-be", "utf-16"), ("utf-8", "cp1252")])
+def test_a_byte_order_mark_outweighs_the_flag(tmp_path, saved, named):
+    (path := tmp_path / "a.md").write_bytes(f"\ufeff{TEXT}".encode(saved))
+    transfer_file(swapping(Zoë="Léa"), path, path, "casual", encoding=named)
+    assert path.read_bytes().decode(saved) == "\ufeff" + TEXT.replace("Zoë", "Léa")
+
+
+def test_a_workbook_is_named(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"PK\x03\x04\x14\x00\xff\xfe")
+    with pytest.raises(UserError, match="Excel"):
+        transfer_file(StandIn(), tmp_path / "a.csv", tmp_path / "out", "casual", column="text")
+
+
+def test_a_cell_that_names_its_column_is_no_header():
+    table = "text\ngood\nfoo; text\ngood tea\n"
+    found = transfer_document(swapping(good="fine"), table, "casual", format="csv", column="text")
+    assert found == table.replace("good", "fine")
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.from_regex(r'[aé][a, "]{0,3}b', fullmatch=True), min_size=1, max_size=4), st.sampled_from(MARKED))
+def test_terms_come_back_from_a_list_or_a_spreadsheet(tmp_path_factory, terms, saved):
+    listed, sheet = (tmp_path_factory.getbasetemp() / name for name in ("terms.txt", "terms.csv"))
+    listed.write_bytes("\r\n".join(terms).encode(saved))
+    with sheet.open("w", encoding=saved, newline="") as file:
+        csv.writer(file).writerows([term, ""] for term in terms)
+    assert read_terms(listed) == read_terms(sheet) == terms
 
 
 def test_gzip_files_go_by_their_inner_suffix(tmp_path):
@@ -42,7 +73,7 @@ def test_a_rewrite_that_the_encoding_cannot_spell_is_withheld(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"), [(b"1,2,3\n", "line 9002"), (b"\xe9\n", "--encoding"), (b"\0\n", "is not text")]
+    ("fault", "message"), [(b"1,2,3\n", "line 9002"), (b"\xe9\n", "--encoding"), (b"\0\n", "no text file")]
 )
 def test_a_late_fault_leaves_the_output_as_it_was(tmp_path, fault, message):
     (tmp_path / "a.csv").write_bytes(b"id,text\n" + b"1,good\n" * 9000 + fault)

@@ -37,6 +37,18 @@ def test_a_table_gives_its_column_of_text(tmp_path):
     assert prose(path) == ["One.", "Two, three."]
 
 
+def test_sentences_in_a_file_called_csv_are_plain_text(tmp_path):
+    lines = ["The soup was awful, sadly.", "Our tea is awful.", "Bad food."]
+    (path := tmp_path / "t.csv").write_text("\n".join(lines))
+    assert prose(path) == lines
+
+
+def test_two_plausible_columns_are_not_guessed_between(tmp_path):
+    (path := tmp_path / "t.csv").write_text("content,body\ntext/html,One.\n")
+    with pytest.raises(UserError, match="'content', 'body'; choose one with --text-column"):
+        prose(path)
+
+
 def test_what_has_no_prose_is_named(tmp_path):
     (tmp_path / "code.md").write_text("```\nx\n```\n")
     for path in (tmp_path, tmp_path / "code.md"):

@@ -14,9 +14,14 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from anyascii import anyascii
+
 from fairseq_dlsm.alignment.links import read_links
+from fairseq_dlsm.alignment.reading import tokens
 from fairseq_dlsm.alignment.scoring import score
 from fairseq_dlsm.text.reading import read_lines
+
+CYRILLIC = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абцдефгхижклмнопқрстувўҳыз")
 
 
 class Cost(NamedTuple):
@@ -43,13 +48,21 @@ def measure(command: list[str], output: Path) -> Cost:
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6)
 
 
+def in_cyrillic(word: str) -> str:
+    """Letter for letter, without accents."""
+    return "".join(anyascii(word).lower().split()).translate(CYRILLIC) or word
+
+
 class Bench:
     """A bitext and a scratch folder."""
 
     def __init__(self, args: argparse.Namespace, folder: Path) -> None:
         self.args, self.folder, self.links = args, folder, folder / "links"
         self.sides = [list(read_lines(path)) for path in (args.source, args.target)]
-        self.size = len(self.sides[0])
+        self.size = args.first or len(self.sides[0])
+        if args.cyrillic:
+            side = self.sides[args.cyrillic == "target"]
+            side[:] = [" ".join(map(in_cyrillic, tokens(line))) for line in side]
 
     def files(self, pairs: int) -> list[str]:
         """Write this many pairs, repeating the text if it has fewer."""
@@ -105,6 +118,8 @@ def main() -> None:
     parser.add_argument("target")
     parser.add_argument("--gold")
     parser.add_argument("--eflomal", help="the path of eflomal-align")
+    parser.add_argument("--first", type=int, metavar="N", help="use only the first N pairs")
+    parser.add_argument("--cyrillic", choices=("source", "target"), help="respell this side")
     parser.add_argument("--only", choices=("peer", "threads", "growth"))
     parser.add_argument("--repeats", type=int, default=3, help="of the comparison of threads")
     args = parser.parse_args()

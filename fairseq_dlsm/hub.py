@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 __all__ = ["SHORTEST_CHUNK", "Model", "Result", "Rewrite", "fit", "load"]
 
+_KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
+"""On a CPU torch keeps a kernel for each of 1,024 shapes of batch. That grows by hundreds of MB, and saves no time."""
+
 
 class Model:
     """A model that `fit` trained, ready to rewrite text. Get one from `load`. Threads may share it."""
@@ -139,6 +142,8 @@ class Model:
 
 def load(folder: str | os.PathLike[str], device: str | None = None) -> Model:
     """Open a model folder, on a GPU if there is one and no `device` is named. No code from the folder runs."""
+    for name in _KERNEL_CACHES:
+        os.environ.setdefault(name, "64")
     return Model(*open_folder(Path(folder), device))
 
 

@@ -43,7 +43,8 @@ def network(family, size, positions=128):
     else:
         sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
         config = hf.AutoConfig.for_model(family, max_position_embeddings=positions, **sizes, **ids)
-        return (hf.AutoModel if family == "bert" else hf.AutoModelForCausalLM).from_config(config).eval()
+        kind = {"bert": hf.AutoModel, "roberta": hf.AutoModelForMaskedLM}.get(family, hf.AutoModelForCausalLM)
+        return kind.from_config(config).eval()
     return hf.AutoModelForSeq2SeqLM.from_config(config).eval()
 
 
@@ -55,9 +56,11 @@ def write(folder: Path, family, lines=None, **options) -> Path:
 
 
 def write_all(folder: Path) -> None:
-    for family in (*FAMILIES, "bert", "llama"):
+    for family in (*FAMILIES, "bert", "llama", "roberta"):
         write(folder / family, family)
 
 
 def flags(folder: Path, family="bart") -> list:
-    return ["--base", folder / family, "--embedder", folder / "bert", "--sentence-prior", folder / "llama"]
+    """As with the defaults, BART gets a causal language model and T5 a masked one."""
+    prior = "llama" if family == "bart" else "roberta"
+    return ["--base", folder / family, "--embedder", folder / "bert", "--sentence-prior", folder / prior]

@@ -11,7 +11,8 @@ BASES = {"en": "facebook/bart-base", **dict.fromkeys(("de", "fr", "ro"), "google
 OTHER_BASE = "facebook/mbart-large-50"
 ENGLISH_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 OTHER_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M"
+ENGLISH_LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M"
+OTHER_LANGUAGE_MODEL = "FacebookAI/xlm-roberta-base"
 MOST_UNKNOWN = 0.01
 """The share of pieces that may be unknown. Those can still be copied."""
 FEWEST_CHARACTERS = 1.15
@@ -32,6 +33,10 @@ def base_for(language: str) -> str:
 
 def embedder_for(language: str) -> str:
     return ENGLISH_EMBEDDER if language == "en" else OTHER_EMBEDDER
+
+
+def language_model_for(language: str) -> str:
+    return ENGLISH_LANGUAGE_MODEL if language == "en" else OTHER_LANGUAGE_MODEL
 
 
 def check_spelling(name: str, tokenizer: Any, lines: Sequence[str]) -> None:

@@ -27,7 +27,7 @@ class _Role(NamedTuple):
 _ROLES = {
     BASE: _Role("AutoModelForSeq2SeqLM", "an encoder-decoder", "--base"),
     EMBEDDER: _Role("AutoModel", "a sentence encoder", "--embedder"),
-    LANGUAGE_MODEL: _Role("AutoModelForCausalLM", "a causal language model", "--sentence-prior"),
+    LANGUAGE_MODEL: _Role("AutoModelForCausalLM", "a language model", "--sentence-prior"),
     ENCODER: _Role("AutoModel", "an encoder", "--encoder"),
 }
 
@@ -44,6 +44,7 @@ KNOWN = {
     "sentence-transformers/all-MiniLM-L6-v2": Facts(90, "Apache-2.0"),
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": Facts(480, "Apache-2.0"),
     "HuggingFaceTB/SmolLM2-135M": Facts(270, "Apache-2.0"),
+    "FacebookAI/xlm-roberta-base": Facts(1120, "MIT"),
 }
 """The defaults, so that a fit can say what it will download before it touches the network."""
 
@@ -106,11 +107,21 @@ def _is_empty(tokenizer: Any) -> bool:
     return len(tokenizer) < len({*tokenizer.all_special_ids, *tokenizer.added_tokens_decoder}) + FEWEST_PIECES
 
 
+def is_masked(config: Any) -> bool:
+    """Whether a language model fills gaps, as BERT does, and does not write from left to right."""
+    return any(name.endswith("ForMaskedLM") for name in config.architectures or ())
+
+
+def _loader(transformers: Any, name: str, role: str) -> Any:
+    masked = role == LANGUAGE_MODEL and is_masked(_from_cache_first(transformers.AutoConfig, name))
+    return getattr(transformers, "AutoModelForMaskedLM" if masked else _ROLES[role].loader)
+
+
 def load_model(name: str, role: str) -> Any:
     """In fp32, whatever it was stored in. On sentences, plain attention trains faster than the fused kind."""
     options = {"dtype": "float32", **NO_CODE, **({"attn_implementation": "eager"} if role == BASE else {})}
     with _opening(name, role) as transformers:
-        return _from_cache_first(getattr(transformers, _ROLES[role].loader), name, **options).eval()
+        return _from_cache_first(_loader(transformers, name, role), name, **options).eval()
 
 
 def relative_size(name: str) -> float:
@@ -124,7 +135,7 @@ def store(name: str, role: str, folder: Path) -> dict[str, Any]:
     """Copy a model into its subfolder of `folder` as safetensors, and say where it came from."""
     with _opening(name, role) as transformers:
         revision = getattr(_from_cache_first(transformers.AutoConfig, name), "_commit_hash", None)
-        model = _from_cache_first(getattr(transformers, _ROLES[role].loader), name, dtype="auto", **NO_CODE)
+        model = _from_cache_first(_loader(transformers, name, role), name, dtype="auto", **NO_CODE)
     model.save_pretrained(folder / role)
     load_tokenizer(name, role).save_pretrained(folder / role)
     licence = KNOWN[name].licence if name in KNOWN else None

@@ -27,7 +27,7 @@ _PREPARE_FLAGS: dict[str, dict[str, Any]] = {
         "help": "a Hugging Face encoder-decoder to start from, by name or folder; auto chooses by the language",
     },
     "embedder": {"metavar": "NAME", "help": "the sentence encoder that goes with it (default: by the language)"},
-    "sentence_prior": {"metavar": "NAME", "help": "the language model that goes with it (default: SmolLM2-135M)"},
+    "sentence_prior": {"metavar": "NAME", "help": "the language model that goes with it (default: by the language)"},
 }
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from fairseq_dlsm.data.stored_state import StoredState
 from fairseq_dlsm.hf import scorers
 from fairseq_dlsm.hf.judging import WEIGHTS, confidence
+from fairseq_dlsm.hf.masked_model import MaskedLanguageModel
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.proposer import PretrainedProposer
@@ -20,6 +21,7 @@ from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.scorers.counting import Repeats
+from fairseq_dlsm.scorers.interface import Scorer
 
 MIN_CONFIDENCE = 0.35
 """For a checkpoint whose fit chose none."""
@@ -32,7 +34,7 @@ def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredStat
         PretrainedProposer(network, parts),
         [
             *Measured(partial(scorers.style, parts)).scorers("style"),
-            *Measured(partial(scorers.fluency, parts)).scorers("stumble", "bad_cut", "ease"),
+            *_fluency(parts),
             *Measured(partial(scorers.meaning, parts)).scorers("lost", "gained", "farthest"),
             Repeats(),
             Doubt(lengthening, profile),
@@ -43,6 +45,12 @@ def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredStat
         gate=partial(_has_style, parts),
     )
     return Rewriter(state.domains, state.codec, chooser, state.strength, MIN_CONFIDENCE).with_settings(state.settings)
+
+
+def _fluency(parts: Parts) -> list[Scorer]:
+    if isinstance(model := parts.language_model, MaskedLanguageModel):
+        return Measured(partial(scorers.agreement, model)).scorers("edit_stumble")
+    return Measured(partial(scorers.fluency, model)).scorers("stumble", "bad_cut", "ease")
 
 
 def _has_style(parts: Parts, source: Source, profile: Profile) -> bool:

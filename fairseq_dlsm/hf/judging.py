@@ -20,6 +20,20 @@ SOUND = Logistic(
         "lengthening": 0.66,
     },
 )
+SOUND_BY_MASKED = Logistic(
+    2.4,
+    {
+        "doubt": -1.7,
+        "opposed": 1.5,
+        "edit_stumble": -0.41,
+        "lost": -0.37,
+        "gained": -1.2,
+        "farthest": -1.4,
+        "repeats": -0.32,
+        "lengthening": 0.48,
+    },
+)
+"""With a masked language model."""
 WEIGHTS = Weights({"style": 1.0, CONFIDENCE: 3.0, NETWORK: 0.001})
 """The network's score counts through the confidence, and by itself only at strength 0."""
 
@@ -29,4 +43,5 @@ def confidence(opposed: bool, scores: Scores, source: Scores) -> float:
 
     Between `opposed` domains, such as sentiments, words are meant to turn into unlike ones, which the scorers fear.
     """
-    return SOUND({**scores, "opposed": opposed, "doubt": math.log1p(-min(0.0, scores.get(NETWORK, 0.0)))}, source)
+    sound = SOUND_BY_MASKED if "edit_stumble" in scores else SOUND
+    return sound({**scores, "opposed": opposed, "doubt": math.log1p(-min(0.0, scores.get(NETWORK, 0.0)))}, source)

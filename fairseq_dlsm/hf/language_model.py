@@ -34,6 +34,10 @@ class LanguageModel:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.model, self.tokenizer = model.eval(), tokenizer
 
+    def totals(self, texts: Sequence[str]) -> Tensor:
+        """(N,) the log-probability of each text."""
+        return torch.stack([group[0].sum() for group in self([[text] for text in texts])])
+
     @torch.no_grad()
     def __call__(self, groups: Sequence[Sequence[str]]) -> list[list[Tensor]]:
         """The log-probability of each piece of each text, read as a line of its own.

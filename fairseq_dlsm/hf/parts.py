@@ -15,6 +15,7 @@ from fairseq_dlsm.backbones.precision import has_bfloat16, with_bfloat16_product
 from fairseq_dlsm.hf.classifier import DomainClassifier
 from fairseq_dlsm.hf.embedder import Embedder
 from fairseq_dlsm.hf.language_model import LanguageModel
+from fairseq_dlsm.hf.masked_model import MaskedLanguageModel
 from fairseq_dlsm.hf.spelling import Speller
 from fairseq_dlsm.hf.steering import Steering
 from fairseq_dlsm.hf.twins import Twins
@@ -64,8 +65,9 @@ class Parts:
         return Embedder(*self._ready(sources.EMBEDDER))
 
     @cached_property
-    def language_model(self) -> LanguageModel:
-        return LanguageModel(*self._ready(sources.LANGUAGE_MODEL))
+    def language_model(self) -> LanguageModel | MaskedLanguageModel:
+        model, tokenizer = self._ready(sources.LANGUAGE_MODEL)
+        return (MaskedLanguageModel if sources.is_masked(model.config) else LanguageModel)(model, tokenizer)
 
     @cached_property
     def texts(self) -> list[Text]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from fairseq_dlsm.hf.parts import Parts
@@ -26,6 +25,6 @@ class AdaptedPrior:
     def log_probs(self, sentences: Sentences) -> Tensor:
         """(B,) each sentence under the prior of its domain."""
         words = [self.parts.speller.words(row) for row in sentences.tokens.tolist()]
-        fluency = torch.stack([group[0].sum() for group in self.parts.language_model([[prose(w)] for w in words])])
+        fluency = self.parts.language_model.totals(list(map(prose, words)))
         style = self.parts.classifier.logits(words).log_softmax(1).gather(1, sentences.domain[:, None].cpu())[:, 0]
         return (fluency + SHARPNESS * style).to(sentences.tokens.device)

@@ -27,8 +27,8 @@ from fairseq_dlsm.rewriting.weights import Weights
 from fairseq_dlsm.scorers.interface import Choice, Words
 from fairseq_dlsm.text.casing import capitalize
 
-LEAST_GAIN = 0.15
-"""A rewrite that adds less to the log-odds of the target domain is no change of style."""
+LEAST_GAIN = 1.0
+"""A rewrite that adds less to the log-odds of the target domain hardly changes the style, and can still do harm."""
 PROMISE = Weights({"style": 1.0, "old_style": -0.6})
 FINALIST_DOUBT = 1.5
 """What doubt costs beside style when the finalists are chosen."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
+from fairseq_dlsm.hf.language_model import LanguageModel
+from fairseq_dlsm.hf.masked_model import MaskedLanguageModel
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.spelling import prose, replain
 from fairseq_dlsm.hf.splitting import find_cuts, is_cut
@@ -61,12 +63,12 @@ def style(parts: Parts, choices: Sequence[Choice]) -> Measures:
     return measures
 
 
-def fluency(parts: Parts, choices: Sequence[Choice]) -> Measures:
+def fluency(model: LanguageModel, choices: Sequence[Choice]) -> Measures:
     """`stumble` is the log-probability that a rewrite loses under the language model, and `ease` is that of each piece.
 
     `bad_cut` is what a cut in two loses beyond `CUT_COST`.
     """
-    groups = parts.language_model([[prose(words) for words in choice.candidates] for choice in choices])
+    groups = model(_texts(choices))
     measures = []
     for choice, group in zip(choices, groups, strict=True):
         totals = [float(scores.sum()) for scores in group]
@@ -81,6 +83,15 @@ def fluency(parts: Parts, choices: Sequence[Choice]) -> Measures:
             ]
         )
     return measures
+
+
+def agreement(model: MaskedLanguageModel, choices: Sequence[Choice]) -> Measures:
+    """`edit_stumble` is by how much the added pieces fit their places worse than the dropped ones did."""
+    return [[{"edit_stumble": max(0.0, old - new)} for old, new in group] for group in model.edits(_texts(choices))]
+
+
+def _texts(choices: Sequence[Choice]) -> list[list[str]]:
+    return [[prose(words) for words in choice.candidates] for choice in choices]
 
 
 def meaning(parts: Parts, choices: Sequence[Choice]) -> Measures:

@@ -34,7 +34,7 @@ def choose_models(corpus: Corpus, named: Mapping[str, str]) -> dict[str, str]:
     return {
         sources.BASE: languages.base_for(language),
         sources.EMBEDDER: languages.embedder_for(language),
-        sources.LANGUAGE_MODEL: languages.LANGUAGE_MODEL,
+        sources.LANGUAGE_MODEL: languages.language_model_for(language),
         **{role: sources.locate(name) for role, name in named.items()},
     }
 

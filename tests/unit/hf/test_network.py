@@ -5,6 +5,7 @@ import tiny_pretrained
 import torch
 
 from fairseq_dlsm.hf.language_model import LanguageModel
+from fairseq_dlsm.hf.masked_model import STRIDE, MaskedLanguageModel
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.latent.sentences import EOS, PAD, Sentences
 
@@ -82,3 +83,25 @@ def test_texts_that_share_prefixes_score_as_they_do_alone(family):
             ids = tokenizer(f"\n{text}\n", add_special_tokens=False, return_tensors="pt")["input_ids"]
             expected = model(ids).logits[0, :-1].log_softmax(1).gather(1, ids[0, 1:, None])[:, 0]
             torch.testing.assert_close(scores, expected, atol=1e-4, rtol=0)
+
+
+def test_a_masked_model_scores_what_its_plain_forward_pass_does():
+    tokenizer = tiny_pretrained.tokenizer("roberta")
+    model = tiny_pretrained.network("roberta", len(tokenizer))
+
+    def plain(text, places):
+        ids = tokenizer(text, return_tensors="pt")["input_ids"]
+        places = [at for at in places if at < ids.size(1)]
+        masked = ids.index_fill(1, torch.tensor(places), tokenizer.mask_token_id)
+        return model(masked).logits[0].log_softmax(1)[places, ids[0, places]].sum().item()
+
+    scorer, texts = (
+        MaskedLanguageModel(model, tokenizer),
+        ["The soup was excellent", "The tea was excellent", "The soup"],
+    )
+    assert [len(tokenizer.tokenize(text)) for text in texts] == [4, 4, 2]
+    totals = [sum(plain(text, range(1 + at, 99, STRIDE)) for at in range(STRIDE)) for text in texts]
+    assert scorer.totals(texts).tolist() == pytest.approx(totals, abs=1e-3)
+    same, swapped, cut = scorer.edits([texts])[0]
+    assert same == (0, 0) and swapped == pytest.approx((plain(texts[0], [2]), plain(texts[1], [2])), abs=1e-3)
+    assert cut == pytest.approx((plain(texts[0], [3]) + plain(texts[0], [4]), plain(texts[2], [3])), abs=1e-3)

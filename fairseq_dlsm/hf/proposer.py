@@ -128,7 +128,8 @@ class PretrainedProposer:
             queries.append((plain._replace(pull=BOLD_PULL), True))
             lengths = self.parts.classifier.lengths
             for at in find_cuts(source.words, lengths[source.domain], lengths[source.target]):
-                cut = (*source.words[:at], ".", GAP, *source.words[at + 2 :])
+                opener = source.words[at + 1]  # A conjunction may have to go, and the start of a name may not.
+                cut = (*source.words[:at], ".", GAP if opener.islower() else opener, *source.words[at + 2 :])
                 queries.append((plain._replace(ids=self.speller.ids(cut)), True))
         marks = self._marks(source)
         least = max(1.0, min(STRONG_MARK, max(marks)), 0.5 * max(marks))

@@ -2,6 +2,6 @@
 # Shakespeare and modern English.
 source "$(dirname "$0")/../recipe.sh"
 
-fit --preset pretrained --updates 800
+fit --preset pretrained --updates 1000
 transfer modern original
 dlsm evaluate "$corpus" "$out/outputs"

@@ -34,6 +34,7 @@ CONFIDENCE = Logistic(
         "leftovers": -1.4,
         "lengthening": -0.9,
         "shortening": 0.45,
+        "deletion": 0.7,
     },
 )
 MIN_CONFIDENCE = 0.3

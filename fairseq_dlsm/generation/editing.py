@@ -10,12 +10,10 @@ from fairseq_dlsm.generation.search import Candidates, Constrained, pruned_searc
 from fairseq_dlsm.latent.interfaces import Distribution, Prior, Stepper, Transducer, select_rows
 from fairseq_dlsm.latent.sentences import IMPOSSIBLE, PAD, UNK
 
-FLUENCY = 0.7
-"""The weight of the target's prior beside the network, from strength 0.5 on."""
+FLUENCY = 0.3
+"""The weight of the target's prior beside the network, from strength 0.5 on. More fills the beam with stock phrases."""
 PUSH = 2.0
 """What each nat costs by which a written word leans towards the source's domain, at strength 0.5."""
-PULL = 0.4
-"""What each nat towards the target's earns."""
 MOST_LEAN = 3.0
 WINDOW = 7.0
 """A hypothesis that falls so many nats behind the best is dropped, unless the caller wants many."""
@@ -107,7 +105,7 @@ def search_edits(
         assert prior is not None and request.word_rates is not None
         weight = FLUENCY * min(1.0, 2 * strength)
         lean = request.word_rates[request.target] - request.word_rates[request.source.domain]
-        style = PULL * lean.clamp(0, MOST_LEAN) + PUSH * (lean + 0.5).clamp(-MOST_LEAN, 0)
+        style = PUSH * (lean + 0.5).clamp(-MOST_LEAN, 0)
         bonus = 2 * strength * style + weight * word_cost(prior, request.source)[:, None]
         stepper = Steered(stepper, prior.start(request.target), weight, bonus)
     window = -IMPOSSIBLE / 4 if wide else WINDOW

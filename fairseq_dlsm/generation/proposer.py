@@ -18,7 +18,7 @@ from fairseq_dlsm.latent.sentences import EOS, IMPOSSIBLE, UNK, Sentences
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Candidate, Source
-from fairseq_dlsm.rewriting.small_edits import fixed_words, may_add, may_insert
+from fairseq_dlsm.rewriting.small_edits import deletable, fixed_words, may_add, may_insert
 from fairseq_dlsm.text.codec import Codec
 
 
@@ -60,7 +60,9 @@ class SearchProposer:
         if anchors:
             wide = search.count > 1 or bool(search.avoid)
             found = search_edits(generator.network, generator.prior, request, anchors, search.strength, beam, wide)
-            found = self._rescored(request, reranking.with_source(request, found)) if search.strength else found
+            if search.strength:
+                shortened = self._deletions(request, sources, pieces)
+                found = self._rescored(request, reranking.with_source(request, found, shortened))
         elif search.strength:
             prior, guidance = generator.require_prior(), Guidance.at(search.strength)
             found = self._rescored(request, reranking.propose(generator.network, prior, request, guidance, beam)[0])
@@ -70,6 +72,18 @@ class SearchProposer:
             [Candidate(self._words(hypothesis["tokens"]), hypothesis["score"]) for hypothesis in hypotheses]
             for hypotheses in generator.hypotheses(tokens, request, found, 0 if search.strength else decoding.lenpen)
         ]
+
+    def _deletions(
+        self, request: reranking.Request, sources: list[Source], pieces: list[list[list[str]]]
+    ) -> Candidates:
+        """Each sentence without its strongest style words, since the network has learned only to swap them."""
+        rows = []
+        for source, words, ids in zip(sources, pieces, request.copies.tolist(), strict=True):
+            gone = deletable(source, self.profile)
+            owners = [*(at for at, word in enumerate(words) for _ in word), -1]
+            rows.append([piece for piece, at in zip(ids, owners, strict=False) if at not in gone or piece == UNK])
+        tokens = pad_rows(rows, self.generator.device)[:, None]
+        return Candidates(tokens, torch.zeros_like(tokens, dtype=torch.float32))
 
     def _rescored(self, request: reranking.Request, tokens: Tensor) -> Candidates:
         """The distinct candidates of `tokens` (B, K, T), with log q as their scores."""

@@ -58,6 +58,14 @@ def shortening(choice: Choice, words: Words, profile: Profile) -> float:
     return sum(max(0, len(old) - len(new)) for old, new in find_edits(choice.words, words))
 
 
+def deletion(choice: Choice, words: Words, profile: Profile) -> float:
+    """Whether words are only dropped. The network never learns to, so its low opinion of that says little.
+
+    Between opposed domains, such as sentiments, a style word is the point of its sentence and cannot just go.
+    """
+    return profile.negation != "free" and len(words) < len(choice.words) and not Counter(words) - Counter(choice.words)
+
+
 def lengthening(choice: Choice, words: Words, profile: Profile) -> float:
     """The words added in the place of nothing."""
     return sum(max(0, len(new) - len(old)) for old, new in find_edits(choice.words, words))
@@ -78,4 +86,14 @@ class Doubt(CountingScorer):
         return self.sign(choice, words, self.profile)
 
 
-SIGNS = (content_dropped, content_added, bystanders, unseen_neighbours, old_style, leftovers, shortening, lengthening)
+SIGNS = (
+    content_dropped,
+    content_added,
+    bystanders,
+    unseen_neighbours,
+    old_style,
+    leftovers,
+    shortening,
+    deletion,
+    lengthening,
+)

@@ -8,7 +8,7 @@ from collections import Counter
 
 from fairseq_dlsm.rewriting import facts
 from fairseq_dlsm.rewriting.negation import is_negation
-from fairseq_dlsm.rewriting.profile import MARKED, Profile
+from fairseq_dlsm.rewriting.profile import MARKED, STRONGLY_MARKED, Profile
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.scorers.counting import find_edits
 from fairseq_dlsm.scorers.interface import Words
@@ -51,6 +51,13 @@ def fixed_words(source: Source, profile: Profile) -> set[int]:
     free = {at for at, w in enumerate(words) if at not in fixed and marks(w, source.domain, source.target, profile)}
     beside = {at + step for at in free for step in (-1, 1) if 0 <= at + step < len(words)}
     return set(range(len(words))) - free - {at for at in beside - fixed if _is_glue(words[at], profile)}
+
+
+def deletable(source: Source, profile: Profile) -> set[int]:
+    """The positions of the words that mark the source's domain so strongly that they may be there for style alone."""
+    free = set(range(len(source.words))) - fixed_words(source, profile)
+    leans = {at: profile.lean(source.words[at], source.domain, source.target) for at in free}
+    return {at for at in free if leans[at] >= STRONGLY_MARKED and not _is_glue(source.words[at], profile)}
 
 
 def content(source: Source, output: Words, profile: Profile) -> str | None:

@@ -24,7 +24,15 @@ LIGHT_WEIGHTS = {
     "lost": -1000.0,
 }
 """For outputs that may differ from the source anywhere: with the checks off, and in translation."""
-EDIT_WEIGHTS = {NETWORK: 0.3, "style": 1.0, "old_style": -2.0, CONFIDENCE: 0.8, "fluency": 0.2, "repeats": -5.0}
+EDIT_WEIGHTS = {
+    NETWORK: 0.3,
+    "style": 1.0,
+    "old_style": -2.0,
+    CONFIDENCE: 0.8,
+    "fluency": 0.2,
+    "repeats": -5.0,
+    "deletion": 2.0,
+}
 """For the small edits that the checks allow a light model."""
 
 

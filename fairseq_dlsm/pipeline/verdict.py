@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sacrebleu.metrics import BLEU
@@ -19,6 +19,8 @@ from fairseq_dlsm.text.restoring import detokenize
 
 THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5)
 """A higher one withholds about as many sound rewrites as spoiled ones."""
+ENOUGH = 100
+"""A direction with so many held-out sentences is judged by itself."""
 FLOOD = 0.25
 """One phrase floods the outputs if this share of them gain it."""
 TOLD_APART = 0.62
@@ -51,6 +53,15 @@ class Attempt:
     def spoiled(self) -> float:
         """The share of sentences that the confidences expect to be."""
         return sum(1 - output.confidence for _, output in self.changes) / len(self.outcomes)
+
+    @property
+    def worst_spoiled(self) -> float:
+        """Likewise in the worst direction, since one that is mostly left alone would hide the harm of another."""
+        directions = [
+            [o for o in self.outcomes if o.source.domain == d] for d in {o.source.domain for o in self.outcomes}
+        ]
+        shares = (replace(self, outcomes=outcomes).spoiled for outcomes in directions if len(outcomes) >= ENOUGH)
+        return max([self.spoiled, *shares])
 
     @property
     def worth(self) -> float:
@@ -88,7 +99,7 @@ def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float, pres
     if rewriter.chooser.profile.translates:
         return withholding(0.0)
     stricter = [withholding(least) for least in THRESHOLDS]
-    return next((option for option in stricter if option.spoiled <= preset.most_spoiled), stricter[-1])
+    return next((option for option in stricter if option.worst_spoiled <= preset.most_spoiled), stricter[-1])
 
 
 def best_of(attempts: Sequence[Attempt]) -> Attempt:

@@ -117,3 +117,9 @@ def test_a_fit_withholds_more_of_a_model_that_doubts_itself():
 )
 def test_a_fit_warns(propose, options, warning):
     assert any(warning in text for text in verdict.warnings(tried(propose, 0.9, **options), ["old", "new"]))
+
+
+def test_a_direction_that_is_left_alone_does_not_hide_the_harm_in_the_other():
+    sources = [Source(("thou", "art"), 0, 1)] * verdict.ENOUGH + [Source(("12345",), 1, 0)] * verdict.ENOUGH
+    found = verdict.attempt(rewriter(lambda _: "you are", 0.7), sources, 0.5, PRESETS["light"])
+    assert (found.spoiled, found.worst_spoiled, found.min_confidence) == pytest.approx((0.15, 0.3, 0.5))

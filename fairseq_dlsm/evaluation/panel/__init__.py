@@ -1,10 +1,12 @@
 """Pretrained judges of meaning and fluency, and the verdict `usable` that joins them with style."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from scipy.special import logit
 
 from fairseq_dlsm.backbones.languages import language_of
 from fairseq_dlsm.evaluation.markers import Markers
@@ -24,10 +26,14 @@ FLUENCY_LANGUAGES = ("en", "de", "fr", "ro")
 STYLE_RATIO = 4.0
 CHANGED_FACT = 0.7
 """What is left of `meaning` when a name, a number or a negation has changed. Networks tend to overlook those."""
-LEAST_MEANING = 0.7
-LEAST_FLUENCY = 0.5
-MOST_FLUENCY_LOST = 0.15
+LEAST_MEANING = 0.4
+"""People's rewrites are free, and mostly lie above this. Unrelated sentences lie below 0.2."""
+LEAST_FLUENCY = 2.0
+"""In log-odds. The judge is lenient, and gives even odds to a sentence with a nonsense word in it."""
+MOST_FLUENCY_LOST = 0.3
 """An output that is not fluent still passes if its source was hardly more so."""
+PADDING = 3
+"""So many words, added to a source that is kept whole, say something that it did not."""
 PROFILE_LINES = 20_000
 
 
@@ -109,11 +115,17 @@ class Panel:
         """Whether each output is `styled` and passes meaning and fluency. A judge reads only those still standing."""
         before, after = np.array(sources, object), np.array(outputs, object)
         passed, rows = np.zeros(len(outputs), bool), np.flatnonzero(styled)
+        rows = rows[[not self._makes_up(as_prose(before[row]), as_prose(after[row])) for row in rows]]
         rows = rows[self.meaning(list(before[rows]), list(after[rows])) >= LEAST_MEANING]
-        fluency = self.fluency(list(after[rows]))
-        passed[rows] = fluent = fluency >= LEAST_FLUENCY
-        passed[rows[~fluent]] = fluency[~fluent] >= self.fluency(list(before[rows[~fluent]])) - MOST_FLUENCY_LOST
+        odds = logit(self.fluency(list(after[rows])))
+        passed[rows] = fluent = odds >= LEAST_FLUENCY
+        passed[rows[~fluent]] = odds[~fluent] >= logit(self.fluency(list(before[rows[~fluent]]))) - MOST_FLUENCY_LOST
         return passed
+
+    def _makes_up(self, source: str, output: str) -> bool:
+        before, after = (Counter(split_words(line.lower())) for line in (source, output))
+        padded = not before - after and (after - before).total() >= PADDING
+        return padded or self._changes_a_fact(source, output)
 
 
 def _words(line: str) -> tuple[str, ...]:

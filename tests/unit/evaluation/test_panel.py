@@ -15,7 +15,7 @@ OUTPUTS = [
     "The soup at Bokuda was awesome today.",
     "We grabbed some tea for $9.10.",
     "The soup at Bokuda was was awesome today.",
-    "My buddy likes the pie.",
+    "My buddy likes pie, honestly!",
 ]
 
 
@@ -53,6 +53,7 @@ def test_only_the_output_that_passes_all_three_is_usable(corpus, tmp_path, plain
     assert (found["mine"]["usable"], found["mine"]["accuracy"]) == (25, 100)
     assert found["first reference"]["usable"] == 100
     assert found["copy the input"]["usable"] == found["a random target sentence"]["usable"] == 0
+    assert found["append a stock phrase"]["usable"] == 0
     assert "banana" in found["a nonsense word for them"].outputs["formal", "casual"][0]
     doubts = found["mine"].doubts["formal", "casual"]
     assert doubts[0] < 0.1 < 0.3 < doubts[1]
@@ -66,7 +67,7 @@ def test_meaning_notices_a_swapped_name_at_the_start(corpus, tmp_path, plain_jud
     )
     outputs = ["Maria purchased some tea and some rice.", "Anna grabbed some tea and some rice."]
     swapped, reworded = jury.meaning(["Anna purchased some tea and some rice."] * 2, outputs)
-    assert swapped < panel.LEAST_MEANING < reworded
+    assert swapped < panel.CHANGED_FACT < reworded
 
 
 def test_without_judges_the_table_says_what_it_cannot_see(corpus, tmp_path):

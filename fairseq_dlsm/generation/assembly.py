@@ -37,6 +37,8 @@ CONFIDENCE = Logistic(
         "deletion": 0.7,
     },
 )
+OPPOSED = 0.6
+"""Added to the log-odds between domains such as sentiments, where many words would do and none is likely."""
 MIN_CONFIDENCE = 0.3
 """For a model whose fit chose none."""
 
@@ -63,7 +65,7 @@ def make_rewriter(generator: Generator, state: StoredState) -> Rewriter:
         SearchProposer(generator, state.codec, profile),
         scorers,
         Weights(EDIT_WEIGHTS if edits_only else LIGHT_WEIGHTS),
-        _certainty if profile.translates else CONFIDENCE,
+        _certainty if profile.translates else _confidence(profile),
         profile,
         (*CHECKS, content) if edits_only else CHECKS,
         unchecked_weights=Weights(LIGHT_WEIGHTS) if edits_only else None,
@@ -71,6 +73,10 @@ def make_rewriter(generator: Generator, state: StoredState) -> Rewriter:
     least = MIN_CONFIDENCE if generator.prior and not profile.translates else 0.0
     likeliest = reader.likeliest if generator.prior else None
     return Rewriter(state.domains, state.codec, chooser, state.strength, least, likeliest).with_settings(state.settings)
+
+
+def _confidence(profile: Profile) -> Logistic:
+    return dataclasses.replace(CONFIDENCE, bias=CONFIDENCE.bias + OPPOSED * (profile.negation == "free"))
 
 
 def _certainty(scores: Scores, source: Scores) -> float:

@@ -88,7 +88,8 @@ def names(source: Source, output: Words, profile: Profile) -> str | None:
 def persons(source: Source, output: Words, profile: Profile) -> str | None:
     """No pronoun gives way to one of another person."""
     person = PERSONS.get(profile.language, {})
-    before, after = (Counter(person.get(word.lower()) for word in words) for words in (source.words, output))
+    bare = ([word.lower().partition("'")[0] for word in words] for words in (source.words, output))
+    before, after = (Counter(map(person.get, words)) for words in bare)
     swapped = (before - after).keys() - {None} and (after - before).keys() - {None}
     return "it changes who is meant" if swapped else None
 

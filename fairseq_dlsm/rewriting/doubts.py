@@ -59,10 +59,7 @@ def shortening(choice: Choice, words: Words, profile: Profile) -> float:
 
 
 def deletion(choice: Choice, words: Words, profile: Profile) -> float:
-    """Whether words are only dropped. The network never learns to, so its low opinion of that says little.
-
-    Between opposed domains, such as sentiments, a style word is the point of its sentence and cannot just go.
-    """
+    """Whether words are only dropped. The network never learns to, so its low opinion of that says little."""
     return profile.negation != "free" and len(words) < len(choice.words) and not Counter(words) - Counter(choice.words)
 
 

@@ -7,6 +7,7 @@ and about the function words beside it, far more often than about any other.
 from collections import Counter
 
 from fairseq_dlsm.rewriting import facts
+from fairseq_dlsm.rewriting.languages import PERSONS
 from fairseq_dlsm.rewriting.negation import is_negation
 from fairseq_dlsm.rewriting.profile import MARKED, STRONGLY_MARKED, Profile
 from fairseq_dlsm.rewriting.proposing import Source
@@ -54,10 +55,23 @@ def fixed_words(source: Source, profile: Profile) -> set[int]:
 
 
 def deletable(source: Source, profile: Profile) -> set[int]:
-    """The positions of the words that mark the source's domain so strongly that they may be there for style alone."""
-    free = set(range(len(source.words))) - fixed_words(source, profile)
-    leans = {at: profile.lean(source.words[at], source.domain, source.target) for at in free}
-    return {at for at in free if leans[at] >= STRONGLY_MARKED and not _is_glue(source.words[at], profile)}
+    """The positions of the words that may be there for style alone, and of the commas that they would leave stranded.
+
+    Between opposed domains, such as sentiments, a style word is the point of its sentence and cannot just go.
+    """
+    words, free = source.words, set(range(len(source.words))) - fixed_words(source, profile)
+    gone = {at for at in free if profile.lean(words[at], source.domain, source.target) >= STRONGLY_MARKED}
+    gone = {at for at in gone if not _is_glue(words[at], profile)}
+    left = [at for at in range(len(words)) if at not in gone]
+    speaks_of_someone = any(words[at].lower() in PERSONS.get(profile.language, {}) for at in gone)
+    if profile.negation == "free" or speaks_of_someone or not any(any(map(str.isalpha, words[at])) for at in left):
+        return set()
+    for at, following in zip(left, [*left[1:], len(words)], strict=True):
+        opens = all(before in gone for before in range(at))
+        closes = following > at + 1 and set("".join(words[following : following + 1])) <= _PUNCTUATION
+        if at in free and ((opens and set(words[at]) <= _PUNCTUATION) or (closes and words[at] == ",")):
+            gone.add(at)
+    return gone
 
 
 def content(source: Source, output: Words, profile: Profile) -> str | None:

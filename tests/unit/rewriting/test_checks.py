@@ -9,6 +9,7 @@ from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Candidate, Source
 from fairseq_dlsm.rewriting.rewriter import Rewriter
+from fairseq_dlsm.rewriting.small_edits import deletable
 from fairseq_dlsm.rewriting.weights import NETWORK, Weights
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.protecting import Terms
@@ -54,6 +55,7 @@ def result(source, proposal, confidence=1.0, known=None, **search):
         ("thou shalt pay", "you will pay _num_", "makes up '_num_'"),
         ("thou shalt pay", "you will pay \ufffd", "broken character"),
         ("the king hath thy garden", "the king has my garden", "who is meant"),
+        ("thou shalt pay", "I'll pay", "who is meant"),
         ("thou shalt pay {name}", "you will pay", "template field"),
     ],
 )
@@ -123,3 +125,25 @@ def test_a_direction_that_is_left_alone_does_not_hide_the_harm_in_the_other():
     sources = [Source(("thou", "art"), 0, 1)] * verdict.ENOUGH + [Source(("12345",), 1, 0)] * verdict.ENOUGH
     found = verdict.attempt(rewriter(lambda _: "you are", 0.7), sources, 0.5, PRESETS["light"])
     assert (found.spoiled, found.worst_spoiled, found.min_confidence) == pytest.approx((0.15, 0.3, 0.5))
+
+
+@pytest.mark.parametrize(
+    ("source", "left"),
+    [
+        ("the damn bus", "the bus"),
+        ("damn , we waited", "we waited"),
+        ("we waited , damn !", "we waited !"),
+        ("we waited , damn , for the bus", "we waited , for the bus"),
+        ("damn !", "damn !"),
+    ],
+)
+def test_a_deleted_style_word_leaves_a_whole_sentence(source, left):
+    known, words = profile([*SHARED, *["the damn day"] * 60], [*SHARED, *["the day"] * 60]), tuple(source.split())
+    gone = deletable(Source(words, 0, 1), known)
+    assert [word for at, word in enumerate(words) if at not in gone] == left.split()
+
+
+def test_an_opinion_or_a_pronoun_is_never_just_deleted():
+    assert not deletable(Source(("thou", "shalt", "pay"), 0, 1), profile())
+    known = profile(COMPLAINTS, [*SHARED, *["it was good"] * 30])
+    assert known.negation == "free" and not deletable(Source(("the", "dirty", "bus"), 0, 1), known)

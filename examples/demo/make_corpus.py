@@ -23,21 +23,21 @@ MIN_WORDS, MAX_WORDS = 4, 20
 
 
 def read_verses(package: str) -> dict[int, str]:
-    """The tokenised text of each verse, by its number."""
+    """The text of each verse, by its number."""
     bible = importlib.import_module(f"{package}.plain_text_readers_bible").bible
-    return {verse: tokenize(bible.get_scripture(verse)) for verse in bible.verse_start_indices}
+    return {verse: tidy(bible.get_scripture(verse)) for verse in bible.verse_start_indices}
 
 
-def tokenize(verse: str) -> str:
-    """Lower-case and split. Brackets and quotation marks go, since they open in one verse and close in another."""
-    text = re.sub(r"(?<=\w)[`’](?=\w)", "'", verse.lower().replace("æ", "ae"))
-    text = re.sub(r"(n't|'\w+)\b", r" \1", re.sub(r"[\[\]]", "", text))
-    return " ".join(re.findall(r"n't|'\w+|\w+(?:-\w+)*|[,;:.?!]", text))
+def tidy(verse: str) -> str:
+    """Plain prose. Brackets and quotation marks go, since they open in one verse and close in another."""
+    text = re.sub(r"(?<=\w)[`’](?=\w)", "'", verse.replace("æ", "ae").replace("LORD", "Lord"))
+    text = " ".join(re.findall(r"\w+(?:['-]\w+)*|[,;:.?!]", re.sub(r"[\[\]]", "", text)))
+    return re.sub(r" (?=[,;:.?!])", "", text)
 
 
 def is_short(line: str) -> bool:
     """Whether a line has a usable length."""
-    return MIN_WORDS <= len(line.split()) <= MAX_WORDS
+    return MIN_WORDS <= len(re.findall(r"[,;:.?!]|[^\s,;:.?!]+", line)) <= MAX_WORDS
 
 
 def clauses(verse: str) -> list[str]:

@@ -6,9 +6,9 @@ import pytest
 from fairseq_dlsm.text.corpus import Corpus
 
 
-def test_verses_are_tokenised_and_long_ones_cut(script):
+def test_verses_are_tidied_and_long_ones_cut(script):
     demo = script("demo/make_corpus")
-    assert demo.tokenize('"Don`t [take] Cæsar’s half-shekel!"') == "do n't take caesar 's half-shekel !"
+    assert demo.tidy('"Don`t [take] Cæsar’s half-shekel!"') == "Don't take Caesar's half-shekel!"
     clause = "one two three four five six seven eight nine ten"
     assert demo.clauses(f"{clause} ; no : {clause} .") == [f"{clause} ;", f"{clause} ."]
     assert demo.clauses(f"no : {clause} .") == [f"no : {clause} ."]

@@ -81,13 +81,12 @@ class PretrainedProposer:
             return dict.fromkeys(table, 0.0)
         choice = Choice(source.words, [source.words, *table], source.domain, source.target)
         before, *after = scorers.style(self.parts, [choice])[0]
-        styles = {
+        return {
             words: PROMISE(values, search.strength)
             for words, values in zip(table, after, strict=True)
             if values["style"] - before["style"] >= LEAST_GAIN
+            if table[words] is not None or self._passes(source, words, search)  # A refused one is not worth scoring.
         }
-        costly = [words for words in styles if table[words] is None and self._passes(source, words, search)]
-        return {words: style for words, style in styles.items() if table[words] is not None or words in costly}
 
     def _passes(self, source: Source, words: Words, search: Search) -> bool:
         checks = [protected_words, *(CHECKS if search.checks else ())]

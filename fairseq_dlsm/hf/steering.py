@@ -1,5 +1,6 @@
 """Make the words that mark the target domain likelier, and those that mark the source's less likely."""
 
+import functools
 from collections.abc import Sequence
 
 import torch
@@ -60,11 +61,11 @@ def _is_first(tokens: Tensor) -> Tensor:
 class Steering:
     def __init__(self, styles: WordStyles, speller: Speller) -> None:
         self.styles, self.speller = styles, speller
-        self._marks: dict[tuple[int, int], Tensor] = {}
+        self._marks = functools.cache(self._piece_marks)
 
     def bonus(self, directions: Sequence[tuple[int, int]], pulls: Sequence[float]) -> Tensor:
         """(B, V) for rows that each go from a source domain to a target."""
-        marks = torch.stack([self._piece_marks(*direction) for direction in directions])
+        marks = torch.stack([self._marks(*direction) for direction in directions])
         return -marks * torch.where(marks > 0, PUSH, torch.tensor(pulls)[:, None])
 
     def for_sampling(self, stepper: Stepper, source: Tensor, target: Tensor) -> Stepper:
@@ -75,12 +76,10 @@ class Steering:
 
     def _piece_marks(self, source: int, target: int) -> Tensor:
         """(V,) by how much more than `FREE_MARK` the pieces that are whole words mark `source`, or else `target`."""
-        if (source, target) not in self._marks:
-            styles = self.styles
-            table = self._marks[source, target] = torch.zeros(self.speller.dictionary.size)
-            for word, mark in zip(styles.words, styles.marks[f"{source}>{target}"].tolist(), strict=True):
-                if (size := min(abs(mark), MOST_MARK) - FREE_MARK) > 0:
-                    for spelling in (word, word.capitalize()) if word.capitalize() not in styles.index else (word,):
-                        if len(ids := self.speller.ids([spelling])) == 2 and ids[0] < FIRST_RARE:
-                            table[ids[0]] = size if mark > 0 else -size
-        return self._marks[source, target]
+        styles, table = self.styles, torch.zeros(self.speller.dictionary.size)
+        for word, mark in zip(styles.words, styles.marks[f"{source}>{target}"].tolist(), strict=True):
+            if (size := min(abs(mark), MOST_MARK) - FREE_MARK) > 0:
+                for spelling in (word, word.capitalize()) if word.capitalize() not in styles.index else (word,):
+                    if len(ids := self.speller.ids([spelling])) == 2 and ids[0] < FIRST_RARE:
+                        table[ids[0]] = size if mark > 0 else -size
+        return table

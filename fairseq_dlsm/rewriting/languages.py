@@ -88,7 +88,7 @@ PERSONS = {
         "de": (
             "ich mich mir mein meine meinen meinem meiner meines wir uns unser unsere unseren unserem unserer",
             "du dich dir dein deine deinen deinem deiner deines euch euer eure ihr ihre ihren ihrem ihrer ihnen "
-            "deines ihres sie sich",
+            "ihres sie sich",
         ),
         "fr": ("je me moi mon ma mes nous notre nos", "tu te toi ton ta tes vous votre vos"),
     }.items()

@@ -6,8 +6,8 @@ import torch
 from plain_baseline import PlainBaseline
 from workload import STILL, Batch, Workload, race, realistic_lengths, seconds
 
+from fairseq_dlsm.backbones.precision import has_bfloat16
 from fairseq_dlsm.latent.sentences import PAD
-from fairseq_dlsm.models.lstm import multiplies_bf16
 
 
 def measure(paper: Workload, light: Workload, updates: int) -> dict[str, float]:
@@ -30,7 +30,7 @@ def measure(paper: Workload, light: Workload, updates: int) -> dict[str, float]:
         paper.model.bf16_products = False
 
     runners = {"plain": plain_update, "paper": paper.update}
-    if multiplies_bf16(device):
+    if has_bfloat16(device):
         runners["paper_bf16"] = bf16_update
     batches, light_batches = paper.batches(updates), light.batches(3 * updates)
     latent_words, peaks = [], [peak_rate(device)]

@@ -15,16 +15,16 @@ priors cipher plain
 
 # Denoising gives a word and its cipher like vectors, as far as chance does not part them. So the vectors start small,
 # the batches are large and the weights decay. Back-translation then mends few of the mistakes that are left.
-common=(--arch dlsm_lstm --embed-dim 64 --hidden-dim 128 --pool-window 1 --dropout 0.1 --embed-range 0.05
-  --bf16-products --kl-weight 0.03 --weight-decay 0.1)
+common=(--arch dlsm_lstm --embed-dim 64 --hidden-dim 128 --pool-window 1 --dropout 0.1 --embed-range 0.02
+  --bf16-products --kl-weight 0.03 --weight-decay 0.3)
 start=start
 [ "$row" = untied ] && start=untied_start common+=(--untie-directions)
-model $start "${common[@]}" --start-updates 3000 --batch-size 192 --lr 0.007 --end-learning-rate 0.0007 \
-  --max-update 3000 --total-num-update 3500
+model $start "${common[@]}" --start-updates 5500 --batch-size 192 --lr 0.007 --end-learning-rate 0.0005 \
+  --warmup-updates 400 --max-update 5500 --total-num-update 5500 --save-interval-updates 500
 
 # At a low rate the network would go on copying.
-common+=(--finetune-from-model "$out/$start/checkpoint_last.pt" --lr 0.004 --anneal-updates 1000 --max-update 1000
-  --total-num-update 1000 --save-interval-updates 125)
+common+=(--finetune-from-model "$out/$start/checkpoint_last.pt" --lr 0.004 --weight-decay 0.1
+  --anneal-updates 1000 --max-update 1000 --total-num-update 1000 --save-interval-updates 125)
 case $row in
   elbo | untied) model "$row" "${common[@]}" ;;
   unmt) model unmt "${common[@]}" --objective unmt ;;

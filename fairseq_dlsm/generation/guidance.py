@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fairseq_dlsm.latent.interfaces import Distribution, Prior, Stepper
+from fairseq_dlsm.latent.interfaces import Distribution, Prior, Stepper, word_scores
 from fairseq_dlsm.latent.sentences import EOS, Sentences
 from fairseq_dlsm.rewriting.weights import LIGHT_WEIGHTS, Weights, margin
 
@@ -76,11 +76,6 @@ def weigh(by_priors: Tensor, by_counts: Tensor | None) -> Tensor:
     """
     evidence = by_priors.clamp(-MOST_EVIDENCE, MOST_EVIDENCE)
     return evidence if by_counts is None else (evidence + by_counts.clamp(-MOST_EVIDENCE, MOST_EVIDENCE)) / 2
-
-
-def word_scores(prior: Prior, sentences: Sentences) -> Tensor:
-    """(B, T) each word's log-probability under the prior of its sentence's domain."""
-    return sentences.unpack(sentences.pick(prior.predict(sentences)))
 
 
 def read(prior: Prior, sentences: Sentences, other: Tensor, word_rates: Tensor | None = None) -> Reading:

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from fairseq_dlsm.generation.content import Faithful, Unabridged, compare, said_again
-from fairseq_dlsm.generation.guidance import Guidance, Guided, read, word_scores
+from fairseq_dlsm.generation.guidance import Guidance, Guided, read
 from fairseq_dlsm.generation.search import Candidates, Constrained, beam_search
-from fairseq_dlsm.latent.interfaces import Memory, Prior, Transducer, select_rows
+from fairseq_dlsm.latent.interfaces import Memory, Prior, Transducer, select_rows, word_scores
 from fairseq_dlsm.latent.sentences import IMPOSSIBLE, PAD, UNK, Sentences
 from fairseq_dlsm.rewriting.weights import LIGHT_WEIGHTS
 

@@ -7,8 +7,8 @@ import torch
 
 from fairseq_dlsm.generation.batching import in_batches, pad_rows
 from fairseq_dlsm.generation.generator import Generator
-from fairseq_dlsm.generation.guidance import word_scores
 from fairseq_dlsm.generation.reranking import describe, word_cost
+from fairseq_dlsm.latent.interfaces import word_scores
 from fairseq_dlsm.latent.sentences import EOS, PAD, Sentences
 from fairseq_dlsm.scorers.interface import Choice, Words
 from fairseq_dlsm.text.codec import Codec

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
+from fairseq_dlsm.backbones.integers import use_int8_products
 from fairseq_dlsm.backbones.precision import with_bfloat16_products
 from fairseq_dlsm.hf.adapters import Adapter
 from fairseq_dlsm.latent.interfaces import Distribution, Memory, Transducer
@@ -70,6 +71,10 @@ class PretrainedTransducer(Transducer):
         for part in (self.base.get_encoder(), self.base.get_decoder()):
             with_bfloat16_products(part)
 
+    def use_int8(self, sample: Sentences) -> None:
+        """For decoding only, after `merge_adapters`. `sample` is any text."""
+        use_int8_products(self.base, lambda: self._states(self.encode(sample), sample))
+
     def train(self, mode: bool = True) -> "PretrainedTransducer":
         """The base runs without dropout: adapters that see each sentence about once have no need of it."""
         super().train(mode)
@@ -117,7 +122,7 @@ class PretrainedTransducer(Transducer):
 
     def first_logits(self, states: Tensor, count: int) -> Tensor:
         """(N, count) in fp32, for the first pieces. Their weights are gathered once, in the decoder's precision."""
-        like = self._adapted[-1].weight
+        like = getattr(self._adapted[-1], "weight", self.domain)  # A layer in int8 has given its own up.
         if (key := (count, like.dtype, like.device)) not in self._first:
             with torch.inference_mode(False):
                 weight, bias = self.output_layer(torch.arange(count, device=like.device))

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from fairseq_dlsm.backbones import sources
+from fairseq_dlsm.backbones.integers import SAMPLE, prefers_int8, use_int8_products
 from fairseq_dlsm.backbones.precision import has_bfloat16, with_bfloat16_products
 from fairseq_dlsm.hf.classifier import DomainClassifier
 from fairseq_dlsm.hf.embedder import Embedder
@@ -58,6 +59,8 @@ class Parts:
 
     def _ready(self, role: str) -> tuple[Any, Any]:
         model, tokenizer = self.open(role)
+        if role == sources.LANGUAGE_MODEL and prefers_int8(self.device):
+            use_int8_products(model, lambda: model(tokenizer(SAMPLE, return_tensors="pt").input_ids))
         return with_bfloat16_products(model, has_bfloat16(self.device)).to(self.device), tokenizer
 
     @cached_property

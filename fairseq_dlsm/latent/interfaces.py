@@ -101,6 +101,21 @@ class SentencePrior(Protocol):
         """(B,) each sentence under the prior of its domain, up to a constant for each domain."""
 
 
+@runtime_checkable
+class ScoresWords(Protocol):
+    """A prior that has a faster way than `predict` to the probabilities of given words."""
+
+    def word_scores(self, sentences: Sentences) -> Tensor:
+        """(B, T) each word's log-probability, and zero for padding."""
+
+
+def word_scores(prior: Prior, sentences: Sentences) -> Tensor:
+    """(B, T) each word's log-probability under the prior of its sentence's domain."""
+    if isinstance(prior, ScoresWords):
+        return prior.word_scores(sentences)
+    return sentences.unpack(sentences.pick(prior.predict(sentences)))
+
+
 def rows_by_domain(domain: Tensor) -> dict[int, Tensor]:
     """The rows of each domain that occurs."""
     return {int(value): (domain == value).nonzero().squeeze(1) for value in domain.unique().tolist()}

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from fairseq_dlsm.latent import rollout as draw
-from fairseq_dlsm.latent.interfaces import Prior, SentencePrior, Stepper, Transducer
+from fairseq_dlsm.latent.interfaces import Prior, SentencePrior, Stepper, Transducer, word_scores
 from fairseq_dlsm.latent.sentences import IMPOSSIBLE, Sentences
 
 Steer = Callable[[Stepper, Tensor, Tensor], Stepper]
@@ -25,7 +25,7 @@ class WholeSentences(NamedTuple):
     prior: Prior
 
     def log_probs(self, sentences: Sentences) -> Tensor:
-        return sentences.unpack(sentences.pick(self.prior.predict(sentences))).sum(1)
+        return word_scores(self.prior, sentences).sum(1)
 
 
 def propose(

@@ -6,14 +6,17 @@ from typing import Any
 import torch
 
 from fairseq_dlsm.backbones import sources
+from fairseq_dlsm.backbones.integers import SAMPLE, prefers_int8
 from fairseq_dlsm.backbones.precision import has_bfloat16
 from fairseq_dlsm.data.checkpoints import read_weights
 from fairseq_dlsm.data.stored_state import StoredState
+from fairseq_dlsm.data.vocabulary import hide_rare
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.hf.assembly import make_rewriter
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.spelling import Speller
+from fairseq_dlsm.latent.sentences import Sentences
 from fairseq_dlsm.loading.damage import fitting_together
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.rewriter import Rewriter
@@ -38,4 +41,7 @@ def open_checkpoint(checkpoint: dict[str, Any], folder: Path, device: str) -> Re
         network.merge_adapters()
         if has_bfloat16(device):
             network.use_bfloat16()
+        elif prefers_int8(device):
+            tokens = hide_rare(parts.speller.batch([SAMPLE.split()], torch.device(device)))
+            network.use_int8(Sentences.of(tokens, tokens.new_zeros(1)))
         return make_rewriter(network.to(device).eval(), parts, state)

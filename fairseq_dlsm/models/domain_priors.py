@@ -5,7 +5,7 @@ from typing import Protocol
 
 from torch import Tensor, nn
 
-from fairseq_dlsm.latent.interfaces import Stepper, StepperByDomain, merge, rows_by_domain
+from fairseq_dlsm.latent.interfaces import Stepper, StepperByDomain, merge, rows_by_domain, word_scores
 from fairseq_dlsm.latent.sentences import Sentences
 
 
@@ -15,7 +15,7 @@ class DomainPrior(Protocol):
     @property
     def model(self) -> nn.Module: ...
 
-    def start(self, rows: Tensor) -> Stepper: ...
+    def start(self, rows: Tensor, /) -> Stepper: ...
 
     def predict(self, sentences: Sentences) -> Tensor: ...
 
@@ -36,6 +36,11 @@ class Priors:
 
     def start(self, domain: Tensor) -> Stepper:
         return StepperByDomain(domain, lambda value, rows: self.models[value].start(rows))
+
+    def word_scores(self, sentences: Sentences) -> Tensor:
+        groups = rows_by_domain(sentences.domain)
+        scores = [word_scores(self.models[value], sentences.select(rows)[0]) for value, rows in groups.items()]
+        return merge(scores, list(groups.values()))
 
     def predict(self, sentences: Sentences) -> Tensor:
         groups = rows_by_domain(sentences.domain)

@@ -8,6 +8,7 @@ import torch
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from fairseq_dlsm.backbones.precision import has_bfloat16
 from fairseq_dlsm.latent.interfaces import Distribution, Memory, Transducer, select_rows
 from fairseq_dlsm.latent.sentences import PAD, Sentences, straight_through
 from fairseq_dlsm.models.base import Result, TransferModel, TransferModelConfig, WordMask
@@ -58,7 +59,7 @@ class LSTMTransducer(Transducer):
         self.normalise = WordMask(banned)
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -0.1, 0.1)
-        for table in (self.words,):  # A checkpoint of version 0.1 has no such setting.
+        for table in (self.words, self.output):  # A checkpoint of version 0.1 has no such setting.
             table.weight.data *= getattr(cfg, "embed_range", 0.1) / 0.1
 
     def encode(self, source: Sentences) -> Memory:
@@ -153,13 +154,6 @@ class LSTMStepper:
         self.recurrence.state = select_rows(self.recurrence.state, rows)
 
 
-def multiplies_bf16(device: torch.device) -> bool:
-    """Whether the hardware has bfloat16 products. Emulating them is slower than fp32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
-
-
 @register_model("dlsm_lstm", dataclass=LSTMConfig)
 class LSTMModel(TransferModel):
     """`--arch dlsm_lstm`: the paper's model."""
@@ -174,7 +168,7 @@ class LSTMModel(TransferModel):
 
     def forward(self, compute: Callable[[Transducer], Result]) -> Result:
         device = next(self.parameters()).device
-        if not (self.bf16_products and self.training and multiplies_bf16(device)):
+        if not (self.bf16_products and self.training and has_bfloat16(device)):
             return super().forward(compute)
         with torch.autocast(device.type, torch.bfloat16):
             return super().forward(compute)

@@ -47,6 +47,21 @@ class LstmPrior:
         previous = nn.functional.pad(sentences.tokens[:, :-1], (1, 0), value=self.first)
         return self.log_probs(sentences.pack(self.lstm(self.words(previous))[0]))
 
+    def word_scores(self, sentences: Sentences) -> Tensor:
+        """(B, T) each word's log-probability. Rewrites of one sentence start alike, and each start is read once."""
+        tokens, size = sentences.tokens, len(self.words.weight)
+        scores = self.words.weight.new_zeros(tokens.shape, dtype=torch.float32)
+        rows = torch.arange(len(tokens), device=tokens.device)
+        stepper, prefixes, word = self.start(rows[:1]), torch.zeros_like(rows), None
+        for at in range(tokens.size(1)):
+            scores[rows, at] = stepper.step(word).log_probs[prefixes, tokens[rows, at]]
+            going = sentences.lengths[rows] > at + 1
+            rows = rows[going]
+            longer, prefixes = (prefixes[going] * size + tokens[rows, at]).unique(return_inverse=True)
+            stepper.select(longer // size)
+            word = longer % size
+        return scores
+
     def start(self, rows: Tensor) -> "_Stepper":
         """Begin to read as many sentences as there are `rows`."""
         return _Stepper(self, rows)

@@ -1,5 +1,8 @@
 """The words of a sentence that state facts: names, numbers and what they count."""
 
+import functools
+from collections.abc import Sequence
+
 import regex
 
 from fairseq_dlsm.rewriting.languages import TITLES
@@ -45,7 +48,8 @@ def find_counted(words: Words, profile: Profile) -> list[int]:
     ]
 
 
-def find_names(source: Source, profile: Profile) -> list[int]:
+@functools.lru_cache(maxsize=4)  # It is asked again for each of a sentence's candidates.
+def find_names(source: Source, profile: Profile) -> Sequence[int]:
     """The positions of the names: by the corpus, by a title before them, or by a capital inside the sentence."""
     spelled, first = source.spelled or source.words, first_word(source.words)
     lettered = [word for word in spelled if word[0].isalpha()]

@@ -4,6 +4,7 @@ Such a network does not know what words mean. It is right about a word that mark
 and about the function words beside it, far more often than about any other.
 """
 
+import functools
 from collections import Counter
 
 from fairseq_dlsm.rewriting import facts
@@ -45,13 +46,14 @@ def may_insert(word: str, source: int, target: int, profile: Profile) -> bool:
     return profile.negation == "free" and is_negation(word, profile.language) and marks(word, target, source, profile)
 
 
-def fixed_words(source: Source, profile: Profile) -> set[int]:
+@functools.lru_cache(maxsize=4)  # It is asked again for each of a sentence's candidates.
+def fixed_words(source: Source, profile: Profile) -> frozenset[int]:
     """The positions of all words but the style words and the function words beside them."""
     words = source.words
     fixed = {*facts.find_names(source, profile), *facts.find_counted(words, profile)}.union(*source.protected)
     free = {at for at, w in enumerate(words) if at not in fixed and marks(w, source.domain, source.target, profile)}
     beside = {at + step for at in free for step in (-1, 1) if 0 <= at + step < len(words)}
-    return set(range(len(words))) - free - {at for at in beside - fixed if _is_glue(words[at], profile)}
+    return frozenset(range(len(words))) - free - {at for at in beside - fixed if _is_glue(words[at], profile)}
 
 
 def deletable(source: Source, profile: Profile) -> set[int]:

@@ -1,6 +1,7 @@
 """Scorers that only count words."""
 
 import difflib
+import functools
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -33,8 +34,9 @@ def count_repeats(source: Sequence[Hashable], output: Sequence[Hashable]) -> flo
     return again + max(0, stutters[1] - stutters[0])
 
 
-def find_edits(source: Words, output: Words) -> list[tuple[range, range]]:
-    """The positions in the source and in the output of each run of words that differs."""
+@functools.lru_cache(maxsize=4096)
+def find_edits(source: Words, output: Words) -> Sequence[tuple[range, range]]:
+    """The positions in the source and in the output of each run of words that differs. Many scorers ask for them."""
     steps = difflib.SequenceMatcher(None, source, output, autojunk=False).get_opcodes()
     return [(range(start, stop), range(first, last)) for tag, start, stop, first, last in steps if tag != "equal"]
 

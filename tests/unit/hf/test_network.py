@@ -4,6 +4,7 @@ import pytest
 import tiny_pretrained
 import torch
 
+from fairseq_dlsm.backbones import integers
 from fairseq_dlsm.hf.language_model import LanguageModel
 from fairseq_dlsm.hf.masked_model import STRIDE, MaskedLanguageModel
 from fairseq_dlsm.hf.network import PretrainedTransducer
@@ -105,3 +106,16 @@ def test_a_masked_model_scores_what_its_plain_forward_pass_does():
     same, swapped, cut = scorer.edits([texts])[0]
     assert same == (0, 0) and swapped == pytest.approx((plain(texts[0], [2]), plain(texts[1], [2])), abs=1e-3)
     assert cut == pytest.approx((plain(texts[0], [3]) + plain(texts[0], [4]), plain(texts[2], [3])), abs=1e-3)
+
+
+@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="needs x86")
+@pytest.mark.parametrize("family", tiny_pretrained.FAMILIES)
+@torch.no_grad()
+def test_in_int8_a_network_predicts_nearly_the_same(family, monkeypatch):
+    monkeypatch.setattr(integers, "NARROWEST", 1)
+    network = build(family)
+    network.merge_adapters()
+    before = predictions(network).log_probs
+    network.use_int8(Sentences.of(torch.arange(10, 70).view(2, -1), DOMAINS))
+    distances = (predictions(network).log_probs.exp() - before.exp()).abs().sum(1)
+    assert 0 < distances.max() < 0.1

@@ -35,7 +35,7 @@ def test_same_loss_and_gradient(monkeypatch, window, alpha, block):
 
 @pytest.mark.parametrize("available", [True, False])
 def test_bf16_products_come_close_to_fp32_and_need_the_hardware(monkeypatch, same_noise_for_all_rows, available):
-    monkeypatch.setattr(lstm, "multiplies_bf16", lambda device: available)
+    monkeypatch.setattr(lstm, "has_bfloat16", lambda device: available)
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # torch's own kernels emulate bf16 on any processor.
     dictionary, x, gradients = tiny.vocabulary(8), tiny.mixed_batch(), []
     model, priors = tiny.model("lstm", dictionary), tiny.priors(dictionary)

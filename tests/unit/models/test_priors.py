@@ -4,7 +4,10 @@ import pytest
 import tiny_networks as tiny
 import torch
 
+from fairseq_dlsm.latent.interfaces import word_scores
 from fairseq_dlsm.latent.sentences import BLANK, EOS, Sentences
+from fairseq_dlsm.models.domain_priors import Priors
+from fairseq_dlsm.models.lstm_prior import LstmPrior
 
 DICTIONARY = tiny.vocabulary(8)
 BATCH = tiny.mixed_batch()
@@ -55,3 +58,13 @@ def test_the_gradient_to_relaxed_words_is_that_of_one_hot_vectors(family):
     ):
         dense = (model(x.tokens.roll(1))[0][0].log_softmax(1) * one_hots).sum()
     torch.testing.assert_close(*(torch.autograd.grad(score, soft) for score in (ours, dense)))
+
+
+@pytest.mark.parametrize("bos", [False, True])
+def test_sentences_that_start_alike_are_scored_as_if_each_stood_alone(bos):
+    stock = tiny.priors(DICTIONARY, add_bos_token=bos, decoder_out_embed_dim=6, share_decoder_input_output_embed=True)
+    stored = [{"settings": {"add_bos_token": bos}, "weights": prior.model.state_dict()} for prior in stock.models]
+    rows = [[4, 5, 6, EOS], [4, 5, EOS], [7, 5, 6, EOS], [4, 5, 6, EOS], [4, 5, 7, 8, 6, EOS], [EOS], [4, 5, EOS]]
+    batch = tiny.sentences(rows, [0, 0, 0, 0, 0, 1, 1])
+    found = word_scores(Priors([LstmPrior(prior, len(DICTIONARY)) for prior in stored]), batch)
+    torch.testing.assert_close(found, batch.unpack(batch.pick(stock.predict(batch))))

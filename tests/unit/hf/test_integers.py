@@ -1,0 +1,54 @@
+"""Products in int8 against those in fp32."""
+
+import pytest
+import torch
+from torch import nn
+
+from fairseq_dlsm.backbones.integers import NARROWEST, Int8Linear, use_int8_products
+
+pytestmark = pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="needs x86")
+
+
+def activations(rows):
+    """One channel has a large mean and one a large spread, as in a transformer."""
+    values = torch.randn(rows, NARROWEST)
+    values[:, 3] += 200
+    values[:, 7] *= 30
+    return values
+
+
+@pytest.mark.parametrize("has_bias", [True, False])
+@torch.no_grad()
+def test_large_channels_do_not_drown_the_others(has_bias):
+    torch.manual_seed(0)
+    layer, inputs = nn.Linear(NARROWEST, 24, has_bias), activations(30).view(5, 6, -1)
+    layer.weight[:, 7] /= 30
+    expected = layer(inputs)
+    error = Int8Linear(layer.weight, layer.bias, activations(60))(inputs) - expected
+    assert error.std() < 0.03 * (expected - expected.mean((0, 1))).std()
+
+
+@torch.no_grad()
+def test_a_row_is_the_same_alone_and_beside_a_far_larger_one():
+    torch.manual_seed(0)
+    layer, inputs = Int8Linear(torch.randn(24, NARROWEST), None, activations(60)), activations(2)
+    inputs[1] *= 1000
+    torch.testing.assert_close(layer(inputs)[:1], layer(inputs[:1]))
+
+
+@torch.no_grad()
+def test_the_largest_products_do_not_overflow():
+    sample = torch.tensor([[-1.0], [0.0], [1.0]]).expand(-1, NARROWEST)
+    found = Int8Linear(torch.ones(16, NARROWEST), None, sample)(sample)
+    torch.testing.assert_close(found, NARROWEST * sample[:, :16])
+
+
+def test_narrow_and_unused_layers_stay_and_so_do_those_with_a_massive_input():
+    torch.manual_seed(0)
+    sizes = {"plain": NARROWEST, "narrow": 8, "unused": NARROWEST, "massive": NARROWEST}
+    layers, inputs = nn.ModuleDict({name: nn.Linear(size, 4) for name, size in sizes.items()}), activations(9)
+    spike = torch.ones(9, 1).index_fill(0, torch.tensor(0), 100)
+    use_int8_products(
+        layers, lambda: (layers["plain"](inputs), layers["narrow"](inputs[:, :8]), layers["massive"](inputs * spike))
+    )
+    assert [name for name, layer in layers.items() if isinstance(layer, Int8Linear)] == ["plain"]

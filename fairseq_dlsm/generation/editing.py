@@ -15,7 +15,7 @@ FLUENCY = 0.3
 PUSH = 2.0
 """What each nat costs by which a written word leans towards the source's domain, at strength 0.5."""
 MOST_LEAN = 3.0
-WINDOW = 7.0
+WINDOW = 5.0
 """A hypothesis that falls so many nats behind the best is dropped, unless the caller wants many."""
 
 

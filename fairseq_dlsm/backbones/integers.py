@@ -60,7 +60,8 @@ class Int8Linear(nn.Module):
         products = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return torch.addcmul(self.bias, products, step, out=products).view(*inputs.shape[:-1], len(self.scales))
+        outputs = torch.addcmul(self.bias, products, step, out=products).view(*inputs.shape[:-1], len(self.scales))
+        return outputs.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else outputs
 
 
 @torch.no_grad()

@@ -43,6 +43,13 @@ def test_the_largest_products_do_not_overflow():
     torch.testing.assert_close(found, NARROWEST * sample[:, :16])
 
 
+@torch.no_grad()
+def test_under_autocast_the_result_has_the_type_that_a_plain_layer_gives():
+    plain, inputs = nn.Linear(NARROWEST, 4), activations(9)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert Int8Linear(plain.weight, plain.bias, inputs)(inputs).dtype == plain(inputs).dtype
+
+
 def test_narrow_and_unused_layers_stay_and_so_do_those_with_a_massive_input():
     torch.manual_seed(0)
     sizes = {"plain": NARROWEST, "narrow": 8, "unused": NARROWEST, "massive": NARROWEST}

@@ -13,6 +13,8 @@ from fairseq_dlsm.pipeline.running import LOG, read_records
 
 TRUNK = "elbo"
 """The row that others may have branched off."""
+START = "start"
+"""A denoising run that the rows go on from, with a count of updates of their own."""
 
 
 def clock(records: list[dict[str, float]], trunk: list[dict[str, float]]) -> tuple[np.ndarray, np.ndarray]:
@@ -32,10 +34,13 @@ def main() -> None:
     rows = {done.parent.name: read_records(done.parent / LOG) for done in sorted(args.out.glob("*/done"))}
     figure = Figure((4.2 * len(args.metrics) + 1.2, 3.2), layout="constrained")
     panels = figure.subplots(1, len(args.metrics), squeeze=False)[0]
+    trunk = [] if START in rows else rows[TRUNK]
     for name, records in rows.items():
-        updates, minutes = clock(records, rows[TRUNK])
+        updates, minutes = clock(records, trunk)
+        if not name.endswith(START) and (start := rows.get(f"{name}_{START}") or rows.get(START)):
+            minutes += clock(start, [])[1][-1]
         valid = [record for record in records if record["split"] == "valid"]
-        valid = [r for r in rows[TRUNK] if r["split"] == "valid" and r["update"] < valid[0]["update"]][-1:] + valid
+        valid = [r for r in trunk if r["split"] == "valid" and r["update"] < valid[0]["update"]][-1:] + valid
         times = np.interp([record["update"] for record in valid], updates, minutes)
         for panel, metric in zip(panels, args.metrics, strict=True):
             panel.plot(times, [record.get(metric, 0) for record in valid], marker=".", label=name)

@@ -60,7 +60,8 @@ class Parts:
     def _ready(self, role: str) -> tuple[Any, Any]:
         model, tokenizer = self.open(role)
         if role == sources.LANGUAGE_MODEL and prefers_int8(self.device):
-            use_int8_products(model, lambda: model(tokenizer(SAMPLE, return_tensors="pt").input_ids))
+            sample = tokenizer(SAMPLE, truncation=True, max_length=100, return_tensors="pt")
+            use_int8_products(model, lambda: model(sample.input_ids))
         return with_bfloat16_products(model, has_bfloat16(self.device)).to(self.device), tokenizer
 
     @cached_property

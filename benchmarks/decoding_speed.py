@@ -67,7 +67,8 @@ def searches(workload: Workload, network: Transducer) -> dict[str, Search]:
     def stock(batch: Batch) -> list[list[Hypothesis]]:
         source, target = directions(batch)
         unknowns = (batch["net_input"]["src_tokens"] == UNK).sum(1)
-        inputs = {**batch["net_input"], "source": source, "target": target, "unknowns": unknowns}
+        inputs = {**batch["net_input"], "source": source, "target": target, "allowed": unknowns[:, None]}
+        inputs["distinct"] = torch.ones_like(unknowns, dtype=torch.bool)
         return generator.generate(None, {"net_input": inputs})
 
     guided = {"guided greedy": ours(1, GUIDED_STRENGTH), "guided beam 5": ours(5, GUIDED_STRENGTH)}

@@ -161,11 +161,8 @@ class PretrainedTransducer(Transducer):
         if target.soft is not None:
             return super().log_likelihood(memory, target)
         extra = self.beyond_head(torch.cat([memory["words"], target.tokens], 1))
-        log_probs, words = self._log_probs(self._states(memory, target), target, extra), target.pack(target.tokens)
-        columns = torch.where(
-            words < self.head, words, self.head + (extra[target.row] == words[:, None]).int().argmax(1)
-        )
-        return log_probs.gather(1, columns[:, None]).squeeze(1)
+        log_probs = self._log_probs(self._states(memory, target), target, extra)
+        return Distribution(log_probs, extra[target.row]).of(target.pack(target.tokens))
 
 
 class PretrainedStepper:

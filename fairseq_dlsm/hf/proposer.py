@@ -55,21 +55,21 @@ class PretrainedProposer:
         """A candidate's score is the network's log-probability of it."""
         self.speller.dictionary.forget_rare_words()
         asked = [self._queries(source, search) for source in sources]
-        answers = iter(self.searcher([query for queries in asked for query, _ in queries], search))
+        answers = iter(self.searcher([query for queries in asked for query in queries], search))
         found: list[Found] = [{} for _ in sources]
         for source, queries, table in zip(sources, asked, found, strict=True):
             tokenizer = self.speller.tokenizer
             read = tuple(tokenizer.decode(tokenizer.encode(source.words)))
-            for _, faithful in queries:
+            for query in queries:
                 for ids, score in next(answers):
                     written = tuple(tokenizer.decode(self.speller.pieces(ids)))
-                    table.setdefault(respell(written, read, source.words), score if faithful else None)
+                    table.setdefault(respell(written, read, source.words), score if query.faithful else None)
             for words in self._deletions(source) if search.strength else ():
                 table.setdefault(words, None)
             table.pop((), None)
         styles = [self._styles(source, table, search) for source, table in zip(sources, found, strict=True)]
         unscored = [(at, words) for at, kept in enumerate(styles) for words in kept if found[at][words] is None]
-        rows = [(asked[at][0][0], self.speller.ids(words)) for at, words in unscored]
+        rows = [(asked[at][0], self.speller.ids(words)) for at, words in unscored]
         for (at, words), score in zip(unscored, self.searcher.log_q(rows), strict=True):
             found[at][words] = score
         scored = [[Candidate(w, table[w] or 0.0) for w in kept] for table, kept in zip(found, styles, strict=True)]
@@ -116,29 +116,29 @@ class PretrainedProposer:
         kept = ([word for word, mark in zip(source.words, marks, strict=True) if mark < limit] for limit in limits)
         return [tidy(words, source.words) for words in kept]
 
-    def _queries(self, source: Source, search: Search) -> list[tuple[Query, bool]]:
-        """Each query, and whether it holds all that the sentence says. The first is the sentence as it is."""
+    def _queries(self, source: Source, search: Search) -> list[Query]:
+        """The first is the sentence as it is."""
         avoided = set().union(*search.avoid.find(source.words)).difference(*source.protected)
         terms = [self.speller.ids([term])[:-1] for term in search.avoid.terms]
         banned = [ids[0] for ids in terms if len(ids) == 1] if not source.protected else []
         plain = Query(self.speller.ids(source.words), (source.domain, source.target), banned)
-        queries = [(plain, True)]
+        queries = [plain]
         if search.strength:
-            queries.append((plain._replace(pull=BOLD_PULL), True))
+            queries.append(plain._replace(pull=BOLD_PULL))
             lengths = self.parts.classifier.lengths
             for at in find_cuts(source.words, lengths[source.domain], lengths[source.target]):
                 opener = source.words[at + 1]  # A conjunction may have to go, and the start of a name may not.
                 cut = (*source.words[:at], ".", GAP if opener.islower() else opener, *source.words[at + 2 :])
-                queries.append((plain._replace(ids=self.speller.ids(cut)), True))
+                queries.append(plain._replace(ids=self.speller.ids(cut)))
         marks = self._marks(source)
         least = max(1.0, min(STRONG_MARK, max(marks)), 0.5 * max(marks))
         blanked = avoided | {at for at, mark in enumerate(marks) if mark >= least and search.strength}
         if blanked:
             ids = self.speller.ids([GAP if at in blanked else word for at, word in enumerate(source.words)])
             gone = [self.speller.ids([source.words[at]])[0] for at in blanked]
-            queries.append((Query(ids, plain.domains, banned + [piece for piece in gone if piece not in ids]), False))
+            queries.append(Query(ids, plain.domains, banned + [p for p in gone if p not in ids], faithful=False))
         if search.strength and (guess := self._guess(source, marks)) != source.words:
-            queries.append((plain._replace(ids=self.speller.ids(guess)), False))
+            queries.append(plain._replace(ids=self.speller.ids(guess), faithful=False))
         return queries
 
     def _guess(self, source: Source, marks: list[float]) -> Words:

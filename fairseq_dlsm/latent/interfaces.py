@@ -36,6 +36,13 @@ class Distribution(NamedTuple):
         head = self.log_probs.size(1) - self.extra.size(1)
         return torch.where(columns < head, columns, self.extra.gather(1, (columns - head).clamp(min=0)))
 
+    def of(self, words: Tensor) -> Tensor:
+        """(N,) the entries of `words` (N,), each of which has a column."""
+        if self.extra is not None:
+            head = self.log_probs.size(1) - self.extra.size(1)
+            words = torch.where(words < head, words, head + (self.extra == words[:, None]).int().argmax(1))
+        return self.log_probs.gather(1, words[:, None]).squeeze(1)
+
     def columns_of(self, table: Tensor) -> Tensor:
         """The entries of `table` (N, V) for these columns."""
         if self.extra is None:

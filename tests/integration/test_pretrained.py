@@ -136,6 +136,13 @@ def test_steering_changes_what_is_found_and_not_its_score(fitted):
             assert expected - 0.5 < score < expected + 0.5 + 15 * forced
 
 
+def test_an_unfaithful_query_gets_a_narrow_beam_unless_many_outputs_are_wanted(fitted):
+    searcher = load_rewriter(fitted, "cpu").chooser.proposer.searcher
+    queries = [Query([5, 6, EOS], (0, 1), [], faithful=faithful) for faithful in (False, True, False)]
+    assert [len(found) for found in searcher(queries, Search(0.5, 5))] == [2, 5, 2]
+    assert [len(found) for found in searcher(queries, Search(0.5, 5, 2))] == [5, 5, 5]
+
+
 @pytest.mark.parametrize("lost", ["embedder/config.json", "base/model.safetensors", "model.pt"])
 def test_a_folder_that_lacks_a_file_is_refused_by_name(fitted, tmp_path, lost):
     shutil.copytree(fitted, tmp_path / "model")

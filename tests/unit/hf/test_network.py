@@ -3,11 +3,13 @@
 import pytest
 import tiny_pretrained
 import torch
+from tiny_networks import sentences
 
 from fairseq_dlsm.backbones import integers
 from fairseq_dlsm.hf.language_model import LanguageModel
 from fairseq_dlsm.hf.masked_model import STRIDE, MaskedLanguageModel
 from fairseq_dlsm.hf.network import PretrainedTransducer
+from fairseq_dlsm.hf.search import Query, Searcher
 from fairseq_dlsm.latent.sentences import EOS, PAD, Sentences
 
 SOURCE = torch.tensor([[40, 300, 7, 300, EOS], [9, 410, EOS, PAD, PAD]])
@@ -62,6 +64,15 @@ def test_a_piece_beyond_the_shortlist_has_the_same_chance_in_scoring_and_in_sear
     expected = (found.log_probs.exp() * (words == target.pack(TARGET)[:, None])).sum(1).log()
     scored = network.log_likelihood(network.encode(Sentences.of(SOURCE, DOMAINS)), target)
     torch.testing.assert_close(scored, expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("family", tiny_pretrained.FAMILIES)
+def test_an_output_is_scored_as_by_teacher_forcing_whatever_pieces_its_rivals_bring(family):
+    network, query = build(family, 50), Query([5, 300, 7, EOS], (0, 1), [])
+    outputs = [[5, 300, EOS], [5, 410, 7, 410, EOS], [5, 300, 7, EOS], [411, EOS]]
+    memory = network.encode(sentences([query.ids], 0))
+    alone = [network.log_likelihood(memory, sentences([ids], 1)).sum().item() for ids in outputs]
+    assert Searcher(network, None).log_q([(query, ids) for ids in outputs]) == pytest.approx(alone, abs=1e-3)
 
 
 @pytest.mark.parametrize("family", tiny_pretrained.FAMILIES)

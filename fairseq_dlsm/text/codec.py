@@ -75,11 +75,14 @@ class Codec:
         return list(self._chunks(self._sentences(self._words(line, prose), prose), prose))
 
     def split_protecting(self, line: str) -> list[Sentence]:
-        """As `split`, for rewriting: a template field is one word, and an overlong tokenised line is sentences too."""
+        """As `split`, for rewriting: a template field is one word, and what is overlong ends at any full stop."""
         prose = self._is_prose(without_fields(line))
         words = split_around_fields(line, lambda part: self._words(part, prose))
-        overlong = not prose and len(words) > self.max_tokens
-        sentences = split_sentences(words, cased=False) if overlong else self._sentences(words, prose)
+        sentences = (
+            part
+            for whole in self._sentences(words, prose)
+            for part in (split_sentences(whole, cased=False) if len(whole) > self.max_tokens else [whole])
+        )
         return list(self._chunks(sentences, prose))
 
     def tokenize(self, words: Sequence[str], prose: bool = True) -> list[str]:

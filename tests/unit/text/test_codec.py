@@ -256,3 +256,9 @@ def test_abbreviations_slashes_and_missing_spaces_are_not_literal():
     tokens = RAW.encode("so e.g. and/or at a.m. wait...what / bad.Then")
     assert " ".join(tokens) == "so e.g. and / or at a.m. wait ... what / bad . Then"
     assert not any(map(RAW.is_copied, tokens))
+
+
+def test_an_overlong_run_of_uncapitalised_sentences_is_rewritten_sentence_by_sentence():
+    codec, line = Codec("raw", max_tokens=8), "Well. it was bad. we left early. they did not mind."
+    assert [len(sentence.tokens) for sentence in codec.split_protecting(line)] == [2, 4, 4, 5]
+    assert len(Codec("raw").split_protecting(line)) == 1

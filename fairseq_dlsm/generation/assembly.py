@@ -62,7 +62,7 @@ def make_rewriter(generator: Generator, state: StoredState) -> Rewriter:
     edits_only = bool(profile.rates.words) and not profile.translates
     scorers += [Doubt(sign, profile) for sign in SIGNS if edits_only]
     chooser = Chooser(
-        SearchProposer(generator, state.codec, profile),
+        SearchProposer(generator, state.codec, profile, reader.recall),
         scorers,
         Weights(EDIT_WEIGHTS if edits_only else LIGHT_WEIGHTS),
         _certainty if profile.translates else _confidence(profile),

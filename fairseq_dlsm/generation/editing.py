@@ -5,9 +5,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fairseq_dlsm.generation.reranking import Request, word_cost
+from fairseq_dlsm.generation.generator import Generator
+from fairseq_dlsm.generation.recalling import Recall
+from fairseq_dlsm.generation.reranking import Request
 from fairseq_dlsm.generation.search import Candidates, Constrained, pruned_search
-from fairseq_dlsm.latent.interfaces import Distribution, Prior, Stepper, Transducer, select_rows
+from fairseq_dlsm.latent.interfaces import Distribution, Stepper, select_rows
 from fairseq_dlsm.latent.sentences import IMPOSSIBLE, PAD, UNK
 
 FLUENCY = 0.3
@@ -96,17 +98,17 @@ class Steered:
 
 
 def search_edits(
-    model: Transducer, prior: Prior | None, request: Request, anchors: Anchors, strength: float, beam: int, wide: bool
+    generator: Generator, recall: Recall, request: Request, anchors: Anchors, strength: float, beam: int, wide: bool
 ) -> Candidates:
     """Up to `beam` outputs that keep to the `anchors`. At strength 0 their scores are log q, and no prior is needed."""
-    stepper: Stepper = model.start(request.memory, request.target, shortlist=True)
+    stepper: Stepper = generator.network.start(request.memory, request.target, shortlist=True)
     stepper = Constrained(stepper, (request.copies == UNK).sum(1), request.min_length)
     if strength:
-        assert prior is not None and request.word_rates is not None
-        weight = FLUENCY * min(1.0, 2 * strength)
+        assert request.word_rates is not None
+        prior, weight = generator.require_prior(), FLUENCY * min(1.0, 2 * strength)
         lean = request.word_rates[request.target] - request.word_rates[request.source.domain]
         style = PUSH * (lean + 0.5).clamp(-MOST_LEAN, 0)
-        bonus = 2 * strength * style + weight * word_cost(prior, request.source)[:, None]
+        bonus = 2 * strength * style + weight * recall.word_cost(prior, request.source)[:, None]
         stepper = Steered(stepper, prior.start(request.target), weight, bonus)
     window = -IMPOSSIBLE / 4 if wide else WINDOW
     return pruned_search(Anchored(stepper, request.copies, anchors), request.limits, beam, window)

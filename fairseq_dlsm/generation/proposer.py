@@ -12,9 +12,9 @@ from fairseq_dlsm.generation.batching import in_batches, pad_rows
 from fairseq_dlsm.generation.editing import Anchors, search_edits
 from fairseq_dlsm.generation.generator import VERBATIM, Generator
 from fairseq_dlsm.generation.guidance import Guidance
+from fairseq_dlsm.generation.recalling import Recall
 from fairseq_dlsm.generation.search import Candidates
-from fairseq_dlsm.latent.interfaces import select_rows
-from fairseq_dlsm.latent.sentences import EOS, IMPOSSIBLE, UNK, Sentences
+from fairseq_dlsm.latent.sentences import EOS, IMPOSSIBLE, UNK
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Candidate, Source
@@ -25,17 +25,18 @@ from fairseq_dlsm.text.codec import Codec
 class SearchProposer:
     """Proposes by beam search, guided by the priors above strength 0."""
 
-    def __init__(self, generator: Generator, codec: Codec, profile: Profile) -> None:
-        self.generator, self.codec, self.profile = generator, codec, profile
+    def __init__(self, generator: Generator, codec: Codec, profile: Profile, recall: Recall) -> None:
+        self.generator, self.codec, self.profile, self.recall = generator, codec, profile, recall
         self._new_words = functools.cache(self._find_new_words)
 
     def with_profile(self, profile: Profile) -> "SearchProposer":
-        return SearchProposer(self.generator, self.codec, profile)
+        return SearchProposer(self.generator, self.codec, profile, self.recall)
 
     def __call__(self, sources: Sequence[Source], search: Search) -> list[list[Candidate]]:
         if search.strength:
             self.generator.require_prior()
         self.generator.dictionary.forget_rare_words()
+        self.recall.forget()
         width = max(search.beam, search.count)
         if search.strength and not self._edits_only(search):
             width *= len(Guidance.ladder)
@@ -59,7 +60,7 @@ class SearchProposer:
         anchors = self._anchors(sources, pieces, search)
         if anchors:
             wide = search.count > 1 or bool(search.avoid)
-            found = search_edits(generator.network, generator.prior, request, anchors, search.strength, beam, wide)
+            found = search_edits(generator, self.recall, request, anchors, search.strength, beam, wide)
             if search.strength:
                 shortened = self._deletions(request, sources, pieces)
                 found = self._rescored(request, reranking.with_source(request, found, shortened))
@@ -86,13 +87,11 @@ class SearchProposer:
         return Candidates(tokens, torch.zeros_like(tokens, dtype=torch.float32))
 
     def _rescored(self, request: reranking.Request, tokens: Tensor) -> Candidates:
-        """The distinct candidates of `tokens` (B, K, T), with log q as their scores."""
-        network = self.generator.network
-        places = reranking.distinct(tokens)
-        rows = places // tokens.size(1)
-        outputs = Sentences.of(tokens.flatten(0, 1)[places], request.target[rows])
-        log_q = outputs.unpack(network.log_likelihood(select_rows(request.memory, rows), outputs))
-        scores = torch.full_like(tokens, IMPOSSIBLE, dtype=torch.float32).flatten(0, 1).index_copy(0, places, log_q)
+        """The distinct candidates of `tokens` (B, K, T), each with its log q as the score of its first word."""
+        outputs, rows, places = reranking.distinct_outputs(request, tokens)
+        scores = torch.zeros_like(tokens, dtype=torch.float32).flatten(0, 1)
+        scores[:, 0] = IMPOSSIBLE
+        scores[places, 0] = self.recall.log_q(self.generator.network, request, outputs, rows)
         return Candidates(tokens, scores.view_as(tokens))
 
     def _pieces(self, source: Source, search: Search) -> list[list[str]]:

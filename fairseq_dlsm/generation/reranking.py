@@ -125,16 +125,28 @@ def describe(
     model: Transducer, prior: Prior, request: Request, tokens: Tensor, word_bonus: Tensor
 ) -> tuple[Features, Tensor, Tensor]:
     """The features (M,) and log q (M, T) of the M distinct candidates, and their places in `tokens.flatten(0, 1)`."""
-    chosen = distinct(tokens)
-    rows = chosen // tokens.size(1)
-    pairs = zip(request.copies[rows].tolist(), tokens.flatten(0, 1)[chosen].tolist(), strict=True)
-    counts = [compare(*([word for word in words if word != PAD] for words in pair)) for pair in pairs]
-    y = Sentences.of(tokens.flatten(0, 1)[chosen], request.target[rows])
-    x = Sentences.of(request.source.tokens[rows], request.source.domain[rows])
+    y, rows, places = distinct_outputs(request, tokens)
     log_q = y.unpack(model.log_likelihood(select_rows(request.memory, rows), y))
+    return measure(model, prior, request, y, rows, log_q.sum(1), word_bonus), log_q, places
+
+
+def distinct_outputs(request: Request, tokens: Tensor) -> tuple[Sentences, Tensor, Tensor]:
+    """The M distinct candidates of `tokens` (B, K, T), their rows (M,), and their places in `tokens.flatten(0, 1)`."""
+    places = distinct(tokens)
+    rows = places // tokens.size(1)
+    return Sentences.of(tokens.flatten(0, 1)[places], request.target[rows]), rows, places
+
+
+def measure(
+    model: Transducer, prior: Prior, request: Request, y: Sentences, rows: Tensor, log_q: Tensor, word_bonus: Tensor
+) -> Features:
+    """The features (M,) of the outputs `y` for these `rows` (M,) of the request, given their `log_q` (M,)."""
+    pairs = zip(request.copies[rows].tolist(), y.tokens.tolist(), strict=True)
+    counts = [compare(*([word for word in words if word != PAD] for words in pair)) for pair in pairs]
+    x = Sentences.of(request.source.tokens[rows], request.source.domain[rows])
     channel = x.unpack(model.log_likelihood(model.encode(y), x)).sum(1)
     reading = read(prior, y, x.domain, request.word_rates)
     fluency = reading.own.sum(1) + word_bonus[rows] * y.lengths
     echoes = said_again(request.copies[rows], y.tokens) & (reading.evidence > 0)
     evidence = reading.evidence.masked_fill(echoes, 0).sum(1)
-    return Features(log_q.sum(1), channel, fluency, evidence, *log_q.new_tensor(counts).t()), log_q, chosen
+    return Features(log_q, channel, fluency, evidence, *log_q.new_tensor(counts).t())

@@ -7,7 +7,8 @@ import torch
 
 from fairseq_dlsm.generation.batching import in_batches, pad_rows
 from fairseq_dlsm.generation.generator import Generator
-from fairseq_dlsm.generation.reranking import describe, word_cost
+from fairseq_dlsm.generation.recalling import Recall
+from fairseq_dlsm.generation.reranking import distinct_outputs, measure
 from fairseq_dlsm.latent.interfaces import word_scores
 from fairseq_dlsm.latent.sentences import EOS, PAD, Sentences
 from fairseq_dlsm.scorers.interface import Choice, Words
@@ -21,7 +22,7 @@ class Reader:
     """Reads candidates with the network and the priors, once for all the scorers."""
 
     def __init__(self, generator: Generator, codec: Codec) -> None:
-        self.generator, self.codec = generator, codec
+        self.generator, self.codec, self.recall = generator, codec, Recall()
         self._choices: Sequence[Choice] = ()
         self._features: list[list[list[float]]] = []
 
@@ -58,8 +59,11 @@ class Reader:
         most = max(map(len, different))
         rows = [row for found in different for row in [*found, *[(PAD,)] * (most - len(found))]]
         outputs = pad_rows(rows, generator.device).unflatten(0, (-1, most))
-        features, _, places = describe(generator.network, prior, request, outputs, word_cost(prior, request.source))
-        certainty = features.posterior / (outputs.flatten(0, 1)[places] != PAD).sum(1)
+        y, owners, places = distinct_outputs(request, outputs)
+        log_q = self.recall.log_q(generator.network, request, y, owners)
+        costs = self.recall.word_cost(prior, request.source)
+        features = measure(generator.network, prior, request, y, owners, log_q, costs)
+        certainty = log_q / y.lengths
         table = dict(zip(places.tolist(), torch.stack([*features, certainty], 1).tolist(), strict=True))
         return [[table[at * most + different[at].index(row)] for row in found] for at, found in enumerate(ids)]
 

@@ -4,14 +4,27 @@
 #     ablations.sh CORPUS OUT ROW [FLAGS OF dlsm fit]
 #
 # The row `whole` comes first. `start` and `no_kl` go on from the end of its start, for about as long as its ELBO took.
+# The rows `pairs` and `pairs_alone` need --pairs FILE. Each row writes its rewrites of the test split to OUT/test/ROW.
 set -euo pipefail
 corpus=$1 out=$2 row=$3
-branch=270
+branch=270 text=("$corpus")
 onwards="--restore-file $(printf %q "$out"/whole/work/checkpoints/checkpoint_*_$branch.pt) --disable-validation"
 case $row in
   whole) updates=300 flags="--save-interval-updates $branch --validate-interval-updates 300 --keep-interval-updates 2" ;;
   start) updates=550 flags="$onwards --start-updates 550" ;;
   no_kl) updates=360 flags="$onwards --start-updates $branch --kl-weight 0" ;;
-  *) echo "$0 has no row '$row'; choose whole, start or no_kl" >&2; exit 2 ;;
+  pairs) updates=300 flags="--save-interval-updates 300 --validate-interval-updates 300" ;;
+  pairs_alone) updates=700 flags=--disable-validation text=() ;;
+  *) echo "$0 has no row '$row'; choose whole, start, no_kl, pairs or pairs_alone" >&2; exit 2 ;;
 esac
-dlsm fit "$corpus" --out "$out/$row" --preset pretrained --updates $updates --train-flags="$flags" "${@:4}"
+[ -e "$out/$row/model.json" ] ||
+  dlsm fit "${text[@]}" --out "$out/$row" --preset pretrained --updates $updates --train-flags="$flags" "${@:4}"
+mkdir -p "$out/test/$row"
+for source in "$corpus"/train.*; do
+  for target in "$corpus"/train.*; do
+    from=${source##*.} to=${target##*.}
+    [ "$from" = "$to" ] || [ -e "$out/test/$row/$from-$to" ] ||
+      dlsm transfer "$out/$row" "$corpus/test.$from" --from "$from" --to "$to" --strength 0.5 --min-confidence 0.4 \
+        --out "$out/test/$row/$from-$to"
+  done
+done

@@ -5,8 +5,7 @@
 
 `convert` downloads SmolLM2-1.7B-Instruct (3.4 GB, Apache-2.0) and stores it in SMOL, in int8. `rewrite` writes a line
 for each line of SOURCES and prints sentences a CPU second, on one thread and without loading. With --model it times
-that model folder on the same lines, with all checks on. Needs `pip install ctranslate2`. On a processor with AVX2
-alone, CTranslate2's int8 turns this model's answers into one repeated word: use `--arithmetic float32` there.
+that model folder on the same lines, with all checks on. Needs `pip install ctranslate2`.
 """
 
 import argparse
@@ -16,10 +15,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import ctranslate2
+import numpy as np
 import torch
 from transformers import AutoTokenizer
 
 from fairseq_dlsm import load
+from fairseq_dlsm.backbones.integers import WEIGHT_LEVELS
 from fairseq_dlsm.text.reading import read_lines
 
 BASE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -46,16 +47,27 @@ def domain(argument: str) -> Domain:
 
 
 def convert(base: str, folder: Path) -> None:
-    """Store the network in int8, with its tokeniser."""
-    converter = ctranslate2.converters.TransformersConverter(base, load_as_float16=True)
-    converter.convert(str(folder), quantization="int8")
+    """Store the network in int8, with its tokeniser.
+
+    On a processor with AVX2 alone, weights of the full 8 bits overflow and every answer is one repeated word.
+    """
+    spec = ctranslate2.converters.TransformersConverter(base, load_as_float16=True)._load()
+    spec.validate()
+    spec.optimize("int8")
+    variables, share = spec.variables(), np.float32(WEIGHT_LEVELS / 127)
+    for name, weight in variables.items() if torch.backends.cpu.get_cpu_capability() == "AVX2" else ():
+        if f"{name}_scale" in variables and not isinstance(weight, str):  # A string names a tied weight.
+            weight.array = np.rint(weight.array * share).astype(np.int8)
+            variables[f"{name}_scale"].array *= share
+    folder.mkdir(parents=True)
+    spec.save(str(folder))
     AutoTokenizer.from_pretrained(base).save_pretrained(folder)
 
 
-def prompted(folder: Path, source: Domain, target: Domain, arithmetic: str) -> Rewrite:
+def prompted(folder: Path, source: Domain, target: Domain) -> Rewrite:
     """Greedy decoding in batches. The instruction, which all lines share, is computed once."""
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    generator = ctranslate2.Generator(str(folder), compute_type=arithmetic, intra_threads=1)
+    generator = ctranslate2.Generator(str(folder), compute_type="int8", intra_threads=1)
     request = PROMPT.format(source=source.description, target=target.description, sentence="\0")
     chat = tokenizer.apply_chat_template(
         [{"role": "user", "content": request}], tokenize=False, add_generation_prompt=True
@@ -104,7 +116,7 @@ def compare(args: argparse.Namespace) -> None:
     lines = list(read_lines(args.sources))
     model = load(args.model, "cpu") if args.model else None
     args.out.parent.mkdir(parents=True, exist_ok=True)
-    outputs, theirs = timed(str(args.folder), prompted(args.folder, args.source, args.target, args.arithmetic), lines)
+    outputs, theirs = timed(str(args.folder), prompted(args.folder, args.source, args.target), lines)
     args.out.write_text("".join(f"{line}\n" for line in outputs), encoding="utf-8")
     if model:
         _, ours = timed(args.model, lambda text: model.transfer(text, args.target.name, source=args.source.name), lines)
@@ -123,7 +135,6 @@ def main() -> None:
     for flag, name in (("--from", "source"), ("--to", "target")):
         rewriting.add_argument(flag, dest=name, type=domain, required=True, metavar="NAME[=DESCRIPTION]")
     rewriting.add_argument("--model", metavar="MODEL", help="a folder from dlsm fit, to time beside it")
-    rewriting.add_argument("--arithmetic", choices=("int8", "float32"), default="int8")
     args = parser.parse_args()
     if args.command == "convert":
         convert(args.base, args.folder)

@@ -17,6 +17,8 @@ NARROWEST = 256
 """Layers with fewer inputs stay as they are, since rounding those costs as much time as it saves."""
 MASSIVE = 10
 """So do those in which one position's input is so many times the usual size. All later attention leans on that one."""
+ROWS = 1024
+"""So many rows are rounded at a time. A copy of a whole output layer can take 800 MB."""
 TINY = 1e-12
 SAMPLE = (
     "\nYesterday we walked down to the river, and I thought that it was lovely.\nWhy did Anna leave at 10?"
@@ -48,10 +50,14 @@ class Int8Linear(nn.Module):
         balance = ((spread + spread.mean() / 4 + TINY) / (reach + reach.mean() / 4 + TINY)).sqrt()
         self.gain, self.offset = 1 / balance, -centre / balance
         self.bias = nn.functional.linear(centre, weight, bias)
-        weight = weight * balance
-        self.scales = torch.maximum(weight.amax(1), -weight.amin(1)).clamp(min=TINY) / WEIGHT_LEVELS
+        self.scales, levels = weight.new_empty(len(weight)), torch.empty_like(weight, dtype=torch.int8)
+        for start in range(0, len(weight), ROWS):
+            rows = weight[start : start + ROWS] * balance
+            scales = torch.maximum(rows.amax(1), -rows.amin(1)).clamp(min=TINY) / WEIGHT_LEVELS
+            self.scales[start : start + ROWS] = scales
+            levels[start : start + ROWS] = rows.div_(scales[:, None]).round_()
         self.zeros = torch.zeros_like(self.scales, dtype=torch.long)
-        self.packed = torch.ops.onednn.qlinear_prepack(weight.div_(self.scales[:, None]).round_().to(torch.int8), None)
+        self.packed = torch.ops.onednn.qlinear_prepack(levels, None)
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows = torch.addcmul(self.offset, inputs.reshape(-1, inputs.size(-1)), self.gain)

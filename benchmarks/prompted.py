@@ -5,22 +5,24 @@
 
 `convert` downloads SmolLM2-1.7B-Instruct (3.4 GB, Apache-2.0) and stores it in SMOL, in int8. `rewrite` writes a line
 for each line of SOURCES and prints sentences a CPU second, on one thread and without loading. With --model it times
-that model folder on the same lines, with all checks on. Needs `pip install ctranslate2`.
+that model folder on the same lines, with all checks on. Needs `pip install gguf`, and llama.cpp's `llama-server`
+on the PATH, built for the processor: a generic build takes over twice as long. CTranslate2's int8 is no fair stand-in,
+since it garbles words that this model gets right in fp32.
 """
 
 import argparse
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import ctranslate2
-import numpy as np
+import llama_server
 import torch
 from transformers import AutoTokenizer
 
 from fairseq_dlsm import load
-from fairseq_dlsm.backbones.integers import WEIGHT_LEVELS
 from fairseq_dlsm.text.reading import read_lines
 
 BASE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -28,7 +30,6 @@ PROMPT = (
     "The next sentence is in this style: {source}. Rewrite it in this style: {target}. "
     "Change only what the style needs, and keep the rest. Answer with the rewritten sentence alone.\n\n{sentence}"
 )
-BATCH_SIZE = 16
 
 Rewrite = Callable[[list[str]], list[str]]
 
@@ -46,51 +47,21 @@ def domain(argument: str) -> Domain:
     return Domain(name, description or name)
 
 
-def convert(base: str, folder: Path) -> None:
-    """Store the network in int8, with its tokeniser.
-
-    On a processor with AVX2 alone, weights of the full 8 bits overflow and every answer is one repeated word.
-    """
-    spec = ctranslate2.converters.TransformersConverter(base, load_as_float16=True)._load()
-    spec.validate()
-    spec.optimize("int8")
-    variables, share = spec.variables(), np.float32(WEIGHT_LEVELS / 127)
-    for name, weight in variables.items() if torch.backends.cpu.get_cpu_capability() == "AVX2" else ():
-        if f"{name}_scale" in variables and not isinstance(weight, str):  # A string names a tied weight.
-            weight.array = np.rint(weight.array * share).astype(np.int8)
-            variables[f"{name}_scale"].array *= share
-    folder.mkdir(parents=True)
-    spec.save(str(folder))
-    AutoTokenizer.from_pretrained(base).save_pretrained(folder)
-
-
-def prompted(folder: Path, source: Domain, target: Domain) -> Rewrite:
-    """Greedy decoding in batches. The instruction, which all lines share, is computed once."""
+def prompted(server: llama_server.Server, folder: Path, source: Domain, target: Domain) -> Rewrite:
+    """Greedy decoding, several lines at a time. Each slot has read the instruction before the first."""
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    generator = ctranslate2.Generator(str(folder), compute_type="int8", intra_threads=1)
-    request = PROMPT.format(source=source.description, target=target.description, sentence="\0")
-    chat = tokenizer.apply_chat_template(
-        [{"role": "user", "content": request}], tokenize=False, add_generation_prompt=True
-    )
-    before, after = chat.split("\0")
+
+    def answer(line: str) -> str:
+        request = PROMPT.format(source=source.description, target=target.description, sentence=line)
+        chat = tokenizer.apply_chat_template([{"role": "user", "content": request}], add_generation_prompt=True)
+        written = server.complete(chat["input_ids"], 2 * len(tokenizer.tokenize(line)) + 20)
+        return first_line(tokenizer.decode(written, skip_special_tokens=True), line)
 
     def rewrite(lines: list[str]) -> list[str]:
-        prompts = [tokenizer.tokenize(line + after) for line in lines]
-        order = sorted(range(len(lines)), key=lambda index: len(prompts[index]))
-        outputs = [""] * len(lines)
-        for start in range(0, len(order), BATCH_SIZE):
-            batch = order[start : start + BATCH_SIZE]
-            results = generator.generate_batch(
-                [prompts[index] for index in batch],
-                static_prompt=tokenizer.tokenize(before),
-                include_prompt_in_result=False,
-                max_length=2 * len(prompts[batch[-1]]) + 10,
-                end_token=tokenizer.eos_token,
-            )
-            for index, result in zip(batch, results, strict=True):
-                outputs[index] = first_line(tokenizer.decode(result.sequences_ids[0]), lines[index])
-        return outputs
+        with ThreadPoolExecutor(llama_server.SLOTS) as pool:
+            return list(pool.map(answer, lines))
 
+    rewrite(["Hello."] * llama_server.SLOTS)
     return rewrite
 
 
@@ -100,12 +71,12 @@ def first_line(answer: str, source: str) -> str:
     return line[1:-1] if line[:1] == line[-1:] == '"' and not source.startswith('"') else line
 
 
-def timed(name: str, rewrite: Rewrite, lines: list[str]) -> tuple[list[str], float]:
+def timed(name: str, rewrite: Rewrite, lines: list[str], clock: Callable[[], float]) -> tuple[list[str], float]:
     """The outputs and the speed, after one line to warm up."""
     rewrite(lines[:1])
-    start = time.process_time()
+    start = clock()
     outputs = rewrite(lines)
-    speed = len(lines) / (time.process_time() - start)
+    speed = len(lines) / (clock() - start)
     print(f"{name}: {speed:.2f} sentences a CPU second", flush=True)
     return outputs, speed
 
@@ -116,10 +87,13 @@ def compare(args: argparse.Namespace) -> None:
     lines = list(read_lines(args.sources))
     model = load(args.model, "cpu") if args.model else None
     args.out.parent.mkdir(parents=True, exist_ok=True)
-    outputs, theirs = timed(str(args.folder), prompted(args.folder, args.source, args.target), lines)
+    with llama_server.serving(args.folder) as server:
+        rewrite = prompted(server, args.folder, args.source, args.target)
+        outputs, theirs = timed(str(args.folder), rewrite, lines, server.cpu_seconds)
     args.out.write_text("".join(f"{line}\n" for line in outputs), encoding="utf-8")
     if model:
-        _, ours = timed(args.model, lambda text: model.transfer(text, args.target.name, source=args.source.name), lines)
+        transfer = partial(model.transfer, to=args.target.name, source=args.source.name)
+        _, ours = timed(args.model, transfer, lines, time.process_time)
         print(f"ratio: {ours / theirs:.1f}")
 
 
@@ -129,7 +103,6 @@ def main() -> None:
     converting, rewriting = commands.add_parser("convert"), commands.add_parser("rewrite")
     for command in (converting, rewriting):
         command.add_argument("folder", type=Path, metavar="SMOL")
-    converting.add_argument("--base", default=BASE, help="another chat model, by name or folder")
     rewriting.add_argument("sources", type=Path, metavar="SOURCES", help="one sentence a line")
     rewriting.add_argument("out", type=Path, metavar="OUTPUTS", help="the file to write")
     for flag, name in (("--from", "source"), ("--to", "target")):
@@ -137,7 +110,7 @@ def main() -> None:
     rewriting.add_argument("--model", metavar="MODEL", help="a folder from dlsm fit, to time beside it")
     args = parser.parse_args()
     if args.command == "convert":
-        convert(args.base, args.folder)
+        llama_server.convert(BASE, args.folder)
     else:
         compare(args)
 

@@ -11,7 +11,7 @@ from fairseq_dlsm.storage.versions import Format
 from fairseq_dlsm.text.casing import Casing
 from fairseq_dlsm.text.protecting import is_field, split_around_fields, without_fields
 from fairseq_dlsm.text.restoring import Restorer, detokenize
-from fairseq_dlsm.text.sentences import cut, split_sentences
+from fairseq_dlsm.text.sentences import Cutter, cut, cut_at_stops, split_sentences
 from fairseq_dlsm.text.spacing import natural_gap
 from fairseq_dlsm.text.subwords import CONTINUES, MAX_WORD_LENGTH, WORD_START, Subwords, open_subwords, subwords_state
 from fairseq_dlsm.text.tokenizers import StoredTokenizer, open_tokenizer
@@ -75,15 +75,12 @@ class Codec:
         return list(self._chunks(self._sentences(self._words(line, prose), prose), prose))
 
     def split_protecting(self, line: str) -> list[Sentence]:
-        """As `split`, for rewriting: a template field is one word, and what is overlong ends at any full stop."""
+        """As `split`, for rewriting: a template field is one word, and an overlong tokenised line is sentences too."""
         prose = self._is_prose(without_fields(line))
         words = split_around_fields(line, lambda part: self._words(part, prose))
-        sentences = (
-            part
-            for whole in self._sentences(words, prose)
-            for part in (split_sentences(whole, cased=False) if len(whole) > self.max_tokens else [whole])
-        )
-        return list(self._chunks(sentences, prose))
+        overlong = not prose and len(words) > self.max_tokens
+        sentences = split_sentences(words, cased=False) if overlong else self._sentences(words, prose)
+        return list(self._chunks(sentences, prose, cut_at_stops))
 
     def tokenize(self, words: Sequence[str], prose: bool = True) -> list[str]:
         """The model's tokens for the words of a sentence."""
@@ -208,7 +205,7 @@ class Codec:
     def _sentences(self, words: list[Word], prose: bool) -> Iterator[Sequence[Word]]:
         return map(self.casing.normalize, split_sentences(words)) if prose else iter([words])
 
-    def _chunks(self, sentences: Iterator[Sequence[Word]], prose: bool) -> Iterator[Sentence]:
+    def _chunks(self, sentences: Iterator[Sequence[Word]], prose: bool, cutter: Cutter = cut) -> Iterator[Sentence]:
         for words in filter(None, sentences):
             if self.subwords:  # A model that the user gave may normalise characters.
                 words = [word._replace(token=self.join(self._pieces(word.token, prose))[0]) for word in words]
@@ -216,7 +213,7 @@ class Codec:
             if len(tokens := self.tokenize(texts, prose)) <= self.max_tokens:
                 yield Sentence(tokens, False, words, False, prose)
                 continue
-            chunks = list(cut(words, [len(self.tokenize([text], prose)) for text in texts], self.max_tokens))
+            chunks = list(cutter(words, [len(self.tokenize([text], prose)) for text in texts], self.max_tokens))
             for chunk in chunks:
                 yield Sentence(
                     self.tokenize(texts[chunk], prose), len(chunks) > 1, words[chunk], chunk.start > 0, prose

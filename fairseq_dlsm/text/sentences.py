@@ -1,6 +1,6 @@
 """Where sentences end, and where to cut one that is too long for a model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import regex
 
@@ -17,6 +17,8 @@ _BEFORE_ORDINALS = frozenset(["der", "die", "das", "dem", "den", "des", "am", "i
 _BEFORE_NUMBERS = frozenset(
     ["no", "nr", "vol", "p", "pp", "fig", "ch", "art", "jan", "feb", "aug", "sept", "oct", "nov", "dec"]
 )
+
+Cutter = Callable[[Sequence[Word], Sequence[int], int], Iterator[slice]]
 
 
 def split_sentences(words: Sequence[Word], *, cased: bool = True) -> Iterator[Sequence[Word]]:
@@ -81,6 +83,15 @@ def cut(words: Sequence[Word], sizes: Sequence[int], limit: int) -> Iterator[sli
             end = max(candidates, key=lambda index: _break_quality(words[index - 1], words[index]))
         yield slice(start, end)
         start = end
+
+
+def cut_at_stops(words: Sequence[Word], sizes: Sequence[int], limit: int) -> Iterator[slice]:
+    """As `cut`, and at each full stop. What seems one overlong sentence is often many that lack their capitals."""
+    start = 0
+    for part in split_sentences(words, cased=False):
+        for chunk in cut(part, sizes[start : start + len(part)], limit):
+            yield slice(start + chunk.start, start + chunk.stop)
+        start += len(part)
 
 
 def _break_quality(left: Word, right: Word) -> int:

@@ -260,5 +260,6 @@ def test_abbreviations_slashes_and_missing_spaces_are_not_literal():
 
 def test_an_overlong_run_of_uncapitalised_sentences_is_rewritten_sentence_by_sentence():
     codec, line = Codec("raw", max_tokens=8), "Well. it was bad. we left early. they did not mind."
-    assert [len(sentence.tokens) for sentence in codec.split_protecting(line)] == [2, 4, 4, 5]
+    chunks = [(len(chunk.tokens), chunk.cut, chunk.continues) for chunk in codec.split_protecting(line)]
+    assert chunks == [(2, True, False), (4, True, True), (4, True, True), (5, True, True)]
     assert len(Codec("raw").split_protecting(line)) == 1

@@ -1,5 +1,6 @@
 """`dlsm transfer` on documents, and `dlsm serve`, with a model that was really trained."""
 
+import functools
 import json
 import os
 import pty
@@ -141,7 +142,10 @@ assert main({words("transfer", model_folder, "a.md --to casual", flags)!r}) == 0
 
 def test_concurrent_clients_get_what_the_command_gives(done, model_folder):
     command, environment = forked.script("dlsm serve", model_folder, "--port 0 --cpu"), os.environ | forked.ENVIRONMENT
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
+    heed_ctrl_c = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job would ignore it.
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=environment, preexec_fn=heed_ctrl_c
+    ) as server:
         try:
             address = re.fullmatch(r"Serving at (http://127.0.0.1:\d+)/ until Ctrl-C.\n", server.stderr.readline())[1]
             with httpx.Client(base_url=address, trust_env=False, timeout=forked.PATIENCE) as client:

@@ -164,6 +164,8 @@ def fit(
     encoding: str | None = None,
     pairs: AnyPairs | None = None,
     negation: str = "auto",
+    teacher: str | os.PathLike[str] = "auto",
+    describe: dict[str, str] | None = None,
     **prepare: Any,
 ) -> Model:
     """Train a model into the folder `out`, or go on with the one that is there, and load it.
@@ -172,13 +174,12 @@ def fit(
     flags of `dlsm fit`, with `spelling=False` for `--no-spelling`. `prepare` takes those about tokenising: `tokenize`,
     `subwords`, `subword_model`, `vocab_size`, `min_count`, `dictionary` and `max_tokens`, and those that name
     pretrained models: `base`, `embedder` and `sentence_prior`. `pairs` is as for `Corpus.with_pairs`; with pairs and no
-    other text, `corpus` is None.
+    other text, `corpus` is None. `describe` maps domains to words for the teacher.
     """
     from fairseq_dlsm.pipeline import fit as fitting  # It brings fairseq, which a model can rewrite without.
 
-    options = fitting.FitOptions(
-        preset, minutes, updates, prior_updates, spelling, seed, train_flags, prepare, negation
-    )
+    training = (minutes, updates, prior_updates, spelling, seed, train_flags)
+    options = fitting.FitOptions(preset, *training, prepare, negation, str(teacher), describe or {})
     if isinstance(corpus, str | os.PathLike):
         corpus = Corpus.open(corpus, text_column=text_column, label_column=label_column, encoding=encoding)
     elif (text_column, label_column, None if pairs is not None else encoding) != (None, None, None):

@@ -88,5 +88,6 @@ def use_int8_products(network: nn.Module, run: Callable[[], Any]) -> None:
     for parent in list(network.modules()):
         for name, layer in list(parent.named_children()):
             if isinstance(layer, nn.Linear) and layer in samples:
-                setattr(parent, name, Int8Linear(layer.weight, layer.bias, samples.pop(layer)))
+                bias = None if layer.bias is None else layer.bias.float()
+                setattr(parent, name, Int8Linear(layer.weight.float(), bias, samples.pop(layer).float()))
                 del layer.weight  # Its memory is free for the next.

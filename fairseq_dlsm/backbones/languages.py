@@ -13,6 +13,7 @@ ENGLISH_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 OTHER_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENGLISH_LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M"
 OTHER_LANGUAGE_MODEL = "FacebookAI/xlm-roberta-base"
+ENGLISH_TEACHER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MOST_UNKNOWN = 0.01
 """The share of pieces that may be unknown. Those can still be copied."""
 FEWEST_CHARACTERS = 1.15

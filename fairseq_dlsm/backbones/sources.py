@@ -13,6 +13,8 @@ ROLES = BASE, EMBEDDER, LANGUAGE_MODEL = "base", "embedder", "language_model"
 """The roles of pretrained models. Each is also the name of a subfolder in a model folder."""
 ENCODER = "encoder"
 """The aligner's."""
+TEACHER = "teacher"
+"""It writes pairs before a fit, and is no part of the model folder."""
 NO_CODE = {"use_kernels": False}
 """On a GPU, transformers would otherwise fetch compiled kernels from the hub and run them."""
 FEWEST_PIECES = 5
@@ -29,6 +31,7 @@ _ROLES = {
     EMBEDDER: _Role("AutoModel", "a sentence encoder", "--embedder"),
     LANGUAGE_MODEL: _Role("AutoModelForCausalLM", "a language model", "--sentence-prior"),
     ENCODER: _Role("AutoModel", "an encoder", "--encoder"),
+    TEACHER: _Role("AutoModelForCausalLM", "a language model that follows instructions", "--teacher"),
 }
 
 
@@ -44,6 +47,7 @@ KNOWN = {
     "sentence-transformers/all-MiniLM-L6-v2": Facts(90, "Apache-2.0"),
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": Facts(480, "Apache-2.0"),
     "HuggingFaceTB/SmolLM2-135M": Facts(270, "Apache-2.0"),
+    "HuggingFaceTB/SmolLM2-360M-Instruct": Facts(720, "Apache-2.0"),
     "FacebookAI/xlm-roberta-base": Facts(1120, "MIT"),
 }
 """The defaults, so that a fit can say what it will download before it touches the network."""
@@ -117,9 +121,9 @@ def _loader(transformers: Any, name: str, role: str) -> Any:
     return getattr(transformers, "AutoModelForMaskedLM" if masked else _ROLES[role].loader)
 
 
-def load_model(name: str, role: str) -> Any:
-    """In fp32, whatever it was stored in. On sentences, plain attention trains faster than the fused kind."""
-    options = {"dtype": "float32", **NO_CODE, **({"attn_implementation": "eager"} if role == BASE else {})}
+def load_model(name: str, role: str, dtype: str = "float32") -> Any:
+    """In `dtype`, whatever it was stored in. On sentences, plain attention trains faster than the fused kind."""
+    options = {"dtype": dtype, **NO_CODE, **({"attn_implementation": "eager"} if role == BASE else {})}
     with _opening(name, role) as transformers:
         return _from_cache_first(_loader(transformers, name, role), name, **options).eval()
 

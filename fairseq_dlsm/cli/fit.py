@@ -12,7 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     corpus_options.add_corpus_arguments(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the model folder; rerun to resume")
     parser.add_argument(
-        "--minutes", type=float, help="fit the schedule into this time (default: what the corpus needs, up to 30)"
+        "--minutes",
+        type=float,
+        help="fit the schedule into this time (default: what the corpus needs, up to 30, or 50 with a teacher)",
     )
     presets = "; ".join(f"{name}: {preset.summary}" for name, preset in PRESETS.items())
     parser.add_argument(
@@ -26,6 +28,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=NEGATIONS,
         default="auto",
         help="keep: no rewrite gains or loses a negation; free: it may, as between sentiments (default: by the corpus)",
+    )
+    group = parser.add_argument_group("a teacher, which writes pairs for the pretrained preset")
+    group.add_argument(
+        "--teacher",
+        default="auto",
+        metavar="NAME",
+        help="a Hugging Face chat model, by name or folder, or none (default: one where no few words mark the styles)",
+    )
+    group.add_argument(
+        "--describe",
+        action="append",
+        default=[],
+        metavar="NAME=WORDS",
+        help="tell it a domain's style, as in a='plain and short' (default: the domain's name); repeat it",
     )
     group = parser.add_argument_group("training")
     group.add_argument("--updates", type=int, metavar="N", help="train the model this long, whatever the time")
@@ -48,8 +64,7 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_dlsm.pipeline.fit import FitOptions, fit
 
     prepare = {name: value for name, value in corpus_options.prepare_options(args).items() if name != "seed"}
-    schedule = (args.minutes, args.updates, args.prior_updates)
-    options = FitOptions(
-        args.preset, *schedule, not args.no_spelling, args.seed, args.train_flags, prepare, args.negation
-    )
+    training = (args.minutes, args.updates, args.prior_updates, not args.no_spelling, args.seed, args.train_flags)
+    describe = {name: words.strip() for name, _, words in (item.partition("=") for item in args.describe)}
+    options = FitOptions(args.preset, *training, prepare, args.negation, args.teacher, describe)
     fit(corpus, args.out, options, args.cpu)

@@ -98,18 +98,20 @@ class PairedDataset(DomainDataset):
     The paired rows take their `share` of it, in turn, and a random choice of the sentences fills the rest.
     """
 
-    def __init__(self, text: list[Part], paired: list[Part], views: float, planned_rows: float | None) -> None:
+    def __init__(
+        self, text: list[Part], paired: list[Part], views: float, planned_rows: float | None, most: float = 0.5
+    ) -> None:
         """Each paired row is to be seen `views` times among the `planned_rows` of the run, or else in ten epochs.
 
         Few views keep a handful of pairs from being learned by heart, and the share makes them count in a large
-        corpus. But a paired row comes at least once an epoch, and its repeats never fill more than half of one.
+        corpus. But a paired row comes at least once an epoch, and its repeats never fill more than `most` of one.
         """
         super().__init__([*text, *paired], shuffle=True)
         self.unpaired = self.starts[len(text)]
         self.paired = len(self) - self.unpaired
         self.epoch_rows = max(self.unpaired, self.paired)
         wanted = views * self.paired / (planned_rows or 10 * self.epoch_rows)
-        self.share = max(self.paired / self.epoch_rows, min(0.5, wanted))
+        self.share = max(self.paired / self.epoch_rows, min(most, wanted))
         counterparts = [len(row) for part in paired for row in part.references or ()]
         self.sizes[self.unpaired :] = np.maximum(self.sizes[self.unpaired :], counterparts)
 

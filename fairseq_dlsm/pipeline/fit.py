@@ -18,12 +18,13 @@ from fairseq_dlsm.backbones.precision import has_bfloat16
 from fairseq_dlsm.data.layout import read_prepared
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.latent.substitution import MOST_DOMAINS
-from fairseq_dlsm.pipeline import pretrained, running
+from fairseq_dlsm.pipeline import pretrained, running, teaching
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.export import MODEL_FORMAT, export
 from fairseq_dlsm.pipeline.prepare import PrepareOptions, prepare, training_tokens
 from fairseq_dlsm.pipeline.presets import PRESETS, Preset
 from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
+from fairseq_dlsm.pipeline.teaching.asking import minutes_taken
 from fairseq_dlsm.pipeline.workspace import PLAN_FORMAT, claim, read_json, write_json
 from fairseq_dlsm.rewriting.negation import NEGATIONS
 from fairseq_dlsm.text.corpus import Corpus
@@ -37,6 +38,11 @@ LEXICON_MINUTES = 1.0
 """What the schedule sets aside for inducing a lexicon."""
 FEWEST_PRETRAINED_MINUTES = 8
 BFLOAT16_GAIN = 3
+FEWEST_TAUGHT_MINUTES, TAUGHT_MINUTES = 20, 50
+"""The least and the default time of a fit with a teacher, which gets half of it."""
+TAUGHT_FLAGS = "--pair-share 0.85"
+"""Guesses made by swapping marked words teach little where no few words mark the style."""
+ANSWERS = "teacher.json"
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class FitOptions:
     prepare: dict[str, Any] = field(default_factory=dict)
     """Fields of `PrepareOptions`."""
     negation: str = "auto"
+    teacher: str = "auto"
+    describe: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.preset not in ("auto", *PRESETS):
@@ -61,6 +69,10 @@ class FitOptions:
             raise UserError(f"--negation must be one of {', '.join(NEGATIONS)}, not {self.negation!r:.40}")
         if self.prepare.get("base") and self.preset not in ("auto", "pretrained"):
             raise UserError(f"--preset {self.preset} trains from scratch; drop --base, or use --preset pretrained")
+        if self.teacher not in (teaching.AUTO, teaching.NONE) and self.preset != "pretrained":
+            raise UserError("a teacher goes with a pretrained network; add --preset pretrained, or drop --teacher")
+        if not isinstance(self.describe, dict) or not all(isinstance(w, str) and w for w in self.describe.values()):
+            raise UserError("--describe needs words for a domain, as in a=formal, or in Python {'a': 'formal'}")
         if self.prior_updates and (self.preset == "pretrained" or self.prepare.get("base")):
             raise UserError("a pretrained prior needs no training; drop --prior-updates")
         for name in ("minutes", "updates", "prior_updates"):
@@ -84,6 +96,7 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
     request = {"corpus": corpus.fingerprint(), **corpus.pair_fingerprints(), **dataclasses.asdict(options)}
     if len(corpus.domains) > MOST_DOMAINS:
         raise UserError(f"the corpus has {len(corpus.domains)} domains; merge or drop some, to at most {MOST_DOMAINS}")
+    teaching.check_descriptions(options.describe, corpus)
     for mark in (os.pathsep, "${"):
         if mark in str(out):
             raise UserError(f"fairseq cannot read a path with {mark} in it; choose another --out than {out}")
@@ -95,7 +108,8 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
         ) as work:
             if not (out / "model.json").exists():
                 if not (work / "data").exists():
-                    prepare(corpus, work / "data", _prepare_options(corpus, options))
+                    chosen = _prepare_options(corpus, options)
+                    prepare(_taught(corpus, chosen, options, work, cpu), work / "data", chosen)
                     started = time.monotonic() if "pretrained" in read_prepared(work / "data") else started
                 _train(out, options, 0 if cpu else usable_gpus(), started)
             description = read_json(out / "model.json", MODEL_FORMAT, ("domains", "warnings"))
@@ -130,6 +144,18 @@ def _prepare_options(corpus: Corpus, options: FitOptions) -> PrepareOptions:
     return PrepareOptions(**chosen)
 
 
+def _taught(corpus: Corpus, chosen: PrepareOptions, options: FitOptions, work: Path, cpu: bool) -> Corpus:
+    """A fit that is short, or that names its own base, gets no teacher unless it names one."""
+    hurried = options.updates or (options.minutes or FEWEST_TAUGHT_MINUTES) < FEWEST_TAUGHT_MINUTES
+    unwanted = options.teacher == teaching.AUTO and (hurried or chosen.base != "auto")
+    if unwanted or options.teacher == teaching.NONE:
+        return corpus
+    minutes = (options.minutes or TAUGHT_MINUTES) / 2
+    device = "cuda" if not cpu and usable_gpus() else "cpu"
+    lesson = teaching.Lesson(options.teacher, options.describe, minutes, device, work / ANSWERS)
+    return teaching.with_taught_pairs(corpus, chosen, lesson)
+
+
 def _leaves_the_network_open(options: FitOptions) -> bool:
     """Whether there is time for a pretrained network, and no flag was given that is meant for a light one."""
     light_flags = options.updates or options.prior_updates or options.train_flags
@@ -142,10 +168,14 @@ def _leaves_the_network_open(options: FitOptions) -> bool:
 def _train(out: Path, options: FitOptions, gpus: int, started: float) -> None:
     work = out / "work"
     prepared = read_prepared(work / "data")
+    if (work / ANSWERS).exists() and prepared.get("pairs"):
+        minutes, flags = options.minutes or TAUGHT_MINUTES, f"{TAUGHT_FLAGS} {options.train_flags}"
+        options = dataclasses.replace(options, minutes=minutes, train_flags=flags)
     if not (work / "plan.json").exists():
         name = "pretrained" if "pretrained" in prepared else options.preset
         name = _choose_preset(work / "data", prepared["domains"]) if name == "auto" else name
-        schedule = _schedule(PRESETS[name], prepared, options, gpus, (time.monotonic() - started) / 60)
+        spent = (time.monotonic() - started) / 60 + minutes_taken(work / ANSWERS)
+        schedule = _schedule(PRESETS[name], prepared, options, gpus, spent)
         write_json(work / "plan.json", {"format": PLAN_FORMAT, "preset": name, **dataclasses.asdict(schedule)})
     plan = read_json(work / "plan.json", PLAN_FORMAT)
     preset = PRESETS[plan["preset"]]

@@ -24,17 +24,17 @@ def sample(corpus: Corpus, domain: str) -> list[str]:
     return list(islice(lines, SAMPLE))
 
 
-def _language(corpus: Corpus) -> str:
+def language(corpus: Corpus) -> str:
     return languages.language_of([line for domain in corpus.domains for line in sample(corpus, domain)])
 
 
 def choose_models(corpus: Corpus, named: Mapping[str, str]) -> dict[str, str]:
     """The model of each role, as named or else for the language of the corpus."""
-    language = _language(corpus)
+    code = language(corpus)
     return {
-        sources.BASE: languages.base_for(language),
-        sources.EMBEDDER: languages.embedder_for(language),
-        sources.LANGUAGE_MODEL: languages.language_model_for(language),
+        sources.BASE: languages.base_for(code),
+        sources.EMBEDDER: languages.embedder_for(code),
+        sources.LANGUAGE_MODEL: languages.language_model_for(code),
         **{role: sources.locate(name) for role, name in named.items()},
     }
 
@@ -52,7 +52,7 @@ def adopt_base(corpus: Corpus, codec: Codec, named: Mapping[str, str]) -> tuple[
     model = describe(_tokenizer_for(corpus, models[sources.BASE]).backend_tokenizer.to_str(), codec.clitics)
     return dataclasses.replace(codec, tokenizer=open_tokenizer("pretrained", model)), {
         **models,
-        "language": _language(corpus),
+        "language": language(corpus),
     }
 
 

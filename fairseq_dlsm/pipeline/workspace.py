@@ -136,6 +136,8 @@ def _describe(name: str, value: Any) -> str:
         return f"{'without' if value else 'with'} --no-spelling"
     if name == "prepare" and not value:
         return "with the default tokenising"
+    if name == "describe":
+        return f"{'with other' if value else 'without'} --describe"
     if value in (None, ""):
         return f"without --{name.replace('_', '-')}"
     settings = value if name == "prepare" else {name: value}

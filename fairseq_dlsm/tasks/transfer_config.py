@@ -52,6 +52,7 @@ class TransferConfig(FairseqDataclass):
     bfloat16: bool = flag(False, "compute in bf16; training keeps its weights in fp32, and needs no loss scaling")
     fixed_validation_seed: Optional[int] = flag(None, "another seed for the latents that validation samples")
     pair_views: float = flag(30.0, "show each pair about so many times in each direction over the run; 0 ignores pairs")
+    pair_share: float = flag(0.5, "the most that those repeats may fill of the rows")
     run_updates: int = II("optimization.max_update")
     run_epochs: int = II("optimization.max_epoch")
     run_update_freq: List[int] = II("optimization.update_freq")  # noqa: UP006

@@ -25,9 +25,11 @@ def training_dataset(task: "TransferTask", split: str, shard: DataFolder) -> Dom
     text = DomainDataset(parts, shuffle=True)
     if task.cfg.pair_views < 0:
         raise UserError(f"--pair-views must be at least 0, not {task.cfg.pair_views}")
+    if not 0 <= task.cfg.pair_share <= 1:
+        raise UserError(f"--pair-share must be from 0 to 1, not {task.cfg.pair_share}")
     if not paired or not task.cfg.pair_views:
         return text
-    dataset = PairedDataset(parts, paired, task.cfg.pair_views, _planned_rows(task, text))
+    dataset = PairedDataset(parts, paired, task.cfg.pair_views, _planned_rows(task, text), task.cfg.pair_share)
     logger.info("%d pairs, in %.1f%% of the rows of a batch", dataset.paired // 2, 100 * dataset.share)
     return dataset
 

@@ -104,6 +104,16 @@ def test_a_fit_says_what_it_needs_and_ends_with_a_verdict(fitted):
     assert "negation must stay" in said
 
 
+def test_a_named_teacher_is_asked_and_its_nonsense_is_not_learned(hub, tmp_path):
+    toy_styles.write_corpus(tmp_path / "corpus", size=20)
+    flags = ["--teacher", tiny_pretrained.write_teacher(tmp_path / "teacher"), *tiny_pretrained.flags(hub)]
+    command = "dlsm fit corpus --out model --preset pretrained --updates 2 --describe formal=stiff"
+    said = run(command, flags, cwd=tmp_path, before=probes.fork_trainers).ok().err
+    assert "teacher: kept 0 of its" in said and "--describe NAME=WORDS" in said and "verdict: " in said
+    answers = json.loads((tmp_path / "model/work/teacher.json").read_text(encoding="utf-8"))["answers"]
+    assert sorted(key.split("\t")[1:] for key in answers) == [["casual", "stiff"], ["stiff", "casual"]]
+
+
 def test_the_folder_is_self_contained_and_holds_no_code(fitted):
     description = json.loads((fitted / "model.json").read_text())
     assert [source["role"] for source in description["sources"]] == ["base", "embedder", "language_model"]

@@ -1,5 +1,6 @@
 """Hugging Face models, by name or folder: what is known of one, and opening it without running any of its code."""
 
+import inspect
 import logging
 import os
 from collections.abc import Iterator
@@ -126,6 +127,11 @@ def load_model(name: str, role: str, dtype: str = "float32") -> Any:
     options = {"dtype": dtype, **NO_CODE, **({"attn_implementation": "eager"} if role == BASE else {})}
     with _opening(name, role) as transformers:
         return _from_cache_first(_loader(transformers, name, role), name, **options).eval()
+
+
+def cache_keyword(decoder: Any) -> str:
+    """The name under which a decoder takes its keys and values, which transformers changed within version 5."""
+    return "cache" if "cache" in inspect.signature(decoder.forward).parameters else "past_key_values"
 
 
 def relative_size(name: str) -> float:

@@ -1,6 +1,5 @@
 """A Hugging Face encoder-decoder as the transducer: frozen, with adapters and a vector for each domain."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -10,6 +9,7 @@ from torch.nn.functional import linear, pad
 
 from fairseq_dlsm.backbones.integers import use_int8_products
 from fairseq_dlsm.backbones.precision import with_bfloat16_products
+from fairseq_dlsm.backbones.sources import cache_keyword
 from fairseq_dlsm.hf.adapters import Adapter
 from fairseq_dlsm.latent.interfaces import Distribution, Memory, Transducer
 from fairseq_dlsm.latent.sentences import BLANK, EOS, IMPOSSIBLE, PAD, UNK, Sentences, straight_through
@@ -40,8 +40,7 @@ class PretrainedTransducer(Transducer):
         self.source_start = empty[: empty.index(tokenizer.eos_token_id)]
         first = getattr(config, "decoder_start_token_id", None)
         self.target_start = [tokenizer.eos_token_id if first is None else first, *self.source_start]
-        renamed = "cache" in inspect.signature(base.get_decoder().forward).parameters  # In later transformers.
-        self.cache_keyword = "cache" if renamed else "past_key_values"
+        self.cache_keyword = cache_keyword(base.get_decoder())
         self.head = min(shortlist or len(symbols), len(symbols))
         self.output_scale = config.d_model**-0.5 if getattr(config, "scale_decoder_outputs", False) else 1.0
         self.embedding_size = float(base.get_input_embeddings()(self.rows[:1000]).float().std())

@@ -82,8 +82,8 @@ class Teacher:
                 input_ids=pieces[None],
                 position_ids=positions[None],
                 attention_mask=self._mask(owners, seen),
-                past_key_values=cache,
                 use_cache=True,
+                **{sources.cache_keyword(self.model.base_model): cache},
             )
             last = {row: at for at, (row, _, _) in enumerate(new)}
             logits = self.model.get_output_embeddings()(output.last_hidden_state[0, list(last.values())])

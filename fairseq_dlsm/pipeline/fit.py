@@ -22,7 +22,7 @@ from fairseq_dlsm.pipeline import pretrained, running, teaching
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.export import MODEL_FORMAT, export
 from fairseq_dlsm.pipeline.prepare import PrepareOptions, prepare, training_tokens
-from fairseq_dlsm.pipeline.presets import PRESETS, Preset
+from fairseq_dlsm.pipeline.presets import PRESETS, TAUGHT, Preset
 from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
 from fairseq_dlsm.pipeline.teaching.asking import minutes_taken
 from fairseq_dlsm.pipeline.workspace import PLAN_FORMAT, claim, read_json, write_json
@@ -38,10 +38,7 @@ LEXICON_MINUTES = 1.0
 """What the schedule sets aside for inducing a lexicon."""
 FEWEST_PRETRAINED_MINUTES = 8
 BFLOAT16_GAIN = 3
-FEWEST_TAUGHT_MINUTES, TAUGHT_MINUTES = 20, 50
-"""The least and the default time of a fit with a teacher, which gets half of it."""
-TAUGHT_FLAGS = "--pair-share 0.85"
-"""Guesses made by swapping marked words teach little where no few words mark the style."""
+FEWEST_TAUGHT_MINUTES = 20
 ANSWERS = "teacher.json"
 
 
@@ -150,7 +147,7 @@ def _taught(corpus: Corpus, chosen: PrepareOptions, options: FitOptions, work: P
     unwanted = options.teacher == teaching.AUTO and (hurried or chosen.base != "auto")
     if unwanted or options.teacher == teaching.NONE:
         return corpus
-    minutes = (options.minutes or TAUGHT_MINUTES) / 2
+    minutes = (options.minutes or TAUGHT.minutes or 0) / 2
     device = "cuda" if not cpu and usable_gpus() else "cpu"
     lesson = teaching.Lesson(options.teacher, options.describe, minutes, device, work / ANSWERS)
     return teaching.with_taught_pairs(corpus, chosen, lesson)
@@ -168,17 +165,15 @@ def _leaves_the_network_open(options: FitOptions) -> bool:
 def _train(out: Path, options: FitOptions, gpus: int, started: float) -> None:
     work = out / "work"
     prepared = read_prepared(work / "data")
-    if (work / ANSWERS).exists() and prepared.get("pairs"):
-        minutes, flags = options.minutes or TAUGHT_MINUTES, f"{TAUGHT_FLAGS} {options.train_flags}"
-        options = dataclasses.replace(options, minutes=minutes, train_flags=flags)
+    presets = {**PRESETS, "pretrained": TAUGHT} if (work / ANSWERS).exists() and prepared.get("pairs") else PRESETS
     if not (work / "plan.json").exists():
         name = "pretrained" if "pretrained" in prepared else options.preset
         name = _choose_preset(work / "data", prepared["domains"]) if name == "auto" else name
         spent = (time.monotonic() - started) / 60 + minutes_taken(work / ANSWERS)
-        schedule = _schedule(PRESETS[name], prepared, options, gpus, spent)
+        schedule = _schedule(presets[name], prepared, options, gpus, spent)
         write_json(work / "plan.json", {"format": PLAN_FORMAT, "preset": name, **dataclasses.asdict(schedule)})
     plan = read_json(work / "plan.json", PLAN_FORMAT)
-    preset = PRESETS[plan["preset"]]
+    preset = presets[plan["preset"]]
     schedule = Schedule(plan["updates"], plan["prior_updates"], min(gpus, plan["gpus"]), plan["stop_minutes"])
     of_priors = f"{plan['prior_updates']} updates of the priors, " * ("priors" in preset.stages)
     logger.info(

@@ -103,6 +103,13 @@ _PRETRAINED = Preset(
     most_spoiled=0.18,
 )
 
+TAUGHT = replace(_PRETRAINED, model=f"{_PRETRAINED.model} --pair-share 0.85", minutes=50, cost=1300, start_cost=0.34)
+"""What that becomes with a teacher, which gets half of the time.
+
+Guesses made by swapping marked words teach little where no few words mark the style, so most rows are pairs. Those
+need no latents, which makes an update of the ELBO cheaper.
+"""
+
 
 def _paper(task: str, kl_weight: float, anneal_epochs: int, pool: int, batch: int, noise: str = "") -> Preset:
     """The authors' settings. They train until validation stops improving; here that is 10 epochs past annealing."""

@@ -11,11 +11,9 @@ from fairseq_dlsm.data.vocabulary import FIRST_RARE, hide_rare
 from fairseq_dlsm.generation.batching import in_batches, pad_rows
 from fairseq_dlsm.generation.search import Constrained, pruned_search
 from fairseq_dlsm.generation.sharing import Shared, forced_scores
-from fairseq_dlsm.hf.contrast import Contrasted
 from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.steering import PULL, Biased
-from fairseq_dlsm.latent.interfaces import Stepper
 from fairseq_dlsm.latent.sentences import EOS, IMPOSSIBLE, PAD, UNK, Sentences
 from fairseq_dlsm.rewriting.options import Search
 
@@ -36,12 +34,6 @@ class Query(NamedTuple):
     pull: float = PULL
     faithful: bool = True
     """Whether it holds all that the sentence says."""
-    contrast: float = 0.0
-    """Above 0, the power of `hf/contrast.py`, which then steers in place of the marked words."""
-
-    def at_home(self) -> "Query":
-        """The same, with the source's domain as the target."""
-        return self._replace(domains=(self.domains[0], self.domains[0]))
 
 
 class Searcher:
@@ -49,15 +41,15 @@ class Searcher:
         self.network, self.parts = network, parts
 
     def __call__(self, queries: Sequence[Query], search: Search) -> list[Outputs]:
-        """Each query's outputs, best first. Those without contrast have the network's own log-probabilities."""
+        """Each query's outputs, best first, with the network's own log-probabilities of them."""
         wide = max(search.beam, search.count)
         narrow = wide if search.count > 1 or search.avoid else math.ceil(wide / NARROWING)
-        kinds = [(wide if query.faithful else narrow, bool(query.contrast)) for query in queries]
+        beams = [wide if query.faithful else narrow for query in queries]
         answers = {
-            kind: iter(self._in_batches(search, kind[0], [q for q, k in zip(queries, kinds, strict=True) if k == kind]))
-            for kind in set(kinds)
+            beam: iter(self._in_batches(search, beam, [q for q, b in zip(queries, beams, strict=True) if b == beam]))
+            for beam in set(beams)
         }
-        return [next(answers[kind]) for kind in kinds]
+        return [next(answers[beam]) for beam in beams]
 
     def _in_batches(self, search: Search, beam: int, queries: list[Query]) -> list[Outputs]:
         sizes = [min(beam, 3 * search.count) * len(query.ids) for query in queries]  # Pruning leaves few of a beam.
@@ -90,15 +82,9 @@ class Searcher:
         device = self.network.rows.device
         tokens = hide_rare(pad_rows([query.ids for query in queries], device))
         bonus = 2 * search.strength * self.parts.steering.bonus([q.domains for q in queries], [q.pull for q in queries])
-        if queries[0].contrast:
-            both = self._start([*queries, *map(Query.at_home, queries)], [()] * 2 * len(queries))
-            network: Stepper = Contrasted(both, torch.tensor([query.contrast for query in queries], device=device))
-            bonus.zero_()
-        else:
-            network = self._start(queries, [()] * len(queries))
         for row, query in enumerate(queries):
             bonus[row, [piece for piece in query.banned if UNK < piece < FIRST_RARE]] = IMPOSSIBLE
-        stepper = Biased(network, bonus.to(device))
+        stepper = Biased(self._start(queries, [()] * len(queries)), bonus.to(device))
         window = -IMPOSSIBLE / 4 if search.count > 1 else WINDOW
         limits = (1.3 * (tokens != PAD).sum(1)).long() + 5
         found = pruned_search(Constrained(stepper, (tokens == UNK).sum(1)), limits, beam, window)

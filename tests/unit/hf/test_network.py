@@ -1,14 +1,11 @@
 """The wrapped network against the base's own forward pass, and its stepper against its teacher forcing."""
 
-import math
-
 import pytest
 import tiny_pretrained
 import torch
 from tiny_networks import sentences
 
 from fairseq_dlsm.backbones import integers
-from fairseq_dlsm.hf.contrast import MOST_ODDS, PLAUSIBLE, Contrasted
 from fairseq_dlsm.hf.language_model import LanguageModel
 from fairseq_dlsm.hf.masked_model import STRIDE, MaskedLanguageModel
 from fairseq_dlsm.hf.network import PretrainedTransducer
@@ -133,24 +130,3 @@ def test_in_int8_a_network_predicts_nearly_the_same(family, monkeypatch):
     network.use_int8(Sentences.of(torch.arange(10, 70).view(2, -1), DOMAINS))
     distances = (predictions(network).log_probs.exp() - before.exp()).abs().sum(1)
     assert 0 < distances.max() < 0.1
-
-
-@pytest.mark.parametrize("family", tiny_pretrained.FAMILIES)
-@torch.no_grad()
-def test_a_contrast_multiplies_the_plausible_pieces_by_a_power_of_their_odds(family):
-    network, powers = build(family), torch.tensor([0.5, 2.0])
-    memory = network.encode(Sentences.of(SOURCE, DOMAINS))
-    targets = [Sentences.of(TARGET, domains) for domains in (1 - DOMAINS, DOMAINS)]
-    wanted, unwanted = (target.unpack(network.predict(memory, target).log_probs).double().exp() for target in targets)
-    plausible = wanted > wanted.amax(2, keepdim=True) * math.exp(-PLAUSIBLE)
-    odds = (wanted / unwanted).clamp(math.exp(-MOST_ODDS), math.exp(MOST_ODDS))
-    expected = torch.where(plausible, wanted * odds ** powers[:, None, None], 0)
-    twice = network.encode(Sentences.of(SOURCE.repeat(2, 1), DOMAINS.repeat(2)))
-    stepper = Contrasted(network.start(twice, torch.cat([1 - DOMAINS, DOMAINS])), powers)
-    rows, word = torch.arange(2), None
-    for step, order in enumerate(torch.tensor(order) for order in ([1, 0, 0], [0, 2, 1], [2])):
-        shares = expected[rows, step] / expected[rows, step].sum(1, keepdim=True)
-        torch.testing.assert_close(stepper.step(word).log_probs.exp(), shares.float(), atol=1e-4, rtol=1e-3)
-        stepper.select(order)
-        rows = rows[order]
-        word = TARGET[rows, step]

@@ -124,7 +124,7 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
             "vocabulary": len(dictionary),
             "pairs": pairs,
             "codec": codec.to_state(),
-            **({"pretrained": {**models, "pairs": pairs}} if models else {}),
+            **({"pretrained": models} if models else {}),
         }
         (folder / DESCRIPTION).write_text(json.dumps(PREPARED.stamp(summary), indent=1) + "\n", encoding="utf-8")
 

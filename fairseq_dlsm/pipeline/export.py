@@ -58,6 +58,7 @@ def export(commands: Commands, checkpoints: Path, out: Path, negation: str = "au
     write_checkpoint({**checkpoint, "task_state": state.to_checkpoint()}, out / "model.pt")
     records = read_records(checkpoints / LOG)
     write_text(out / "training.jsonl", "".join(f"{json.dumps(record)}\n" for record in records))
+    warnings = verdict.warnings(best, state.domains, paired=bool(commands.prepared["pairs"]))
     description = {
         "kind": "pretrained" if copied else "light",
         "sources": copied,
@@ -66,7 +67,7 @@ def export(commands: Commands, checkpoints: Path, out: Path, negation: str = "au
         **rewriter.settings(),
         "strengths": [attempt.trial()._asdict() for attempt in attempts],
         "verdict": verdict.summary(best, state.domains),
-        "warnings": [*verdict.warnings(best, state.domains), *_stopped_early(records, commands)],
+        "warnings": [*warnings, *_stopped_early(records, commands)],
     }
     write_description(out, description)
 

@@ -107,8 +107,8 @@ def best_of(attempts: Sequence[Attempt]) -> Attempt:
     return max(attempts, key=lambda attempt: attempt.worth + 0.05 * (attempt.strength == 0.5))
 
 
-def warnings(best: Attempt, domains: Sequence[str]) -> Iterator[str]:
-    """What the user must hear about the model and the corpus."""
+def warnings(best: Attempt, domains: Sequence[str], paired: bool = False) -> Iterator[str]:
+    """What the user must hear about the model and the corpus. A `paired` one can show a style that no word marks."""
     trial, profile = best.trial(), best.profile
     yield from collapse_warnings(trial)
     if profile.translates:
@@ -116,7 +116,7 @@ def warnings(best: Attempt, domains: Sequence[str]) -> Iterator[str]:
     if 65 <= trial.unchanged < 85:
         yield (
             f"the model mostly copies: {trial.unchanged:.0f}% of held-out sentences come back unchanged; "
-            "a few --pairs help most, and a lower --min-confidence lets doubtful rewrites through"
+            "--pairs of your own help most, and a lower --min-confidence lets doubtful rewrites through"
         )
     added = Counter(phrase for outcome in best.changes for phrase in _added_phrases(outcome, profile))
     if added and (flood := added.most_common(1)[0])[1] >= max(5, FLOOD * len(best.outcomes)):
@@ -127,7 +127,7 @@ def warnings(best: Attempt, domains: Sequence[str]) -> Iterator[str]:
             f"the domains can hardly be told apart: their words place {right} of {len(best.outcomes)} held-out "
             "sentences; check the labels, or give text that shows the difference more clearly"
         )
-    elif not any(map(any, profile.styled)) or _named_apart(profile):
+    elif not (paired or any(map(any, profile.styled))) or _named_apart(profile):
         yield (
             f"{' and '.join(domains)} seem to differ in subject more than in style, and a rewrite keeps its subject; "
             "give text on like subjects, or a few --pairs"

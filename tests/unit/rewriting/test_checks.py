@@ -121,6 +121,14 @@ def test_a_fit_warns(propose, options, warning):
     assert any(warning in text for text in verdict.warnings(tried(propose, 0.9, **options), ["old", "new"]))
 
 
+def test_a_fit_with_pairs_is_not_told_that_its_domains_differ_in_subject():
+    often, seldom = "the river runs by a hill", "we like the music in town"
+    known = profile([often] * 600 + [seldom] * 100, [often] * 100 + [seldom] * 600)
+    found = tried(str, 0.9, [often] * 30, known)
+    assert any("differ in subject" in text for text in verdict.warnings(found, ["old", "new"]))
+    assert not any("differ in subject" in text for text in verdict.warnings(found, ["old", "new"], paired=True))
+
+
 def test_a_direction_that_is_left_alone_does_not_hide_the_harm_in_the_other():
     sources = [Source(("thou", "art"), 0, 1)] * verdict.ENOUGH + [Source(("12345",), 1, 0)] * verdict.ENOUGH
     found = verdict.attempt(rewriter(lambda _: "you are", 0.7), sources, 0.5, PRESETS["light"])

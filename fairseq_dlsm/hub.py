@@ -164,7 +164,7 @@ def fit(
     encoding: str | None = None,
     pairs: AnyPairs | None = None,
     negation: str = "auto",
-    teacher: str | os.PathLike[str] = "auto",
+    teacher: str | os.PathLike[str] | None = "auto",
     describe: dict[str, str] | None = None,
     **prepare: Any,
 ) -> Model:
@@ -179,7 +179,7 @@ def fit(
     from fairseq_dlsm.pipeline import fit as fitting  # It brings fairseq, which a model can rewrite without.
 
     training = (minutes, updates, prior_updates, spelling, seed, train_flags)
-    options = fitting.FitOptions(preset, *training, prepare, negation, str(teacher), describe or {})
+    options = fitting.FitOptions(preset, *training, prepare, negation, str(teacher or "none"), describe or {})
     if isinstance(corpus, str | os.PathLike):
         corpus = Corpus.open(corpus, text_column=text_column, label_column=label_column, encoding=encoding)
     elif (text_column, label_column, None if pairs is not None else encoding) != (None, None, None):

@@ -112,6 +112,17 @@ def fork_trainers(disturb: Any = None) -> None:
     )
 
 
+def teach_well() -> None:
+    """Twelve pairs come of a teacher's answers, whatever they are."""
+    import toy_styles
+
+    from fairseq_dlsm.pipeline import teaching
+
+    fork_trainers()
+    pairs = zip(*(toy_styles.sentences(style, 12) for style in ("formal", "casual")), strict=True)
+    teaching.sift = lambda *_: [{"formal": formal, "casual": casual} for formal, casual in pairs]
+
+
 def kill_fit_at(update: int) -> None:
     """`dlsm fit` itself is killed, once its model has had so many updates."""
     fork_trainers(functools.partial(_die_at, update, os.getpid()))

@@ -1,12 +1,12 @@
 """A language model that follows instructions, asked to rewrite sentences in a style that is described in words."""
 
 import copy
-import functools
 from collections.abc import Sequence
 from os.path import commonprefix
 from typing import Any
 
 import torch
+from jinja2 import TemplateError
 from torch import Tensor
 
 from fairseq_dlsm.backbones import sources
@@ -28,6 +28,7 @@ EXAMPLES = (
     (("We walked home when it got dark.", "plain", "poetic"), "As darkness fell, we wandered homeward."),
 )
 """They are the same for every corpus. Without any, a small model mostly copies its sentence or answers it."""
+KEPT_STARTS = 4
 SHARED = -1
 """The owner of the pieces that all requests start with."""
 
@@ -35,7 +36,7 @@ SHARED = -1
 class Teacher:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.model, self.tokenizer = model, tokenizer
-        self._cache_of = functools.lru_cache(4)(self._read)
+        self._caches: dict[tuple[int, ...], Any] = {}
 
     @classmethod
     def open(cls, name: str, device: str) -> "Teacher":
@@ -61,7 +62,11 @@ class Teacher:
         for question, answer in EXAMPLES:
             chat += [_asking(*question), {"role": "assistant", "content": answer}]
         chat.append(_asking(sentence, source, target))
-        return list(self.tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"])
+        try:
+            request = self.tokenizer.apply_chat_template(chat, add_generation_prompt=True)
+        except TemplateError:  # Some families have no system role.
+            request = self.tokenizer.apply_chat_template(chat[1:], add_generation_prompt=True)
+        return list(request["input_ids"])
 
     @torch.no_grad()
     def continuations(self, requests: Sequence[list[int]], limits: Sequence[int]) -> list[list[int]]:
@@ -98,8 +103,16 @@ class Teacher:
                     new.append((row, len(requests[row]) + len(answers[row]) - 1, piece))
         return answers
 
-    def _read(self, pieces: tuple[int, ...]) -> Any:
-        return self.model.base_model(torch.tensor([pieces], device=self.model.device), use_cache=True).past_key_values
+    def _cache_of(self, pieces: tuple[int, ...]) -> Any:
+        """It keeps every key, also for a model with a sliding window, since the row is far longer than any request."""
+        from transformers import DynamicCache
+
+        if (cache := self._caches.pop(pieces, None)) is None:
+            cache, network = DynamicCache(), self.model.base_model
+            ids = torch.tensor([pieces], device=self.model.device)
+            network(ids, use_cache=True, **{sources.cache_keyword(network): cache})
+        self._caches = dict([*self._caches.items(), (pieces, cache)][-KEPT_STARTS:])
+        return cache
 
     def _mask(self, owners: Tensor, seen: Tensor) -> Tensor:
         visible = ((seen == owners[:, None]) | (seen == SHARED)).tril(len(seen) - len(owners))

@@ -21,11 +21,11 @@ from fairseq_dlsm.latent.substitution import MOST_DOMAINS
 from fairseq_dlsm.pipeline import pretrained, running, teaching
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.export import MODEL_FORMAT, export
-from fairseq_dlsm.pipeline.prepare import PrepareOptions, prepare, training_tokens
+from fairseq_dlsm.pipeline.prepare import PrepareOptions, check_inputs, prepare, training_tokens
 from fairseq_dlsm.pipeline.presets import PRESETS, TAUGHT, Preset
 from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
 from fairseq_dlsm.pipeline.teaching.asking import minutes_taken
-from fairseq_dlsm.pipeline.workspace import PLAN_FORMAT, claim, read_json, write_json
+from fairseq_dlsm.pipeline.workspace import ANSWERS_FILE, PLAN_FORMAT, claim, read_json, write_json
 from fairseq_dlsm.rewriting.negation import NEGATIONS
 from fairseq_dlsm.text.corpus import Corpus
 from fairseq_dlsm.training.devices import usable_gpus
@@ -39,7 +39,6 @@ LEXICON_MINUTES = 1.0
 FEWEST_PRETRAINED_MINUTES = 8
 BFLOAT16_GAIN = 3
 FEWEST_TAUGHT_MINUTES = 20
-ANSWERS = "teacher.json"
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,11 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
             if not (out / "model.json").exists():
                 if not (work / "data").exists():
                     chosen = _prepare_options(corpus, options)
-                    prepare(_taught(corpus, chosen, options, work, cpu), work / "data", chosen)
+                    check_inputs(corpus, chosen)
+                    taught = _taught(corpus, chosen, options, work, cpu)
+                    if options.describe and not (work / ANSWERS_FILE).exists():
+                        logger.warning("warning: --describe is ignored, since this fit has no teacher; see --teacher")
+                    prepare(taught, work / "data", chosen)
                     started = time.monotonic() if "pretrained" in read_prepared(work / "data") else started
                 _train(out, options, 0 if cpu else usable_gpus(), started)
             description = read_json(out / "model.json", MODEL_FORMAT, ("domains", "warnings"))
@@ -149,7 +152,7 @@ def _taught(corpus: Corpus, chosen: PrepareOptions, options: FitOptions, work: P
         return corpus
     minutes = (options.minutes or TAUGHT.minutes or 0) / 2
     device = "cuda" if not cpu and usable_gpus() else "cpu"
-    lesson = teaching.Lesson(options.teacher, options.describe, minutes, device, work / ANSWERS)
+    lesson = teaching.Lesson(options.teacher, options.describe, minutes, device, work / ANSWERS_FILE, options.negation)
     return teaching.with_taught_pairs(corpus, chosen, lesson)
 
 
@@ -165,11 +168,14 @@ def _leaves_the_network_open(options: FitOptions) -> bool:
 def _train(out: Path, options: FitOptions, gpus: int, started: float) -> None:
     work = out / "work"
     prepared = read_prepared(work / "data")
-    presets = {**PRESETS, "pretrained": TAUGHT} if (work / ANSWERS).exists() and prepared.get("pairs") else PRESETS
+    presets = dict(PRESETS)
+    if (work / ANSWERS_FILE).exists():  # A teacher that wrote no pair has still had its half of the time.
+        untaught = dataclasses.replace(PRESETS["pretrained"], minutes=TAUGHT.minutes)
+        presets["pretrained"] = TAUGHT if prepared["pairs"] else untaught
     if not (work / "plan.json").exists():
         name = "pretrained" if "pretrained" in prepared else options.preset
         name = _choose_preset(work / "data", prepared["domains"]) if name == "auto" else name
-        spent = (time.monotonic() - started) / 60 + minutes_taken(work / ANSWERS)
+        spent = (time.monotonic() - started) / 60 + minutes_taken(work / ANSWERS_FILE)
         schedule = _schedule(presets[name], prepared, options, gpus, spent)
         write_json(work / "plan.json", {"format": PLAN_FORMAT, "preset": name, **dataclasses.asdict(schedule)})
     plan = read_json(work / "plan.json", PLAN_FORMAT)

@@ -97,7 +97,7 @@ class PrepareOptions:
 
 def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
     """Write the folder `out`, whole or not at all. An earlier result there is replaced; anything else is refused."""
-    _check_inputs(corpus, options)
+    check_inputs(corpus, options)
     with whole_folder(Path(out), _check_replaceable) as folder:
         given = _copy_dictionary(Path(options.dictionary), folder) if options.dictionary else None
         codec = learn_codec(
@@ -134,7 +134,8 @@ def training_tokens(folder: Path, domain: str) -> Iterator[list[str]]:
     return read_rows(folder / domain / "train.tok")
 
 
-def _check_inputs(corpus: Corpus, options: PrepareOptions) -> None:
+def check_inputs(corpus: Corpus, options: PrepareOptions) -> None:
+    """Refuse what cannot be prepared, before any work is spent on it."""
     if len(corpus.domains) < 2:
         raise UserError(f"{corpus.origin} has only the domain {corpus.domains[0]}; give text of at least two")
     for domain in corpus.domains:

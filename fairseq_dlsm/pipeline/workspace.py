@@ -24,6 +24,7 @@ REQUEST = Format()
 PLAN = Format()
 """work/plan.json."""
 PLAN_FORMAT = PLAN.version
+ANSWERS_FILE = "teacher.json"
 _REMEDY = "copy the folder again, or fit into a new one"
 
 
@@ -119,7 +120,7 @@ def _as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
 def _discard(out: Path) -> None:
     """Remove what an earlier request made before its first checkpoint. A kill here leaves no half of a stage."""
     work = out / "work"
-    for file in (work / "plan.json", out / "lexicon.json"):
+    for file in (work / "plan.json", work / ANSWERS_FILE, out / "lexicon.json"):
         file.unlink(missing_ok=True)
     for folder in (work / "discarded", work / "priors", work / "data"):
         if folder.exists():

@@ -7,6 +7,7 @@ import itertools
 import json
 import logging
 import os
+import random
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -134,6 +135,19 @@ class Corpus:
             for source, target in itertools.product(domains, domains):
                 name = source if source == target else f"{source}-{target}.ref0"
                 corpus._sources[split, name] = [pair.get(target, "") for pair in found[split] if source in pair]
+        return corpus
+
+    def with_valid(self, most: int, seed: int) -> "Corpus":
+        """This corpus, with a tenth of the unpaired lines, at `most`, moved to valid in each domain that has none."""
+        corpus = copy.copy(self)
+        corpus._sources = dict(self._sources)
+        for domain in (domain for domain in self.domains if not self.has("valid", domain)):
+            lines = list(self._read(self._sources["train", domain]))
+            paired = {"", *(pair.get(domain, "") for pair in self.pairs)}
+            free = list(dict.fromkeys(line for line in lines if line.strip() not in paired))
+            if held := dict.fromkeys(random.Random(f"{seed} {domain}").sample(free, min(most, len(free) // 10))):
+                corpus._sources["valid", domain] = list(held)
+                corpus._sources["train", domain] = ["" if line in held else line for line in lines]
         return corpus
 
     @cached_property

@@ -114,6 +114,15 @@ def test_a_named_teacher_is_asked_and_its_nonsense_is_not_learned(hub, tmp_path)
     assert sorted(key.split("\t")[1:] for key in answers) == [["casual", "stiff"], ["stiff", "casual"]]
 
 
+def test_a_teacher_s_pairs_fill_most_rows_of_a_fit(hub, tmp_path):
+    toy_styles.write_corpus(tmp_path / "corpus", size=20)
+    flags = ["--teacher", tiny_pretrained.write_teacher(tmp_path / "teacher"), *tiny_pretrained.flags(hub)]
+    command = "dlsm fit corpus --out model --preset pretrained --updates 2"
+    said = run(command, flags, cwd=tmp_path, before=probes.teach_well).ok().err
+    assert "teacher: kept 12 of its" in said and "differ in subject" not in said
+    assert read(tmp_path / "model/work/checkpoints")["cfg"]["task"]["pair_share"] == 0.85
+
+
 def test_the_folder_is_self_contained_and_holds_no_code(fitted):
     description = json.loads((fitted / "model.json").read_text())
     assert [source["role"] for source in description["sources"]] == ["base", "embedder", "language_model"]

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairseq_dlsm.backbones import languages, sources
@@ -12,6 +12,7 @@ from fairseq_dlsm.pipeline import pretrained
 from fairseq_dlsm.pipeline.prepare import PrepareOptions
 from fairseq_dlsm.pipeline.teaching.asking import Classroom
 from fairseq_dlsm.pipeline.teaching.sifting import sift
+from fairseq_dlsm.pipeline.tokenizing import MAX_HELD_OUT
 from fairseq_dlsm.text.corpus import Corpus
 from fairseq_dlsm.text.learning import learn_codec
 
@@ -30,12 +31,13 @@ class Lesson:
     minutes: float
     device: str
     answers: Path
+    negation: str = "auto"
 
 
 def with_taught_pairs(corpus: Corpus, options: PrepareOptions, lesson: Lesson) -> Corpus:
     """The corpus with the teacher's pairs, if it gets a teacher."""
     codec = learn_codec(corpus, tokenize=options.tokenize, max_tokens=options.max_tokens)
-    room = Classroom(corpus, codec, lesson.descriptions, options.seed)
+    room = Classroom(corpus, codec, lesson.descriptions, options.seed, lesson.negation)
     if lesson.teacher != AUTO:
         return _taught(room, sources.locate(lesson.teacher), options, lesson)
     if not _needs_teacher(room):
@@ -61,6 +63,8 @@ def _needs_teacher(room: Classroom) -> bool:
 
 
 def _taught(room: Classroom, teacher: str, options: PrepareOptions, lesson: Lesson) -> Corpus:
+    """Valid text is held out first, so that the fit is not judged on sentences that the teacher read or wrote."""
+    room = replace(room, corpus=room.corpus.with_valid(MAX_HELD_OUT, options.seed))
     logger.info("teacher, for up to %.0f minutes: %s", lesson.minutes, sources.announce(teacher))
     answers = room.ask(teacher, lesson.device, lesson.answers, lesson.minutes)
     name = pretrained.choose_models(room.corpus, options.named_models)[sources.EMBEDDER]

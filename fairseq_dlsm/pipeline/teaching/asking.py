@@ -4,7 +4,7 @@ import logging
 import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import islice, permutations
 from operator import itemgetter
@@ -44,6 +44,7 @@ class Classroom:
     descriptions: Mapping[str, str]
     """Words for the style of a domain, where its name will not do."""
     seed: int
+    negation: str = "auto"
 
     @cached_property
     def sentences(self) -> list[dict[Words, str]]:
@@ -60,7 +61,7 @@ class Classroom:
 
     @cached_property
     def profile(self) -> Profile:
-        return Profile.learn(self.sentences)
+        return replace(Profile.learn(self.sentences), negation_setting=self.negation)
 
     def ask(self, name: str, device: str, file: Path, minutes: float) -> list[Answer]:
         """The answers that the teacher `name` has time for.
@@ -77,8 +78,8 @@ class Classroom:
             if new := [text for text in texts if text not in table]:
                 if seconds >= 60 * minutes:
                     break
-                started = time.monotonic()
                 answer = teacher(name, device)
+                started = time.monotonic()
                 keep_memory()
                 table.update(zip(new, answer(new, *styles), strict=True))
                 seconds += time.monotonic() - started

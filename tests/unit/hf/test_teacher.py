@@ -3,6 +3,7 @@
 import pytest
 import tiny_pretrained
 import torch
+import transformers
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.hf.teacher import Teacher
@@ -37,6 +38,23 @@ def test_requests_in_one_row_get_the_answers_that_they_get_alone(teacher):
     assert teacher.continuations(requests, limits) == expected
     assert teacher.continuations(requests[::-1], limits) == expected[::-1]  # From the cache of their common start.
     assert teacher.continuations(requests[:1], limits) == expected[:1]
+
+
+def test_a_sliding_window_that_is_shorter_than_the_row_changes_nothing(teacher):
+    settings = {name: value for name, value in teacher.model.config.to_dict().items() if name != "model_type"}
+    model = transformers.MistralForCausalLM(transformers.MistralConfig(**settings, sliding_window=32)).eval()
+    model.load_state_dict(teacher.model.state_dict())
+    requests = [[7, 8, 9, *range(20 * row + 5, 21 * row + 6)] for row in range(12)]
+    expected = teacher.continuations(requests, [15] * 12)
+    assert any(expected) and Teacher(model, teacher.tokenizer).continuations(requests, [15] * 12) == expected
+
+
+def test_a_template_without_a_system_role_gets_the_rest_of_the_chat(tmp_path):
+    template = tiny_pretrained.write_teacher(tmp_path) / "chat_template.jinja"
+    refusal = "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}"
+    template.write_text(refusal + template.read_text())
+    strict = Teacher.open(str(tmp_path), "cpu")
+    assert "Rewrite this rude" in strict.tokenizer.decode(strict._request("We walked.", "a", "b"))[:30]
 
 
 def test_a_model_without_a_chat_template_is_refused(hub):

@@ -7,10 +7,11 @@ import torch
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline import teaching
-from fairseq_dlsm.pipeline.fit import FitOptions
+from fairseq_dlsm.pipeline.fit import FitOptions, fit
 from fairseq_dlsm.pipeline.prepare import PrepareOptions
 from fairseq_dlsm.pipeline.teaching import asking
 from fairseq_dlsm.pipeline.teaching.sifting import sift
+from fairseq_dlsm.pipeline.workspace import ANSWERS_FILE, claim, write_json
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.text.corpus import Corpus
 from fairseq_dlsm.text.learning import learn_codec
@@ -92,6 +93,43 @@ def test_auto_asks_no_teacher_where_words_mark_the_style_and_goes_on_where_none_
     assert teaching.with_taught_pairs(marked, PrepareOptions(), lesson) is marked and "teacher" not in caplog.text
     assert teaching.with_taught_pairs(unmarked, PrepareOptions(), lesson) is unmarked
     assert "going on without a teacher" in caplog.text
+
+
+def test_the_teacher_neither_reads_nor_writes_valid_text(asked, monkeypatch, tmp_path):
+    monkeypatch.setattr(teaching, "Embedder", lambda *_: Embedder())
+    for name in ("load_model", "load_tokenizer", "locate"):
+        monkeypatch.setattr(teaching.sources, name, lambda name, *_: name)
+    lesson = teaching.Lesson("t", {}, 1, "cpu", tmp_path / "teacher.json")
+    corpus = corpus_of("We {0} {1} of the apples. They {0} {1} of the pears.")
+    taught = teaching.with_taught_pairs(corpus, PrepareOptions(base="auto"), lesson)
+    valid = " ".join(line for domain in "ab" for line in taught.lines("valid", domain))
+    assert valid.count(".") == 16 and len(taught.pairs) == 72 and not corpus.has("valid", "a")
+    assert not any(text in valid for *_, texts in asked for text in texts)
+
+
+def test_the_fit_s_negation_decides_which_answers_pass():
+    corpus = corpus_of("we {} {} apples for the shop .")
+    source = Source(("we", "purchased", "7", "apples", "."), 0, 1)
+    rooms = [asking.Classroom(corpus, learn_codec(corpus), {}, 1, negation) for negation in ("keep", "free")]
+    assert [room.profile.negation for room in rooms] == ["keep", "free"]
+    assert not list(sift(rooms[0], [(source, "We never bought 7 apples.")], Embedder()))
+
+
+def test_a_corpus_that_cannot_be_fitted_is_refused_before_the_teacher_starts(asked, hub, tmp_path):
+    corpus = Corpus.from_texts({"a": ["We bought some of the apples."] * 20})
+    models = {"base": str(hub / "bart"), "embedder": str(hub / "bert"), "sentence_prior": str(hub / "llama")}
+    options = FitOptions("pretrained", teacher=str(hub / "llama"), prepare=models)
+    with pytest.raises(UserError, match="only the domain a"):
+        fit(corpus, tmp_path, options, cpu=True)
+    assert not asked
+
+
+def test_another_command_starts_without_the_answers_and_minutes_of_the_last(tmp_path):
+    with claim(tmp_path, {"minutes": 50}, {}) as work:
+        write_json(work / ANSWERS_FILE, asking.ANSWERS.stamp({"seconds": 600, "answers": {}}))
+    for minutes, taken in ((50, 10), (20, 0)):
+        with claim(tmp_path, {"minutes": minutes}, {}) as work:
+            assert asking.minutes_taken(work / ANSWERS_FILE) == taken
 
 
 def test_wrong_flags_are_refused():

@@ -19,7 +19,7 @@ from fairseq_dlsm.tasks.transfer_data import training_dataset
 from fairseq_dlsm.text.corpus import Corpus
 
 RUN = {"run_updates": 100, "run_epochs": 0, "run_update_freq": [1], "run_workers": 1}
-RUN |= {"run_batch_size": 16, "run_max_tokens": None, "pair_views": 30}
+RUN |= {"run_batch_size": 16, "run_max_tokens": None, "pair_views": 30, "pair_share": 0.5}
 
 
 def pairs(count):
@@ -110,3 +110,10 @@ def test_ten_pairs_in_a_large_corpus_are_seen_about_thirty_times(planned, views)
     seen = Counter(indices[indices >= 20_000].tolist())
     assert len(indices) == 20_000 and len(seen) == 20 and max(seen.values()) - min(seen.values()) <= 1
     assert np.mean(list(seen.values())) * (planned or 200_000) / 20_000 == pytest.approx(views, rel=0.05)
+
+
+@pytest.mark.parametrize("most", [0.2, 0.85])
+def test_repeats_of_the_pairs_fill_no_more_than_their_share(most):
+    row = torch.tensor([4, EOS])
+    data = PairedDataset([Part(0, [row] * 1000)], [Part(0, [row] * 20, [row] * 20, 1)], 30, 100, most)
+    assert (data.ordered_indices() >= 1000).mean() == pytest.approx(most)

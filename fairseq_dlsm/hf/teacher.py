@@ -1,6 +1,7 @@
 """A language model that follows instructions, asked to rewrite sentences in a style that is described in words."""
 
 import copy
+import functools
 from collections.abc import Sequence
 from os.path import commonprefix
 from typing import Any
@@ -28,7 +29,6 @@ EXAMPLES = (
     (("We walked home when it got dark.", "plain", "poetic"), "As darkness fell, we wandered homeward."),
 )
 """They are the same for every corpus. Without any, a small model mostly copies its sentence or answers it."""
-KEPT_STARTS = 4
 SHARED = -1
 """The owner of the pieces that all requests start with."""
 
@@ -36,7 +36,8 @@ SHARED = -1
 class Teacher:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.model, self.tokenizer = model, tokenizer
-        self._caches: dict[tuple[int, ...], Any] = {}
+        # A bound method here would form a cycle, and keep the model in memory into the training.
+        self._cache_of = functools.lru_cache(4)(functools.partial(_read, model.base_model))
 
     @classmethod
     def open(cls, name: str, device: str) -> "Teacher":
@@ -103,20 +104,18 @@ class Teacher:
                     new.append((row, len(requests[row]) + len(answers[row]) - 1, piece))
         return answers
 
-    def _cache_of(self, pieces: tuple[int, ...]) -> Any:
-        """It keeps every key, also for a model with a sliding window, since the row is far longer than any request."""
-        from transformers import DynamicCache
-
-        if (cache := self._caches.pop(pieces, None)) is None:
-            cache, network = DynamicCache(), self.model.base_model
-            ids = torch.tensor([pieces], device=self.model.device)
-            network(ids, use_cache=True, **{sources.cache_keyword(network): cache})
-        self._caches = dict([*self._caches.items(), (pieces, cache)][-KEPT_STARTS:])
-        return cache
-
     def _mask(self, owners: Tensor, seen: Tensor) -> Tensor:
         visible = ((seen == owners[:, None]) | (seen == SHARED)).tril(len(seen) - len(owners))
         return (~visible)[None, None].to(self.model.dtype) * torch.finfo(self.model.dtype).min
+
+
+def _read(network: Any, pieces: tuple[int, ...]) -> Any:
+    """A cache that keeps every key, also under a sliding window, since the row is far longer than any request."""
+    from transformers import DynamicCache
+
+    cache = DynamicCache()
+    network(torch.tensor([pieces], device=network.device), use_cache=True, **{sources.cache_keyword(network): cache})
+    return cache
 
 
 def _asking(sentence: str, source: str, target: str) -> dict[str, str]:

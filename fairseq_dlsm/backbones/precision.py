@@ -21,10 +21,24 @@ def has_bfloat16(device: torch.device | str) -> bool:
 
 
 def with_bfloat16_products(network: Module, wanted: bool = True) -> Module:
-    """The frozen `network`, with the weights of its linear layers rounded if that is `wanted`."""
-    for layer in network.modules():
-        if wanted and type(layer) is nn.Linear:
-            layer.__class__ = _Linear
-            for name, parameter in list(layer.named_parameters()):
-                setattr(layer, name, nn.Parameter(parameter.detach().bfloat16(), requires_grad=False))
+    """The frozen `network`, with the weights of its linear layers rounded if that is `wanted`.
+
+    A table of embeddings that is also the output layer stays one with it.
+    """
+    linear = [layer for layer in network.modules() if wanted and type(layer) is nn.Linear]
+    weights = {id(layer.weight) for layer in linear}
+    for layer in linear:
+        layer.__class__ = _Linear
+        for parameter in layer.parameters():
+            parameter.requires_grad_(False).data = parameter.data.bfloat16()
+    for table in network.modules():
+        if isinstance(table, nn.Embedding) and id(table.weight) in weights:
+            table.register_forward_hook(lambda _table, _inputs, rows: rows.float())
     return network
+
+
+def release_file(network: nn.Module) -> None:
+    """Copy the weights that rounding has left in fp32. While one is mapped from the file, all of it stays in memory."""
+    for tensor in (*network.parameters(), *network.buffers()):
+        if tensor.dtype == torch.float32:
+            tensor.data = tensor.data.clone()

@@ -144,9 +144,10 @@ def relative_size(name: str) -> float:
 def store(name: str, role: str, folder: Path) -> dict[str, Any]:
     """Copy a model into its subfolder of `folder` as safetensors, and say where it came from."""
     with _opening(name, role) as transformers:
-        revision = getattr(_from_cache_first(transformers.AutoConfig, name), "_commit_hash", None)
         model = _from_cache_first(_loader(transformers, name, role), name, dtype="auto", **NO_CODE)
+        snapshot = Path(transformers.utils.cached_file(name, "config.json", local_files_only=True)).parent
     model.save_pretrained(folder / role)
     load_tokenizer(name, role).save_pretrained(folder / role)
+    revision = snapshot.name if snapshot.parent.name == "snapshots" else None  # The hub's cache names it by its commit.
     licence = KNOWN[name].licence if name in KNOWN else None
     return {"role": role, "name": name, "revision": revision, "licence": licence}

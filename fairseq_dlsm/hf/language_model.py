@@ -62,6 +62,6 @@ class LanguageModel:
         return self.model.base_model(
             input_ids=torch.tensor([[node[-1] for node in row] for row in nodes], device=device),
             position_ids=torch.tensor([[len(node) - 1 for node in row] for row in nodes], device=device),
-            attention_mask=hidden.to(self.model.dtype) * torch.finfo(self.model.dtype).min,
+            attention_mask=hidden.float() * torch.finfo(torch.float32).min,
             use_cache=False,
         ).last_hidden_state

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
 from fairseq_dlsm.backbones.integers import use_int8_products
-from fairseq_dlsm.backbones.precision import with_bfloat16_products
+from fairseq_dlsm.backbones.precision import release_file, with_bfloat16_products
 from fairseq_dlsm.backbones.sources import cache_keyword
 from fairseq_dlsm.hf.adapters import Adapter
 from fairseq_dlsm.latent.interfaces import Distribution, Memory, Transducer
@@ -69,10 +69,12 @@ class PretrainedTransducer(Transducer):
         """Round the weights of the base's encoder and decoder."""
         for part in (self.base.get_encoder(), self.base.get_decoder()):
             with_bfloat16_products(part)
+        release_file(self.base)
 
     def use_int8(self, sample: Sentences) -> None:
         """For decoding only, after `merge_adapters`. `sample` is any text."""
         use_int8_products(self.base, lambda: self._states(self.encode(sample), sample))
+        release_file(self.base)
 
     def train(self, mode: bool = True) -> "PretrainedTransducer":
         """The base runs without dropout: adapters that see each sentence about once have no need of it."""

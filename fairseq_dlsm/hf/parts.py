@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.backbones.integers import SAMPLE, prefers_int8, use_int8_products
-from fairseq_dlsm.backbones.precision import has_bfloat16, with_bfloat16_products
+from fairseq_dlsm.backbones.precision import has_bfloat16, release_file, with_bfloat16_products
 from fairseq_dlsm.hf.classifier import DomainClassifier
 from fairseq_dlsm.hf.embedder import Embedder
 from fairseq_dlsm.hf.language_model import LanguageModel
@@ -49,20 +49,28 @@ class Parts:
 
     def open(self, role: str) -> tuple[Any, Any]:
         """A model and its tokeniser."""
-        name = self.source(role)
+        return self._model(role), self._tokenizer(role)
+
+    def _model(self, role: str) -> Any:
         with torch.random.fork_rng(devices=[]):
-            model, tokenizer = sources.load_model(name, role), sources.load_tokenizer(name, role)
+            return sources.load_model(self.source(role), role)
+
+    def _tokenizer(self, role: str) -> Any:
+        tokenizer = sources.load_tokenizer(self.source(role), role)
         if getattr(tokenizer, "src_lang", None):  # mBART starts each text with a code such as de_DE.
             codes = (code for code in tokenizer.all_special_tokens if code.startswith(f"{self.state.get('language')}_"))
             tokenizer.src_lang = next(codes, tokenizer.src_lang)
-        return model, tokenizer
+        return tokenizer
 
     def _ready(self, role: str) -> tuple[Any, Any]:
-        model, tokenizer = self.open(role)
-        if role == sources.LANGUAGE_MODEL and prefers_int8(self.device):
-            sample = tokenizer(SAMPLE, truncation=True, max_length=100, return_tensors="pt")
-            use_int8_products(model, lambda: model(sample.input_ids))
-        return with_bfloat16_products(model, has_bfloat16(self.device)).to(self.device), tokenizer
+        """Memory peaks while a model is rounded, so its tokeniser, which can take 400 MB, is kept only after that."""
+        model = with_bfloat16_products(self._model(role), has_bfloat16(self.device))
+        if role == sources.LANGUAGE_MODEL:
+            if prefers_int8(self.device):
+                sample = self._tokenizer(role)(SAMPLE, truncation=True, max_length=100, return_tensors="pt")
+                use_int8_products(model, lambda: model(sample.input_ids))
+            release_file(model)  # An embedder keeps its file: it is mostly a table, of which few rows are ever read.
+        return model.to(self.device), self._tokenizer(role)
 
     @cached_property
     def embedder(self) -> Embedder:

@@ -134,13 +134,6 @@ def cache_keyword(decoder: Any) -> str:
     return "cache" if "cache" in inspect.signature(decoder.forward).parameters else "past_key_values"
 
 
-def relative_size(name: str) -> float:
-    """About how many times as long as bart-base a base takes for a piece."""
-    with _opening(name, BASE) as transformers:
-        config = _from_cache_first(transformers.AutoConfig, name)
-    return float(config.num_hidden_layers * config.hidden_size**2 / (6 * 768**2))
-
-
 def store(name: str, role: str, folder: Path) -> dict[str, Any]:
     """Copy a model into its subfolder of `folder` as safetensors, and say where it came from."""
     with _opening(name, role) as transformers:

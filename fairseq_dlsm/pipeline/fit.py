@@ -14,7 +14,7 @@ from typing import Any
 
 from fairseq_dlsm import lexicon
 from fairseq_dlsm.backbones import sources
-from fairseq_dlsm.backbones.precision import has_bfloat16
+from fairseq_dlsm.backbones.timing import seconds_a_piece
 from fairseq_dlsm.data.layout import read_prepared
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.latent.substitution import MOST_DOMAINS
@@ -37,7 +37,6 @@ MAX_SEED = 2**31 - 1
 LEXICON_MINUTES = 1.0
 """What the schedule sets aside for inducing a lexicon."""
 FEWEST_PRETRAINED_MINUTES = 8
-BFLOAT16_GAIN = 3
 FEWEST_TAUGHT_MINUTES = 20
 
 
@@ -205,9 +204,8 @@ def _schedule(preset: Preset, prepared: dict[str, Any], options: FitOptions, gpu
     minutes = options.minutes or preset.minutes
     if minutes is not None:
         minutes -= spent + LEXICON_MINUTES * preset.lexicon
-    if base := prepared.get("pretrained", {}).get(sources.BASE):
-        gain = BFLOAT16_GAIN if not gpus and has_bfloat16("cpu") else 1
-        preset = dataclasses.replace(preset, cost=preset.cost * sources.relative_size(base) / gain)
+    if not options.updates and (base := prepared.get("pretrained", {}).get(sources.BASE)):
+        preset = dataclasses.replace(preset, cost=preset.cost * seconds_a_piece(base) * measure_speed(0))
     planned = plan_schedule(preset, prepared, minutes, gpus, measure_speed(gpus))
     stop = None if options.updates else planned.stop_minutes
     return Schedule(

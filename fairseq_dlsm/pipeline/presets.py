@@ -19,7 +19,10 @@ class Preset:
     """The length of training, where time allows."""
     prior_epochs: float
     cost: float
-    """The time that a training token takes, in millions of the operations of a large matrix product."""
+    """The time that a training token takes, in millions of the operations of a large matrix product.
+
+    With a pretrained base, the unit is a pass through that base, which each fit times.
+    """
     prior_cost: tuple[float, float]
     """Likewise for a prior: a fixed part, and a part for each thousand words of vocabulary."""
     select: str
@@ -88,7 +91,7 @@ _PRETRAINED = Preset(
     batch=12,
     epochs=2,
     prior_epochs=0,
-    cost=3600,
+    cost=12,
     prior_cost=(0, 0),
     select="",
     start_share=0.9,
@@ -99,11 +102,11 @@ _PRETRAINED = Preset(
     strengths=(0.0, 0.5),
     trial_sentences=60,
     overhead=170,
-    start_cost=0.12,
+    start_cost=0.1,
     most_spoiled=0.18,
 )
 
-TAUGHT = replace(_PRETRAINED, model=f"{_PRETRAINED.model} --pair-share 0.85", minutes=50, cost=1300, start_cost=0.34)
+TAUGHT = replace(_PRETRAINED, model=f"{_PRETRAINED.model} --pair-share 0.85", minutes=50, cost=3.4, start_cost=0.34)
 """What that becomes with a teacher, which gets half of the time.
 
 Guesses made by swapping marked words teach little where no few words mark the style, so most rows are pairs. Those

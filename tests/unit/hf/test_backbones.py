@@ -1,13 +1,15 @@
-"""Opening, rounding and storing pretrained models."""
+"""Opening, timing, rounding and storing pretrained models."""
 
+import itertools
 import sys
+from types import SimpleNamespace
 
 import pytest
 import tiny_pretrained
 import torch
 from huggingface_hub import constants
 
-from fairseq_dlsm.backbones import sources
+from fairseq_dlsm.backbones import sources, timing
 from fairseq_dlsm.backbones.precision import release_file, with_bfloat16_products
 from fairseq_dlsm.hf.language_model import LanguageModel
 
@@ -54,3 +56,12 @@ def test_a_rounded_language_model_scores_as_it_did():
     expected = LanguageModel(model, tokenizer).totals(texts)
     found = LanguageModel(with_bfloat16_products(model), tokenizer).totals(texts)
     torch.testing.assert_close(found, expected, atol=0, rtol=0.005)
+
+
+@pytest.mark.parametrize("family", ["bart", "mbart", "t5", "mt5"])
+def test_a_base_is_timed_by_the_piece_and_draws_no_random_number(tmp_path, monkeypatch, family):
+    folder = tiny_pretrained.write(tmp_path, family)
+    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=itertools.count(0, 3).__next__))
+    state = torch.get_rng_state()
+    assert timing.seconds_a_piece(str(folder)) == 3 / (timing.ROWS * timing.LENGTH)
+    assert torch.get_rng_state().equal(state)

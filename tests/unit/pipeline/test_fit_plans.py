@@ -48,6 +48,16 @@ def test_the_pretrained_preset_trains_no_prior_and_never_in_fp16(monkeypatch, ca
     assert not commands.priors() and (model.priors, model.fp16, model.bfloat16) == (None, False, flag)
 
 
+def test_a_pretrained_schedule_follows_the_time_that_its_base_takes_and_not_that_of_a_product(monkeypatch):
+    def updates(seconds, speed):
+        monkeypatch.setattr(fit, "seconds_a_piece", {"some/base": seconds}.get)
+        monkeypatch.setattr(fit, "measure_speed", lambda _: speed)
+        data = {**prepared(200_000), "pretrained": {"base": "some/base"}}
+        return fit._schedule(PRESETS["pretrained"], data, fit.FitOptions(), 0, 0).updates
+
+    assert updates(0.004, SPEED) == updates(0.004, 3 * SPEED) == pytest.approx(2 * updates(0.008, SPEED), abs=1)
+
+
 @pytest.mark.parametrize("name", ["light", "translate", "paper-yelp"])
 @pytest.mark.parametrize("sentences", [2_000, 200_000, 20_000_000])
 @pytest.mark.parametrize("minutes", [5, 30, 600])

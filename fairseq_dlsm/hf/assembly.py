@@ -16,7 +16,7 @@ from fairseq_dlsm.hf.twins import STRONG_MARK
 from fairseq_dlsm.hf.word_styles import LEAST_MARK
 from fairseq_dlsm.rewriting.checks import has_style
 from fairseq_dlsm.rewriting.choosing import Chooser
-from fairseq_dlsm.rewriting.doubts import Doubt, lengthening
+from fairseq_dlsm.rewriting.doubts import Doubt, deletion, lengthening
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.rewriting.rewriter import Rewriter
@@ -30,14 +30,16 @@ MIN_CONFIDENCE = 0.35
 def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredState) -> Rewriter:
     """A rewriter with the defaults that `state` holds."""
     profile, parts.device = parts.profile, network.rows.device
+    proposer = PretrainedProposer(network, parts)
     chooser = Chooser(
-        PretrainedProposer(network, parts),
+        proposer,
         [
             *Measured(partial(scorers.style, parts)).scorers("style"),
             *_fluency(parts),
-            *Measured(partial(scorers.meaning, parts)).scorers("lost", "gained", "farthest"),
+            *Measured(partial(scorers.meaning, parts)).scorers("lost", "gained", "farthest", "drift"),
+            *Measured(partial(scorers.round_trip, proposer.searcher)).scorers("doubt_back", "urge"),
             Repeats(),
-            Doubt(lengthening, profile),
+            *(Doubt(sign, profile) for sign in (lengthening, deletion)),
         ],
         WEIGHTS,
         partial(confidence, profile.negation == "free"),
@@ -50,7 +52,7 @@ def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredStat
 def _fluency(parts: Parts) -> list[Scorer]:
     if isinstance(model := parts.language_model, MaskedLanguageModel):
         return Measured(partial(scorers.agreement, model)).scorers("edit_stumble")
-    return Measured(partial(scorers.fluency, model)).scorers("stumble", "bad_cut", "ease")
+    return Measured(partial(scorers.fluency, model)).scorers("stumble", "jolt", "bad_cut", "ease")
 
 
 def _has_style(parts: Parts, source: Source, profile: Profile) -> bool:

@@ -1,23 +1,27 @@
 """From the scorers' numbers to a pretrained model's confidence and choice."""
 
-import math
-
+from fairseq_dlsm.hf.scorers import doubt
 from fairseq_dlsm.rewriting.confidence import Logistic
 from fairseq_dlsm.rewriting.weights import CONFIDENCE, NETWORK, Scores, Weights
 
 SOUND = Logistic(
-    5.65,
+    6.7,
     {
-        "doubt": -1.12,
-        "opposed": 0.77,
+        "doubt": -1.0,
+        "doubt_back": -0.66,
+        "urge": 0.3,
+        "opposed": 0.79,
         "ease": 0.45,
-        "stumble": -0.12,
-        "lost": -0.52,
-        "gained": -1.65,
-        "farthest": -1.95,
-        "bad_cut": -0.65,
-        "repeats": -0.44,
-        "lengthening": 0.66,
+        "stumble": -0.09,
+        "jolt": -0.28,
+        "lost": -0.6,
+        "gained": -0.6,
+        "farthest": -1.1,
+        "drift": -0.33,
+        "bad_cut": -0.53,
+        "repeats": -0.97,
+        "lengthening": 0.11,
+        "deletion": 0.9,
     },
 )
 SOUND_BY_MASKED = Logistic(
@@ -39,9 +43,6 @@ WEIGHTS = Weights({"style": 1.0, CONFIDENCE: 3.0, NETWORK: 0.001})
 
 
 def confidence(opposed: bool, scores: Scores, source: Scores) -> float:
-    """`doubt` grows ever more slowly as the network's probability falls, since many edits have many right forms.
-
-    Between `opposed` domains, such as sentiments, words are meant to turn into unlike ones, which the scorers fear.
-    """
+    """Between `opposed` domains, such as sentiments, words should turn into unlike ones, which the scorers fear."""
     sound = SOUND_BY_MASKED if "edit_stumble" in scores else SOUND
-    return sound({**scores, "opposed": opposed, "doubt": math.log1p(-min(0.0, scores.get(NETWORK, 0.0)))}, source)
+    return sound({**scores, "opposed": opposed, "doubt": doubt(scores.get(NETWORK, 0.0))}, source)

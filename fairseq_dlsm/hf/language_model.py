@@ -38,15 +38,19 @@ class LanguageModel:
         """(N,) the log-probability of each text."""
         return torch.stack([group[0].sum() for group in self([[text] for text in texts])])
 
+    def pieces(self, texts: Sequence[str]) -> list[list[int]]:
+        """Each text between two line ends. All but the first piece are scored."""
+        line = self.tokenizer("\n", add_special_tokens=False)["input_ids"][-1:] or [self.tokenizer.eos_token_id]
+        encoded = self.tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True)
+        return [line + row[:LONGEST] + line for row in encoded["input_ids"]]
+
     @torch.no_grad()
     def __call__(self, groups: Sequence[Sequence[str]]) -> list[list[Tensor]]:
         """The log-probability of each piece of each text, read as a line of its own.
 
         The texts of a group are read in one pass. They are rewrites of one sentence, so they share their beginnings.
         """
-        line = self.tokenizer("\n", add_special_tokens=False)["input_ids"][-1:] or [self.tokenizer.eos_token_id]
-        encoded = (self.tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True) for texts in groups)
-        trees = [Tree([line + row[:LONGEST] + line for row in rows["input_ids"]]) for rows in encoded]
+        trees = [Tree(self.pieces(texts)) for texts in groups]
         scores: list[list[Tensor]] = [[] for _ in trees]
         for places in by_length([len(tree.nodes) for tree in trees]):
             for place, states in zip(places, self._states([trees[place] for place in places]), strict=True):

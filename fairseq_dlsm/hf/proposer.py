@@ -6,7 +6,6 @@ style words blanked out, and with their counterparts in their place.
 """
 
 import copy
-import math
 from collections.abc import Sequence
 
 from fairseq_dlsm.hf import scorers
@@ -97,7 +96,7 @@ class PretrainedProposer:
         self, source: Source, scored: list[Candidate], styles: dict[Words, float], search: Search
     ) -> list[Candidate]:
         """The most promising that pass the checks. The first stays in any case, so that its refusal is reported."""
-        scored = sorted(scored, key=lambda c: FINALIST_DOUBT * math.log1p(-min(c.score, 0)) - styles[c.words])
+        scored = sorted(scored, key=lambda c: FINALIST_DOUBT * scorers.doubt(c.score) - styles[c.words])
         if not search.strength:
             return scored
         passing = [candidate for candidate in scored[1:] if self._passes(source, candidate.words, search)]

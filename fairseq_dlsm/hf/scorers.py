@@ -1,5 +1,6 @@
 """What pretrained models and the corpus's counts say of a rewrite. Each function measures several things at once."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import torch
 from fairseq_dlsm.hf.language_model import LanguageModel
 from fairseq_dlsm.hf.masked_model import MaskedLanguageModel
 from fairseq_dlsm.hf.parts import Parts
+from fairseq_dlsm.hf.search import Query, Searcher
 from fairseq_dlsm.hf.spelling import prose, replain
 from fairseq_dlsm.hf.splitting import find_cuts, is_cut
 from fairseq_dlsm.scorers.counting import find_edits
@@ -19,6 +21,8 @@ Measures = list[list[dict[str, float]]]
 CUT_STYLE = 2.5
 """The log-odds that a cut in two adds for a target with shorter sentences, beyond what the classifier sees in it."""
 CUT_COST = 2.0
+NEAR = 0.02
+"""The cosine distance of two sentences that say the same."""
 SURELY_STYLE = 3.5
 """A word with this mark is hardly there for its content."""
 
@@ -66,21 +70,55 @@ def style(parts: Parts, choices: Sequence[Choice]) -> Measures:
 def fluency(model: LanguageModel, choices: Sequence[Choice]) -> Measures:
     """`stumble` is the log-probability that a rewrite loses under the language model, and `ease` is that of each piece.
 
+    `jolt` is the most that one unchanged piece loses, which shows where an edit does not fit what follows it.
     `bad_cut` is what a cut in two loses beyond `CUT_COST`.
     """
-    groups = model(_texts(choices))
-    measures = []
-    for choice, group in zip(choices, groups, strict=True):
+    texts, measures = _texts(choices), []
+    for choice, group, rows in zip(choices, model(texts), map(model.pieces, texts), strict=True):
         totals = [float(scores.sum()) for scores in group]
         measures.append(
             [
                 {
                     "stumble": max(0, totals[0] - total),
                     "ease": total / len(scores) * (words != choice.words),
+                    "jolt": _jolt(rows[0][1:], row[1:], group[0], scores),
                     "bad_cut": max(0, totals[0] - total - CUT_COST) * is_cut(choice.words, words),
                 }
-                for words, total, scores in zip(choice.candidates, totals, group, strict=True)
+                for words, total, scores, row in zip(choice.candidates, totals, group, rows, strict=True)
             ]
+        )
+    return measures
+
+
+def _jolt(old: Sequence[int], new: Sequence[int], before: torch.Tensor, after: torch.Tensor) -> float:
+    edits = find_edits(tuple(map(str, old)), tuple(map(str, new)))
+    kept = [
+        [at for at in range(len(pieces)) if not any(at in edit[side] for edit in edits)]
+        for side, pieces in enumerate((old, new))
+    ]
+    return max([0.0, *(before[kept[0]] - after[kept[1]]).tolist()])
+
+
+def doubt(log_probability: float) -> float:
+    """It grows ever more slowly as the network's probability falls, since many edits have many right forms."""
+    return math.log1p(-min(0.0, log_probability))
+
+
+def round_trip(searcher: Searcher, choices: Sequence[Choice]) -> Measures:
+    """`doubt_back` is the network's doubt of the source given the rewrite, as in the ELBO's reconstruction term.
+
+    `urge` is its doubt of leaving the source as it is. The more it wants to change, the less sure it can be of how.
+    """
+    ids, rows = searcher.parts.speller.ids, []
+    for choice in choices:
+        source, back = ids(choice.words), (choice.target, choice.source)
+        rows.append((Query(source, (choice.source, choice.target), []), source))
+        rows += [(Query(ids(words), back, []), source) for words in choice.candidates if words != choice.words]
+    doubts, measures = map(doubt, searcher.log_q(rows)), []
+    for choice in choices:
+        urge, none = next(doubts), {"doubt_back": 0.0, "urge": 0.0}
+        measures.append(
+            [none if w == choice.words else {"doubt_back": next(doubts), "urge": urge} for w in choice.candidates]
         )
     return measures
 
@@ -98,6 +136,7 @@ def meaning(parts: Parts, choices: Sequence[Choice]) -> Measures:
     """`lost` and `gained` add up the content of the dropped and added words that have no like on the other side.
 
     `farthest` is the greatest distance of any such word from its nearest like, whether it marks a style or not.
+    `drift` grows with the distance between the two sentences as wholes.
     """
     read = iter(parts.embedder.in_context([words for choice in choices for words in choice.candidates]))
     measures = []
@@ -113,7 +152,15 @@ def meaning(parts: Parts, choices: Sequence[Choice]) -> Measures:
             gained = [_content(parts, words[at], choice.target, choice.source) * _gap(close[old, at]) for at in new]
             gaps = [_gap(close[at, new]) for at in old if choice.words[at][-1].isalpha()]
             gaps += [_gap(close[old, at]) for at in new if words[at][-1].isalpha()]
-            rows.append({"lost": sum(lost), "gained": sum(gained), "farthest": max(gaps, default=0.0)})
+            apart = 1 - float(torch.cosine_similarity(vectors[0].sum(0), each.sum(0), 0))
+            rows.append(
+                {
+                    "lost": sum(lost),
+                    "gained": sum(gained),
+                    "farthest": max(gaps, default=0.0),
+                    "drift": math.log1p(apart / NEAR),
+                }
+            )
         measures.append(rows)
     return measures
 

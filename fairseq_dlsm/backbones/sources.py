@@ -141,6 +141,6 @@ def store(name: str, role: str, folder: Path) -> dict[str, Any]:
         snapshot = Path(transformers.utils.cached_file(name, "config.json", local_files_only=True)).parent
     model.save_pretrained(folder / role)
     load_tokenizer(name, role).save_pretrained(folder / role)
-    revision = snapshot.name if snapshot.parent.name == "snapshots" else None  # The hub's cache names it by its commit.
+    revision = None if Path(name).is_dir() else snapshot.name  # The hub's cache names a snapshot by its commit.
     licence = KNOWN[name].licence if name in KNOWN else None
     return {"role": role, "name": name, "revision": revision, "licence": licence}

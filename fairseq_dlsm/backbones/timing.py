@@ -12,14 +12,18 @@ ROWS, LENGTH = 12, 14
 PASSES = 5
 
 
-def seconds_a_piece(name: str) -> float:
-    """The time on the CPU for a piece to pass forward and back through the frozen base, without its output layer."""
+@torch.inference_mode(False)
+@torch.enable_grad()
+def seconds_a_piece(name: str, rounded: bool = True) -> float:
+    """The time on the CPU for a piece to pass forward and back through the frozen base, without its output layer.
+
+    If `rounded`, the products are in bf16 where the processor has that.
+    """
     with torch.random.fork_rng(devices=[]):
         base = sources.load_model(name, sources.BASE).requires_grad_(False)
         inputs = torch.randn(ROWS, LENGTH, base.config.hidden_size, requires_grad=True)
-    encoder, decoder = (
-        with_bfloat16_products(part, has_bfloat16("cpu")) for part in (base.get_encoder(), base.get_decoder())
-    )
+    bfloat16 = rounded and has_bfloat16("cpu")
+    encoder, decoder = (with_bfloat16_products(part, bfloat16) for part in (base.get_encoder(), base.get_decoder()))
     seconds = []
     for _ in range(PASSES):
         start = time.perf_counter()

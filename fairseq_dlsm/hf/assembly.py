@@ -10,6 +10,7 @@ from fairseq_dlsm.hf.network import PretrainedTransducer
 from fairseq_dlsm.hf.parts import Parts
 from fairseq_dlsm.hf.proposer import PretrainedProposer
 from fairseq_dlsm.hf.scorers import Measured
+from fairseq_dlsm.hf.search import Searcher
 from fairseq_dlsm.hf.spelling import replain
 from fairseq_dlsm.hf.splitting import find_cuts
 from fairseq_dlsm.hf.twins import STRONG_MARK
@@ -35,9 +36,8 @@ def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredStat
         proposer,
         [
             *Measured(partial(scorers.style, parts)).scorers("style"),
-            *_fluency(parts),
+            *_soundness(parts, proposer.searcher),
             *Measured(partial(scorers.meaning, parts)).scorers("lost", "gained", "farthest", "drift"),
-            *Measured(partial(scorers.round_trip, proposer.searcher)).scorers("doubt_back", "urge"),
             Repeats(),
             *(Doubt(sign, profile) for sign in (lengthening, deletion)),
         ],
@@ -49,10 +49,14 @@ def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredStat
     return Rewriter(state.domains, state.codec, chooser, state.strength, MIN_CONFIDENCE).with_settings(state.settings)
 
 
-def _fluency(parts: Parts) -> list[Scorer]:
+def _soundness(parts: Parts, searcher: Searcher) -> list[Scorer]:
+    """The scorers that only one of the two confidences reads."""
     if isinstance(model := parts.language_model, MaskedLanguageModel):
         return Measured(partial(scorers.agreement, model)).scorers("edit_stumble")
-    return Measured(partial(scorers.fluency, model)).scorers("stumble", "jolt", "bad_cut", "ease")
+    return [
+        *Measured(partial(scorers.fluency, model)).scorers("stumble", "jolt", "bad_cut", "ease"),
+        *Measured(partial(scorers.round_trip, searcher)).scorers("doubt_back", "urge"),
+    ]
 
 
 def _has_style(parts: Parts, source: Source, profile: Profile) -> bool:

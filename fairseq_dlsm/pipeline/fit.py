@@ -204,9 +204,12 @@ def _schedule(preset: Preset, prepared: dict[str, Any], options: FitOptions, gpu
     minutes = options.minutes or preset.minutes
     if minutes is not None:
         minutes -= spent + LEXICON_MINUTES * preset.lexicon
+    speed = measure_speed(gpus)
     if not options.updates and (base := prepared.get("pretrained", {}).get(sources.BASE)):
-        preset = dataclasses.replace(preset, cost=preset.cost * seconds_a_piece(base) * measure_speed(0))
-    planned = plan_schedule(preset, prepared, minutes, gpus, measure_speed(gpus))
+        # A GPU's speed is known only against the CPU's in fp32.
+        seconds, cpu_speed = seconds_a_piece(base, rounded=not gpus), measure_speed(0) if gpus else speed
+        preset = dataclasses.replace(preset, cost=preset.cost * seconds * cpu_speed)
+    planned = plan_schedule(preset, prepared, minutes, gpus, speed)
     stop = None if options.updates else planned.stop_minutes
     return Schedule(
         options.updates or planned.updates, options.prior_updates or planned.prior_updates, planned.gpus, stop

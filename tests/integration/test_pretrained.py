@@ -13,6 +13,7 @@ from training import COMMON, DEVICES, TASK, assert_same_weights, read, worker_fl
 import fairseq_dlsm
 from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.hf import judging
 from fairseq_dlsm.hf.search import Query
 from fairseq_dlsm.latent.sentences import EOS
 from fairseq_dlsm.loading.pretrained import load_rewriter
@@ -141,6 +142,12 @@ def test_even_a_random_network_keeps_names_numbers_and_addresses(fitted, device,
         assert all(part in text for part in ("Zoë", "https://example.org/a_b", "$4.50"))
     assert (bare.text, bare.changed) == ("12345", False)
     assert "excellent" not in model.transfer(["The soup was excellent."], "casual", avoid=["excellent"])[0]
+
+
+def test_what_is_scored_is_what_the_confidence_and_the_ranking_read(fitted, family):
+    scored = {scorer.name for scorer in load_rewriter(fitted, "cpu").chooser.scorers}
+    read = set((judging.SOUND if family == "bart" else judging.SOUND_BY_MASKED).weights) - {"doubt", "opposed"}
+    assert read <= scored and scored - read <= {"style", "drift", "deletion"}  # The last two cost nothing.
 
 
 def test_steering_changes_what_is_found_and_not_its_score(fitted):

@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -43,9 +44,9 @@ def test_a_rounded_model_lets_go_of_its_file(tmp_path):
     folder, ids = tiny_pretrained.write(tmp_path / "roberta", "roberta"), torch.arange(3, 20)[None]
     model = with_bfloat16_products(sources.load_model(str(folder), sources.LANGUAGE_MODEL))
     expected = model(ids).logits
+    assert str(folder) in Path("/proc/self/maps").read_text()
     release_file(model)
-    with open("/proc/self/maps") as maps:
-        assert str(folder) not in maps.read()
+    assert str(folder) not in Path("/proc/self/maps").read_text()
     assert model(ids).logits.equal(expected)
 
 
@@ -63,5 +64,6 @@ def test_a_base_is_timed_by_the_piece_and_draws_no_random_number(tmp_path, monke
     folder = tiny_pretrained.write(tmp_path, family)
     monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=itertools.count(0, 3).__next__))
     state = torch.get_rng_state()
-    assert timing.seconds_a_piece(str(folder)) == 3 / (timing.ROWS * timing.LENGTH)
+    with torch.inference_mode():  # As in a notebook that has turned gradients off.
+        assert timing.seconds_a_piece(str(folder)) == 3 / (timing.ROWS * timing.LENGTH)
     assert torch.get_rng_state().equal(state)

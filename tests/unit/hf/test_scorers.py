@@ -49,3 +49,14 @@ def test_the_round_trip_asks_for_the_source_from_each_rewrite_in_the_other_direc
     found = scorers.round_trip(searcher, [choice("a", "b", "c"), choice("d", "e", source=1)])
     nats = [[(round(math.expm1(each["urge"])), round(math.expm1(each["doubt_back"]))) for each in row] for row in found]
     assert nats == [[(0, 0), (1, 2), (1, 3)], [(0, 0), (4, 5)]]
+
+
+def test_the_drift_grows_with_the_angle_between_the_sums_of_the_words():
+    vectors = {"a": [1.0, 0.0], "b": [0.0, 1.0]}
+    parts = SimpleNamespace(
+        embedder=SimpleNamespace(in_context=lambda rows: [torch.tensor([vectors[w] for w in row]) for row in rows]),
+        styles=SimpleNamespace(rarity=lambda word: 1, mark=lambda *_: 0),
+    )
+    (found,) = scorers.meaning(parts, [choice("a a", "a", "a b", "b b")])
+    apart = [scorers.NEAR * math.expm1(each["drift"]) for each in found]
+    assert apart == pytest.approx([0, 0, 1 - math.sqrt(0.5), 1], abs=1e-5)

@@ -50,8 +50,9 @@ def test_the_pretrained_preset_trains_no_prior_and_never_in_fp16(monkeypatch, ca
 
 def test_a_pretrained_schedule_follows_the_time_that_its_base_takes_and_not_that_of_a_product(monkeypatch):
     def updates(seconds, speed):
-        monkeypatch.setattr(fit, "seconds_a_piece", {"some/base": seconds}.get)
-        monkeypatch.setattr(fit, "measure_speed", lambda _: speed)
+        speeds = iter([speed, SPEED / 2])  # No two measurements agree.
+        monkeypatch.setattr(fit, "seconds_a_piece", lambda name, rounded: {("some/base", True): seconds}[name, rounded])
+        monkeypatch.setattr(fit, "measure_speed", lambda _: next(speeds))
         data = {**prepared(200_000), "pretrained": {"base": "some/base"}}
         return fit._schedule(PRESETS["pretrained"], data, fit.FitOptions(), 0, 0).updates
 

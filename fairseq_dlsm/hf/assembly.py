@@ -24,7 +24,7 @@ from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.scorers.counting import Repeats
 from fairseq_dlsm.scorers.interface import Scorer
 
-MIN_CONFIDENCE = 0.35
+MIN_CONFIDENCE = 0.5
 """For a checkpoint whose fit chose none."""
 
 

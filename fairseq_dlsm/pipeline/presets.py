@@ -51,8 +51,8 @@ class Preset:
     """The seconds that go to starting, validating and trying the strengths, beside 15 for each domain."""
     start_cost: float = 0.23
     """What an update of self-reconstruction alone costs, beside one of the whole ELBO."""
-    most_spoiled: float = 0.22
-    """The default `min_confidence` is the lowest at which the confidences expect no larger share to be spoiled."""
+    thresholds: tuple[float, ...] = (0.3, 0.35, 0.4, 0.45, 0.5)
+    """Those to choose the default `min_confidence` from. A higher one withholds as many sound rewrites as spoiled."""
 
 
 _LIGHT = Preset(
@@ -103,7 +103,7 @@ _PRETRAINED = Preset(
     trial_sentences=60,
     overhead=170,
     start_cost=0.1,
-    most_spoiled=0.18,
+    thresholds=(0.5,),
 )
 
 TAUGHT = replace(_PRETRAINED, model=f"{_PRETRAINED.model} --pair-share 0.85", minutes=50, cost=3.4, start_cost=0.34)

@@ -17,8 +17,8 @@ from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.scorers.counting import find_edits
 from fairseq_dlsm.text.restoring import detokenize
 
-THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5)
-"""A higher one withholds about as many sound rewrites as spoiled ones."""
+MOST_SPOILED = 0.22
+"""The default `min_confidence` is the lowest at which the confidences expect no larger share to be spoiled."""
 ENOUGH = 100
 """A direction with so many held-out sentences is judged by itself."""
 FLOOD = 0.25
@@ -98,8 +98,8 @@ def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float, pres
 
     if rewriter.chooser.profile.translates:
         return withholding(0.0)
-    stricter = [withholding(least) for least in THRESHOLDS]
-    return next((option for option in stricter if option.worst_spoiled <= preset.most_spoiled), stricter[-1])
+    stricter = [withholding(least) for least in preset.thresholds]
+    return next((option for option in stricter if option.worst_spoiled <= MOST_SPOILED), stricter[-1])
 
 
 def best_of(attempts: Sequence[Attempt]) -> Attempt:

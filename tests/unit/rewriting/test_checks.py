@@ -97,9 +97,9 @@ def test_a_word_that_only_starts_sentences_is_no_name():
     assert "drops the name" in result("Romeo , thou art", "Yes , you are", known=known).reason
 
 
-def tried(propose, confidence, lines=OLD[-30:], known=None):
+def tried(propose, confidence, lines=OLD[-30:], known=None, preset="light"):
     sources = [Source(tuple(line.split()), 0, 1) for line in lines]
-    return verdict.attempt(rewriter(propose, confidence, known), sources, 0.5, PRESETS["pretrained"])
+    return verdict.attempt(rewriter(propose, confidence, known), sources, 0.5, PRESETS[preset])
 
 
 def test_a_fit_withholds_more_of_a_model_that_doubts_itself():
@@ -107,6 +107,12 @@ def test_a_fit_withholds_more_of_a_model_that_doubts_itself():
     assert (sure.min_confidence, len(sure.changes)) == (0.3, 20)
     assert unsure.min_confidence == 0.5 and not unsure.changes
     assert "rewrites 20" in verdict.summary(sure, ["old", "new"])[0]
+
+
+@pytest.mark.parametrize(("preset", "changed"), [("light", 1), ("pretrained", 0)])
+def test_a_pretrained_model_withholds_what_is_likelier_spoiled_than_sound_however_rare(preset, changed):
+    found = tried(lambda _: "you are", 0.45, ["thou art", *["12345"] * 20], preset=preset)
+    assert len(found.changes) == changed
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,8 @@ from fairseq_dlsm.scorers.interface import Scorer
 
 MIN_CONFIDENCE = 0.5
 """For a checkpoint whose fit chose none."""
+UNDECIDED = 0.5
+"""A network that has learned from pairs gets every sentence whose log-odds for the target domain are below this."""
 
 
 def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredState) -> Rewriter:
@@ -70,4 +72,5 @@ def _has_style(parts: Parts, source: Source, profile: Profile) -> bool:
         has_style(source, profile)
         or ((mark >= LEAST_MARK or bool(long)) and odds > 0)
         or (mark > STRONG_MARK and odds > -2)
+        or (parts.paired and odds > -UNDECIDED)
     )

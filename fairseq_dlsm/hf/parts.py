@@ -27,6 +27,8 @@ from fairseq_dlsm.rewriting.profile import Profile
 
 CONTEXTUAL, STATIC = 0.8, 0.6
 """The shares of the embedder and of the base's own table in a word's vector."""
+ENOUGH_PAIRS = 500
+"""From so many pairs, the network learns more of a style than counting words does."""
 
 
 @dataclass
@@ -34,13 +36,17 @@ class Parts:
     """Each is made on first use."""
 
     state: dict[str, Any]
-    """`StoredState.pretrained`. It names the model of each role, and gains `styles` and `classifier` once learned."""
+    """`StoredState.pretrained`: the model of each role, the number of `pairs`, and what `learn` adds."""
     speller: Speller
     profile: Profile
     folder: Path | None = None
     """A model folder, whose own copies come before the named models."""
     read_texts: Callable[[], list[Text]] = list
     device: torch.device | str = "cpu"
+
+    @property
+    def paired(self) -> bool:
+        return bool(self.state.get("pairs", 0) >= ENOUGH_PAIRS)
 
     def source(self, role: str) -> str:
         """The name or folder of the model in a role."""

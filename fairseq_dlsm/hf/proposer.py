@@ -27,7 +27,10 @@ from fairseq_dlsm.scorers.interface import Choice, Words
 from fairseq_dlsm.text.casing import capitalize
 
 LEAST_GAIN = 1.0
-"""A rewrite that adds less to the log-odds of the target domain hardly changes the style, and can still do harm."""
+"""A rewrite that adds less to the log-odds of the target domain hardly changes the style, and can still do harm.
+
+A network that has learned from pairs knows changes that the classifier cannot see, and need only lose nothing.
+"""
 PROMISE = Weights({"style": 1.0, "old_style": -0.6})
 FINALIST_DOUBT = 1.5
 """What doubt costs beside style when the finalists are chosen."""
@@ -80,10 +83,11 @@ class PretrainedProposer:
             return dict.fromkeys(table, 0.0)
         choice = Choice(source.words, [source.words, *table], source.domain, source.target)
         before, *after = scorers.style(self.parts, [choice])[0]
+        least = 0.0 if self.parts.paired else LEAST_GAIN
         return {
             words: PROMISE(values, search.strength)
             for words, values in zip(table, after, strict=True)
-            if values["style"] - before["style"] >= LEAST_GAIN
+            if values["style"] - before["style"] >= least
             if table[words] is not None or self._passes(source, words, search)  # A refused one is not worth scoring.
         }
 

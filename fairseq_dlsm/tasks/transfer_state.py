@@ -38,7 +38,8 @@ class TransferState(StoredState):
                 raise UserError(f"{cfg.lexicon} lacks the domain {min(missing)!r}; induce it from this corpus")
             state.lexicon_state = lexicon.to_state()
         if models := folder.prepared.get("pretrained"):
-            state.pretrained, state.strength = dict(models), DEFAULT_STRENGTH
+            pairs = folder.prepared["pairs"] if cfg.pair_views and cfg.pair_share else 0
+            state.pretrained, state.strength = {**models, "pairs": pairs}, DEFAULT_STRENGTH
             if all(folder.prefix("train", domain) for domain in domains):
                 state.whole_word_rates = _count_words(state, folder)
         if cfg.priors:

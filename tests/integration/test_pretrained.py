@@ -13,11 +13,12 @@ from training import COMMON, DEVICES, TASK, assert_same_weights, read, worker_fl
 import fairseq_dlsm
 from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.hf import judging
+from fairseq_dlsm.hf import assembly, judging
 from fairseq_dlsm.hf.search import Query
 from fairseq_dlsm.latent.sentences import EOS
 from fairseq_dlsm.loading.pretrained import load_rewriter
 from fairseq_dlsm.rewriting.options import Search
+from fairseq_dlsm.rewriting.proposing import Source
 
 TRAIN = f"{TASK} --criterion elbo --arch dlsm_pretrained --adapter-rank 2 --softmax-pieces 60 {COMMON} --substitute"
 TRAIN += " --kl-estimator reweighted --start-updates 1 --max-update 3 --batch-size 4 --valid-sentences 2"
@@ -122,6 +123,7 @@ def test_a_teacher_s_pairs_fill_most_rows_of_a_fit(hub, tmp_path):
     said = run(command, flags, cwd=tmp_path, before=probes.teach_well).ok().err
     assert "teacher: kept 12 of its" in said and "differ in subject" not in said
     assert read(tmp_path / "model/work/checkpoints")["cfg"]["task"]["pair_share"] == 0.85
+    assert read(tmp_path / "model/work/checkpoints")["task_state"]["pretrained"]["pairs"] == 12
 
 
 def test_the_folder_is_self_contained_and_holds_no_code(fitted):
@@ -148,6 +150,20 @@ def test_what_is_scored_is_what_the_confidence_and_the_ranking_read(fitted, fami
     scored = {scorer.name for scorer in load_rewriter(fitted, "cpu").chooser.scorers}
     read = set((judging.SOUND if family == "bart" else judging.SOUND_BY_MASKED).weights) - {"doubt", "opposed"}
     assert read <= scored and scored - read <= {"style", "drift", "deletion"}  # The last two cost nothing.
+
+
+@pytest.mark.parametrize(("pairs", "trusted"), [(499, False), (500, True)])
+def test_with_many_pairs_the_network_may_change_what_the_classifier_cannot_see(fitted, monkeypatch, pairs, trusted):
+    chooser = load_rewriter(fitted, "cpu").chooser
+    parts, plain = chooser.proposer.parts, Source(("the", "and"), 0, 1)
+    parts.state["pairs"] = pairs
+    parts.classifier.weights.zero_()
+    monkeypatch.setattr(parts.styles, "mark", lambda *_: 0.0)
+    monkeypatch.setattr(assembly, "has_style", lambda *_: False)
+    assert chooser.gate(plain, parts.profile) == trusted
+    assert bool(chooser.proposer([plain], Search(0.5, checks=False))[0]) == trusted
+    parts.classifier.weights[-1, plain.target] = 0.6
+    assert not chooser.gate(plain, parts.profile)
 
 
 def test_steering_changes_what_is_found_and_not_its_score(fitted):

@@ -8,6 +8,7 @@ from pathlib import Path
 from fairseq_dlsm.backbones import languages, sources
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.hf.embedder import Embedder
+from fairseq_dlsm.hf.parts import ENOUGH_PAIRS
 from fairseq_dlsm.pipeline import pretrained
 from fairseq_dlsm.pipeline.prepare import PrepareOptions
 from fairseq_dlsm.pipeline.teaching.asking import Classroom
@@ -19,8 +20,6 @@ from fairseq_dlsm.text.learning import learn_codec
 logger = logging.getLogger(__name__)
 
 AUTO, NONE = "auto", "none"
-ENOUGH_PAIRS = 500
-"""A corpus with so many of its own gets no teacher unless one is named."""
 
 
 @dataclass(frozen=True)

@@ -146,9 +146,12 @@ def test_even_a_random_network_keeps_names_numbers_and_addresses(fitted, device,
     assert "excellent" not in model.transfer(["The soup was excellent."], "casual", avoid=["excellent"])[0]
 
 
-def test_what_is_scored_is_what_the_confidence_and_the_ranking_read(fitted, family):
-    scored = {scorer.name for scorer in load_rewriter(fitted, "cpu").chooser.scorers}
-    read = set((judging.SOUND if family == "bart" else judging.SOUND_BY_MASKED).weights) - {"doubt", "opposed"}
+@pytest.mark.parametrize(("prior", "sound"), [("llama", judging.SOUND), ("roberta", judging.SOUND_BY_MASKED)])
+def test_what_is_scored_is_what_the_confidence_and_the_ranking_read(fitted, hub, tmp_path, prior, sound):
+    shutil.copytree(fitted, tmp_path / "model", ignore=shutil.ignore_patterns("work", "language_model"))
+    shutil.copytree(hub / prior, tmp_path / "model/language_model")
+    scored = {scorer.name for scorer in load_rewriter(tmp_path / "model", "cpu").chooser.scorers}
+    read = set(sound.weights) - {"doubt", "opposed"}
     assert read <= scored and scored - read <= {"style", "drift", "deletion"}  # The last two cost nothing.
 
 

@@ -36,7 +36,7 @@ class Parts:
     """Each is made on first use."""
 
     state: dict[str, Any]
-    """`StoredState.pretrained`: the model of each role, the number of `pairs`, and what `learn` adds."""
+    """`StoredState.pretrained`: each role's model, the fewest `pairs` of any two domains, and what `learn` adds."""
     speller: Speller
     profile: Profile
     folder: Path | None = None

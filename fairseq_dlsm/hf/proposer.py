@@ -87,7 +87,7 @@ class PretrainedProposer:
         return {
             words: PROMISE(values, search.strength)
             for words, values in zip(table, after, strict=True)
-            if values["style"] - before["style"] >= least
+            if words != source.words and values["style"] - before["style"] >= least
             if table[words] is not None or self._passes(source, words, search)  # A refused one is not worth scoring.
         }
 

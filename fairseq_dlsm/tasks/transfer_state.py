@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,8 @@ class TransferState(StoredState):
                 raise UserError(f"{cfg.lexicon} lacks the domain {min(missing)!r}; induce it from this corpus")
             state.lexicon_state = lexicon.to_state()
         if models := folder.prepared.get("pretrained"):
-            pairs = folder.prepared["pairs"] if cfg.pair_views and cfg.pair_share else 0
+            counts = (len(folder.pairs("train", *two)) for two in combinations(domains, 2))
+            pairs = min(counts) if cfg.pair_views and cfg.pair_share else 0
             state.pretrained, state.strength = {**models, "pairs": pairs}, DEFAULT_STRENGTH
             if all(folder.prefix("train", domain) for domain in domains):
                 state.whole_word_rates = _count_words(state, folder)

@@ -164,7 +164,11 @@ def test_with_many_pairs_the_network_may_change_what_the_classifier_cannot_see(f
     monkeypatch.setattr(parts.styles, "mark", lambda *_: 0.0)
     monkeypatch.setattr(assembly, "has_style", lambda *_: False)
     assert chooser.gate(plain, parts.profile) == trusted
-    assert bool(chooser.proposer([plain], Search(0.5, checks=False))[0]) == trusted
+    found = [(chooser.proposer.speller.ids(words)[:-1], -1.0) for words in (plain.words, ("a", "and"))]
+    chooser.proposer.searcher = lambda queries, _: [found] * len(queries)
+    chooser.proposer.searcher.log_q = lambda rows: [-1.0] * len(rows)
+    proposed = chooser.proposer([plain], Search(0.5, checks=False))[0]
+    assert [candidate.words for candidate in proposed] == [("a", "and")] * trusted  # The copy would outrank it.
     parts.classifier.weights[-1, plain.target] = 0.6
     assert not chooser.gate(plain, parts.profile)
 

@@ -15,7 +15,9 @@ from fairseq_dlsm.data.layout import read_prepared
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.latent.sentences import EOS, PAD
 from fairseq_dlsm.pipeline.prepare import PrepareOptions, prepare, training_tokens
+from fairseq_dlsm.tasks.transfer_config import TransferConfig
 from fairseq_dlsm.tasks.transfer_data import training_dataset
+from fairseq_dlsm.tasks.transfer_state import TransferState
 from fairseq_dlsm.text.corpus import Corpus
 
 RUN = {"run_updates": 100, "run_epochs": 0, "run_update_freq": [1], "run_workers": 1}
@@ -52,6 +54,16 @@ def test_batches_carry_each_pair_in_both_directions(tmp_path, domains):
     assert sum(bool(row[3]) for row in rows) == 200 * 30 * 20 / 1600
     assert all(row[0] == row[2] for row in rows if not row[3])
     assert epoch(tmp_path, pair_views=0) == []
+
+
+@pytest.mark.parametrize(("domains", "views", "count"), [("a,b", 30, 10), ("a,b", 0, 0), ("a,c", 30, 0), ("", 30, 0)])
+def test_a_pretrained_run_records_the_fewest_pairs_that_two_of_its_domains_learn_from(tmp_path, domains, views, count):
+    text = Corpus.from_texts({name: [f"{name} food ."] * 100 for name in "abc"})
+    prepare(text.with_pairs(pairs(10) * 2), tmp_path, PrepareOptions())
+    folder = DataFolder(str(tmp_path))
+    folder.prepared["pretrained"] = {"base": "any"}
+    state = TransferState.from_flags(TransferConfig(domains=domains, pair_views=views), folder, folder.dictionary()[0])
+    assert state.pretrained == {"base": "any", "pairs": count}
 
 
 def test_pairs_alone_pair_every_row_and_can_be_prepared_again(tmp_path):

@@ -29,7 +29,8 @@ from fairseq_dlsm.text.casing import capitalize
 LEAST_GAIN = 1.0
 """A rewrite that adds less to the log-odds of the target domain hardly changes the style, and can still do harm.
 
-A network that has learned from pairs knows changes that the classifier cannot see, and need only lose nothing.
+A network that has learned from pairs knows changes that the classifier cannot see, and need only lose nothing. So
+its copy of the source is a candidate too, which keeps out idle edits such as a dropped comma or article.
 """
 PROMISE = Weights({"style": 1.0, "old_style": -0.6})
 FINALIST_DOUBT = 1.5
@@ -87,7 +88,7 @@ class PretrainedProposer:
         return {
             words: PROMISE(values, search.strength)
             for words, values in zip(table, after, strict=True)
-            if words != source.words and values["style"] - before["style"] >= least
+            if values["style"] - before["style"] >= least
             if table[words] is not None or self._passes(source, words, search)  # A refused one is not worth scoring.
         }
 

@@ -168,7 +168,7 @@ def test_with_many_pairs_the_network_may_change_what_the_classifier_cannot_see(f
     chooser.proposer.searcher = lambda queries, _: [found] * len(queries)
     chooser.proposer.searcher.log_q = lambda rows: [-1.0] * len(rows)
     proposed = chooser.proposer([plain], Search(0.5, checks=False))[0]
-    assert [candidate.words for candidate in proposed] == [("a", "and")] * trusted  # The copy would outrank it.
+    assert [candidate.words for candidate in proposed] == [plain.words, ("a", "and")] * trusted
     parts.classifier.weights[-1, plain.target] = 0.6
     assert not chooser.gate(plain, parts.profile)
 

@@ -9,11 +9,11 @@ from torch import Tensor
 from update_speed import count
 from workload import Batch, Workload, race, realistic_lengths
 
-from fairseq_dlsm.generation.generator import Decoding, Hypothesis
-from fairseq_dlsm.generation.hook import Hook
-from fairseq_dlsm.generation.stock import as_fairseq_model
-from fairseq_dlsm.latent.interfaces import Distribution, Memory, Stepper, Transducer
-from fairseq_dlsm.latent.sentences import EOS, IMPOSSIBLE, UNK, Sentences
+from fairseq_dlsm.models.latent.interfaces import Distribution, Memory, Stepper, Transducer
+from fairseq_dlsm.models.latent.sentences import EOS, IMPOSSIBLE, UNK, Sentences
+from fairseq_dlsm.rewriting.light.generator import Decoding, Hypothesis
+from fairseq_dlsm.tasks.generation.hook import Hook
+from fairseq_dlsm.tasks.generation.stock import as_fairseq_model
 
 Search = Callable[[Batch], list[list[Hypothesis]]]
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from fairseq_dlsm.latent.sentences import EOS, IMPOSSIBLE, PAD
+from fairseq_dlsm.models.latent.sentences import EOS, IMPOSSIBLE, PAD
 
 Noise = Callable[[Tensor, Tensor], Tensor]
 """Gumbel noise for one step's logits (B, V), given which rows (B,) are still being written."""

@@ -14,13 +14,13 @@ from workload import race
 
 from fairseq_dlsm import load
 from fairseq_dlsm.backbones.precision import has_bfloat16
-from fairseq_dlsm.data.checkpoints import read_weights
-from fairseq_dlsm.data.stored_state import StoredState
-from fairseq_dlsm.hf.network import PretrainedTransducer
-from fairseq_dlsm.latent import rollout
-from fairseq_dlsm.latent.objective import Objective, self_reconstruction_loss
-from fairseq_dlsm.latent.sentences import PAD, Sentences
-from fairseq_dlsm.training.allocator import keep_memory
+from fairseq_dlsm.models.checkpoints import read_weights
+from fairseq_dlsm.models.latent import rollout
+from fairseq_dlsm.models.latent.objective import Objective, self_reconstruction_loss
+from fairseq_dlsm.models.latent.sentences import PAD, Sentences
+from fairseq_dlsm.models.pretrained_network import PretrainedTransducer
+from fairseq_dlsm.models.stored_state import StoredState
+from fairseq_dlsm.tasks.allocator import keep_memory
 
 
 def main() -> None:

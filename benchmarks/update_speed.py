@@ -7,7 +7,7 @@ from plain_baseline import PlainBaseline
 from workload import STILL, Batch, Workload, race, realistic_lengths, seconds
 
 from fairseq_dlsm.backbones.precision import has_bfloat16
-from fairseq_dlsm.latent.sentences import PAD
+from fairseq_dlsm.models.latent.sentences import PAD
 
 
 def measure(paper: Workload, light: Workload, updates: int) -> dict[str, float]:

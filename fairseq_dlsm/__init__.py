@@ -7,8 +7,8 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from fairseq_dlsm import compat
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.tasks import fixes
 
 if TYPE_CHECKING:
     from fairseq_dlsm.alignment import Aligner
@@ -32,4 +32,4 @@ def __getattr__(name: str) -> Any:
 if "fairseq" in sys.modules:
     importlib.import_module("fairseq_dlsm.plugin")
 else:
-    sys.meta_path.insert(0, compat.AwaitFairseq(lambda: importlib.import_module("fairseq_dlsm.plugin")))
+    sys.meta_path.insert(0, fixes.AwaitFairseq(lambda: importlib.import_module("fairseq_dlsm.plugin")))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.loading.folder import open_folder
+from fairseq_dlsm.rewriting.kinds import open_folder
 from fairseq_dlsm.rewriting.options import Search, check_count, check_share, check_terms
 from fairseq_dlsm.rewriting.result import Result, Rewrite
 from fairseq_dlsm.rewriting.rewriter import SHORTEST_CHUNK, Draft, Rewriter
@@ -17,7 +17,7 @@ from fairseq_dlsm.text.corpus import AnyCorpus, Corpus, as_corpus
 from fairseq_dlsm.text.pairs import AnyPairs
 
 if TYPE_CHECKING:
-    from fairseq_dlsm.loading.transferrer import Transferrer
+    from fairseq_dlsm.tasks.transferrer import Transferrer
 
 __all__ = ["SHORTEST_CHUNK", "Model", "Result", "Rewrite", "fit", "load"]
 

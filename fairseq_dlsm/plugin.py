@@ -5,14 +5,13 @@ import pkgutil
 
 from fairseq import options
 
-from fairseq_dlsm import compat
-from fairseq_dlsm.compat.patching import around
+from fairseq_dlsm.tasks import fixes
+from fairseq_dlsm.tasks.fixes.patching import around
 from fairseq_dlsm.tasks.transfer_command import parse_command
-from fairseq_dlsm.training import optimizer  # noqa: F401
 
-compat.apply()
+fixes.apply()
 around(options, "parse_args_and_arch", parse_command)
-for _kind in ("models", "criterions", "tasks"):
+for _kind in ("models", "tasks.criteria", "tasks"):
     _package = importlib.import_module(f"fairseq_dlsm.{_kind}")
     for _module in pkgutil.iter_modules(_package.__path__):
         importlib.import_module(f"{_package.__name__}.{_module.name}")

@@ -18,7 +18,7 @@ def watch_training() -> None:
     import torch
     from fairseq.trainer import Trainer
 
-    from fairseq_dlsm.latent.interfaces import Distribution
+    from fairseq_dlsm.models.latent.interfaces import Distribution
 
     step, construct, dtypes = Trainer.train_step, Distribution.__new__, set()
 

@@ -33,7 +33,7 @@ def serving(model):
     """The address of a server on a free port of loopback."""
     import uvicorn
 
-    from fairseq_dlsm.server import create_app
+    from fairseq_dlsm.cli.server import create_app
 
     server = uvicorn.Server(uvicorn.Config(create_app(model), log_config=None, access_log=False, ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -9,14 +9,14 @@ from fairseq.models import ARCH_MODEL_REGISTRY, lstm_lm, transformer_lm
 from torch import Tensor
 
 import fairseq_dlsm.plugin  # noqa: F401
-from fairseq_dlsm.data.dataset import padded
-from fairseq_dlsm.data.dictionary import OpenDictionary
-from fairseq_dlsm.latent.interfaces import Stepper, Transducer
-from fairseq_dlsm.latent.sentences import EOS, UNK, Sentences
+from fairseq_dlsm.models.dictionary import OpenDictionary
+from fairseq_dlsm.models.latent.interfaces import Stepper, Transducer
+from fairseq_dlsm.models.latent.sentences import EOS, UNK, Sentences
 from fairseq_dlsm.models.light import LightConfig, LightModel
 from fairseq_dlsm.models.lstm import LSTMConfig, LSTMModel
 from fairseq_dlsm.models.priors import LanguageModel, Priors
 from fairseq_dlsm.models.transformer import TransformerConfig, TransformerModel
+from fairseq_dlsm.tasks.data.dataset import padded
 
 ARCHITECTURES = ("lstm", "light", "transformer")
 NETWORKS = (*ARCHITECTURES, *(f"untied {name}" for name in ARCHITECTURES))

@@ -61,7 +61,7 @@ def train_prior(data: Path, out: Path, family: str = "lstm_lm", updates: int = 3
 
 def read(path: Path) -> dict[str, Any]:
     """A checkpoint, or the last one of a folder."""
-    from fairseq_dlsm.data.checkpoints import read_checkpoint
+    from fairseq_dlsm.models.checkpoints import read_checkpoint
 
     return read_checkpoint(path / "checkpoint_last.pt" if path.is_dir() else path)
 

@@ -14,7 +14,7 @@ import numpy as np
 from fairseq_dlsm.alignment.reading import Sentence, tokens
 from fairseq_dlsm.alignment.settings import MAX_LENGTH
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.storage.writing import naming_full_disk
+from fairseq_dlsm.storage import naming_full_disk
 
 logger = logging.getLogger(__name__)
 

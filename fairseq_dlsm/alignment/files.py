@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from fairseq_dlsm.alignment.reading import FilePath
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.text.writing import whole_file
+from fairseq_dlsm.storage import whole_file
 
 
 def check_writable(path: FilePath) -> None:

@@ -19,7 +19,7 @@ from fairseq_dlsm.alignment.settings import THRESHOLD
 from fairseq_dlsm.alignment.words import Stems
 from fairseq_dlsm.alignment.workers import Workers
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.storage.versions import Format
+from fairseq_dlsm.storage import Format
 
 _HEADER = Format(
     (lambda header: {**header, "threshold": THRESHOLD, "romanize": False, "encoder": None, "encoder_layer": None},)

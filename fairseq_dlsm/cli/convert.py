@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     corpus = Corpus.open(args.trim) if args.trim else None
     domains = _languages(args.domains or ",".join(corpus.domains if corpus else ()))
 
-    from fairseq_dlsm.pretrained.convert import convert
+    from fairseq_dlsm.pipeline.convert import convert
 
     converted = convert(args.source, args.out, domains, corpus, args.codes)
     values = {"corpus": args.trim or "CORPUS", **converted._asdict()}

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairseq_dlsm.cli.corpus_options import add_corpus_arguments, open_corpus
-from fairseq_dlsm.data.layout import DESCRIPTION, read_prepared
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.tasks.data.layout import DESCRIPTION, read_prepared
 from fairseq_dlsm.text.writing import table_line
 
 if TYPE_CHECKING:
@@ -179,7 +179,7 @@ def _codec_of_saved(lexicon: "Lexicon", head: list[str], args: argparse.Namespac
     from fairseq_dlsm.text.learning import learn_codec
 
     if (model := Path(args.corpus, "model.pt")).is_file():
-        from fairseq_dlsm.data.checkpoints import read_checkpoint
+        from fairseq_dlsm.models.checkpoints import read_checkpoint
         from fairseq_dlsm.tasks.transfer_state import TransferState
 
         return TransferState.from_checkpoint(read_checkpoint(model)["task_state"]).codec

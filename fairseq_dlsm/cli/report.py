@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fairseq_dlsm.cli.evaluate import add_scoring_arguments, evaluate_arguments
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.text.writing import whole_file
+from fairseq_dlsm.storage import whole_file
 
 logger = logging.getLogger(__name__)
 

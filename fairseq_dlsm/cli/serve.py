@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn"))):
         raise UserError("serving needs FastAPI and uvicorn; in the project's folder, run pip install '.[serve]'")
+    from fairseq_dlsm.cli.server import serve
     from fairseq_dlsm.hub import load
-    from fairseq_dlsm.server import serve
 
     serve(load(args.model, "cpu" if args.cpu else None), args.host, args.port, args.allow_host)

@@ -16,7 +16,7 @@ from fairseq_dlsm.documents.passages import Passage, Piece
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.options import check_terms
 from fairseq_dlsm.rewriting.result import Result
-from fairseq_dlsm.storage.writing import whole_file
+from fairseq_dlsm.storage import whole_file
 from fairseq_dlsm.text.protecting import Terms
 from fairseq_dlsm.text.reading import display_name, read_exactly, read_lines
 from fairseq_dlsm.text.rows import one_line, read_sheet

@@ -17,8 +17,8 @@ import numpy as np
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.evaluation.ngrams import ORDER, Level, NgramModel
 from fairseq_dlsm.evaluation.words import Vocabulary, split_words
+from fairseq_dlsm.storage import whole_file
 from fairseq_dlsm.text.corpus import AnyCorpus, as_corpus
-from fairseq_dlsm.text.writing import whole_file
 
 if TYPE_CHECKING:
     from fairseq_dlsm.evaluation.classifier import Classifier

@@ -11,8 +11,7 @@ from typing import Any
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.lexicon.letters import LetterRules, copy_case, fold
-from fairseq_dlsm.storage.versions import Format
-from fairseq_dlsm.storage.writing import whole_file
+from fairseq_dlsm.storage import Format, whole_file
 
 LEXICON = Format()
 FORMAT = LEXICON.version

@@ -10,8 +10,8 @@ from fairseq.models import BaseFairseqModel
 from torch import Tensor, nn
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.latent.interfaces import Transducer
-from fairseq_dlsm.latent.sentences import IMPOSSIBLE
+from fairseq_dlsm.models.latent.interfaces import Transducer
+from fairseq_dlsm.models.latent.sentences import IMPOSSIBLE
 from fairseq_dlsm.models.untied import Untied
 
 Result = TypeVar("Result")

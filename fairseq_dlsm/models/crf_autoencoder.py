@@ -14,8 +14,8 @@ from fairseq.models import BaseFairseqModel, register_model
 
 from fairseq_dlsm.alignment.settings import Decoding, Settings
 from fairseq_dlsm.alignment.workers import Workers
-from fairseq_dlsm.data.checkpoints import read_checkpoint
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.models.checkpoints import read_checkpoint
 
 if TYPE_CHECKING:
     from fairseq_dlsm.alignment.aligner import Alignment

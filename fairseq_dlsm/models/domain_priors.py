@@ -5,8 +5,8 @@ from typing import Protocol
 
 from torch import Tensor, nn
 
-from fairseq_dlsm.latent.interfaces import Stepper, StepperByDomain, merge, rows_by_domain, word_scores
-from fairseq_dlsm.latent.sentences import Sentences
+from fairseq_dlsm.models.latent.interfaces import Stepper, StepperByDomain, merge, rows_by_domain, word_scores
+from fairseq_dlsm.models.latent.sentences import Sentences
 
 
 class DomainPrior(Protocol):

@@ -5,8 +5,8 @@ from typing import Any
 
 from fairseq.models import register_model
 
-from fairseq_dlsm.latent.interfaces import Transducer
 from fairseq_dlsm.models.base import TransferModel, TransferModelConfig
+from fairseq_dlsm.models.latent.interfaces import Transducer
 from fairseq_dlsm.models.light_network import LightStepper, LightTransducer
 
 __all__ = ["LightConfig", "LightModel", "LightStepper", "LightTransducer"]

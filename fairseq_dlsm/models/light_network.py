@@ -9,9 +9,9 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
-from fairseq_dlsm.latent.interfaces import Distribution, Memory, Transducer, select_rows
-from fairseq_dlsm.latent.sentences import IMPOSSIBLE, PAD, Sentences, straight_through
 from fairseq_dlsm.models import pointer
+from fairseq_dlsm.models.latent.interfaces import Distribution, Memory, Transducer, select_rows
+from fairseq_dlsm.models.latent.sentences import IMPOSSIBLE, PAD, Sentences, straight_through
 from fairseq_dlsm.models.recurrent import BidirectionalLSTM, lstm_cell
 
 

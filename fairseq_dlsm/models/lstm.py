@@ -9,10 +9,10 @@ from fairseq.models import register_model
 from torch import Tensor, nn
 
 from fairseq_dlsm.backbones.precision import has_bfloat16
-from fairseq_dlsm.latent.interfaces import Distribution, Memory, Transducer, select_rows
-from fairseq_dlsm.latent.sentences import PAD, Sentences, straight_through
 from fairseq_dlsm.models.base import Result, TransferModel, TransferModelConfig, WordMask
 from fairseq_dlsm.models.incremental import SharedTable
+from fairseq_dlsm.models.latent.interfaces import Distribution, Memory, Transducer, select_rows
+from fairseq_dlsm.models.latent.sentences import PAD, Sentences, straight_through
 from fairseq_dlsm.models.recurrent import BidirectionalLSTM, SharedWeight, lstm_cell
 from fairseq_dlsm.models.wide import word_log_probs
 

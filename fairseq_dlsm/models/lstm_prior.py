@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fairseq_dlsm.latent.interfaces import Distribution
-from fairseq_dlsm.latent.sentences import BLANK, EOS, Sentences
+from fairseq_dlsm.models.latent.interfaces import Distribution
+from fairseq_dlsm.models.latent.sentences import BLANK, EOS, Sentences
 from fairseq_dlsm.models.recurrent import lstm_cell
 
 _CELL = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")

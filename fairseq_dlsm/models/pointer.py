@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from fairseq_dlsm.latent.interfaces import Distribution
-from fairseq_dlsm.latent.sentences import IMPOSSIBLE, PAD
+from fairseq_dlsm.models.latent.interfaces import Distribution
+from fairseq_dlsm.models.latent.sentences import IMPOSSIBLE, PAD
 
 TINY = 1e-30
 REACH = 8

@@ -1,4 +1,4 @@
-"""`--arch dlsm_pretrained` as fairseq sees it. The network itself, in `hf/network.py`, needs no fairseq."""
+"""`--arch dlsm_pretrained` as fairseq sees it. The network itself, in `pretrained_network.py`, needs no fairseq."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,9 +7,9 @@ from fairseq.models import register_model
 
 from fairseq_dlsm.backbones.sources import BASE
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.hf.network import PretrainedTransducer
-from fairseq_dlsm.latent.interfaces import Transducer
 from fairseq_dlsm.models.base import TransferModel, TransferModelConfig
+from fairseq_dlsm.models.latent.interfaces import Transducer
+from fairseq_dlsm.models.pretrained_network import PretrainedTransducer
 
 
 @dataclass

@@ -11,12 +11,12 @@ from fairseq.data import Dictionary
 from fairseq.models import ARCH_CONFIG_REGISTRY, ARCH_MODEL_NAME_REGISTRY, ARCH_MODEL_REGISTRY
 from torch import Tensor
 
-from fairseq_dlsm.data.checkpoints import read_checkpoint
-from fairseq_dlsm.data.dictionary import check_same_symbols, read_symbols
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.latent.interfaces import Distribution, Stepper
-from fairseq_dlsm.latent.sentences import BLANK, EOS, Sentences, straight_through
+from fairseq_dlsm.models.checkpoints import read_checkpoint
+from fairseq_dlsm.models.dictionary import check_same_symbols, read_symbols
 from fairseq_dlsm.models.domain_priors import Priors
+from fairseq_dlsm.models.latent.interfaces import Distribution, Stepper
+from fairseq_dlsm.models.latent.sentences import BLANK, EOS, Sentences, straight_through
 
 __all__ = ["FAMILIES", "LanguageModel", "Priors", "read_prior"]
 

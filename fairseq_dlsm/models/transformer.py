@@ -10,10 +10,10 @@ from fairseq.modules.transformer_layer import TransformerDecoderLayerBase
 from torch import Tensor, nn
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.latent.interfaces import Distribution, Memory, Transducer
-from fairseq_dlsm.latent.sentences import PAD, Sentences, straight_through
 from fairseq_dlsm.models.base import TransferModel, TransferModelConfig, WordMask
 from fairseq_dlsm.models.incremental import IncrementalLayer, SharedTable
+from fairseq_dlsm.models.latent.interfaces import Distribution, Memory, Transducer
+from fairseq_dlsm.models.latent.sentences import PAD, Sentences, straight_through
 from fairseq_dlsm.models.recurrent import SharedWeight
 
 ARCH = "dlsm_transformer"

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from fairseq_dlsm.latent.interfaces import (
+from fairseq_dlsm.models.latent.interfaces import (
     Distribution,
     Memory,
     Stepper,
@@ -13,7 +13,7 @@ from fairseq_dlsm.latent.interfaces import (
     rows_by_domain,
     select_rows,
 )
-from fairseq_dlsm.latent.sentences import PAD, Sentences
+from fairseq_dlsm.models.latent.sentences import PAD, Sentences
 
 
 class Untied(Transducer):

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_dlsm.latent.sentences import IMPOSSIBLE
+from fairseq_dlsm.models.latent.sentences import IMPOSSIBLE
 
 BLOCK = 1024
 """On a CPU, so many rows of a weight are multiplied at a time: they stay in the cache, which saves a quarter."""

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from sacrebleu.metrics import BLEU
 
-from fairseq_dlsm.data.dictionary import hide_rare
-from fairseq_dlsm.data.folder import DataFolder, evenly
-from fairseq_dlsm.generation.generator import Decoding
-from fairseq_dlsm.loading.transferrer import Transferrer
+from fairseq_dlsm.models.dictionary import hide_rare
+from fairseq_dlsm.rewriting.light.generator import Decoding
+from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
 from fairseq_dlsm.tasks.transfer_validation import WordJudge
+from fairseq_dlsm.tasks.transferrer import Transferrer
 
 STRENGTHS = (0.35, 0.5, 0.65)
 """Higher ones force a style on sentences that have none, which accuracy rewards and readers don't."""

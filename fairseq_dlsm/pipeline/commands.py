@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from fairseq_dlsm.backbones.precision import has_bfloat16
-from fairseq_dlsm.data.layout import ALL_DOMAINS
 from fairseq_dlsm.pipeline.presets import Preset
 from fairseq_dlsm.pipeline.schedule import PRIOR_BATCH, Schedule
+from fairseq_dlsm.tasks.data.layout import ALL_DOMAINS
 
 SHARED_SHARE = 0.6
 """Of the priors' updates, those that go to the one they all start from."""

@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_dlsm.backbones import sources
-from fairseq_dlsm.data.checkpoints import read_checkpoint, write_checkpoint
-from fairseq_dlsm.data.dictionary import OpenDictionary
-from fairseq_dlsm.data.folder import DataFolder, evenly
-from fairseq_dlsm.loading.description import MODEL_FORMAT as MODEL_FORMAT
-from fairseq_dlsm.loading.description import write_description
-from fairseq_dlsm.loading.pretrained import open_checkpoint
-from fairseq_dlsm.loading.transferrer import Transferrer
+from fairseq_dlsm.models.checkpoints import read_checkpoint, write_checkpoint
+from fairseq_dlsm.models.dictionary import OpenDictionary
 from fairseq_dlsm.pipeline import verdict
 from fairseq_dlsm.pipeline.calibration import LEXICON_STRENGTH
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.running import LOG, read_records
 from fairseq_dlsm.pipeline.workspace import write_text
+from fairseq_dlsm.rewriting.description import MODEL_FORMAT as MODEL_FORMAT
+from fairseq_dlsm.rewriting.description import write_description
 from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.rewriting.seq2seq.loading import open_checkpoint
+from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
 from fairseq_dlsm.tasks.transfer_config import prior_paths
 from fairseq_dlsm.tasks.transfer_state import TransferState
+from fairseq_dlsm.tasks.transferrer import Transferrer
 
 logger = logging.getLogger(__name__)
 

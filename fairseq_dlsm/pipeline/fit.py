@@ -15,9 +15,8 @@ from typing import Any
 from fairseq_dlsm import lexicon
 from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.backbones.timing import seconds_a_piece
-from fairseq_dlsm.data.layout import read_prepared
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.latent.substitution import MOST_DOMAINS
+from fairseq_dlsm.models.latent.substitution import MOST_DOMAINS
 from fairseq_dlsm.pipeline import pretrained, running, teaching
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.export import MODEL_FORMAT, export
@@ -27,8 +26,9 @@ from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedul
 from fairseq_dlsm.pipeline.teaching.asking import minutes_taken
 from fairseq_dlsm.pipeline.workspace import ANSWERS_FILE, PLAN_FORMAT, claim, read_json, write_json
 from fairseq_dlsm.rewriting.negation import NEGATIONS
+from fairseq_dlsm.tasks.data.layout import read_prepared
+from fairseq_dlsm.tasks.devices import usable_gpus
 from fairseq_dlsm.text.corpus import Corpus
-from fairseq_dlsm.training.devices import usable_gpus
 
 logger = logging.getLogger(__name__)
 

@@ -25,11 +25,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairseq_dlsm.backbones.sources import ROLES
-from fairseq_dlsm.data.layout import ALL_DOMAINS, DESCRIPTION, PREPARED
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline import pretrained, tokenizing
 from fairseq_dlsm.pipeline.tokenizing import has_text, read_rows, write_tokens
-from fairseq_dlsm.storage.writing import whole_folder
+from fairseq_dlsm.storage import whole_folder
+from fairseq_dlsm.tasks.data.layout import ALL_DOMAINS, DESCRIPTION, PREPARED
 from fairseq_dlsm.text.codec import RESERVED, Codec
 from fairseq_dlsm.text.corpus import SPLITS, Corpus
 from fairseq_dlsm.text.learning import learn_codec

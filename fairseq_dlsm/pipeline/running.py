@@ -21,7 +21,7 @@ from tqdm import tqdm
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline.commands import Training
-from fairseq_dlsm.training.allocator import KEEP_MEMORY
+from fairseq_dlsm.tasks.allocator import KEEP_MEMORY
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from fairseq_dlsm.data.layout import pair_names
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.tasks.data.layout import pair_names
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.corpus import Corpus
 from fairseq_dlsm.text.pairs import Pair

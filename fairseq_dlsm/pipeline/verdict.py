@@ -10,11 +10,11 @@ from sacrebleu.metrics import BLEU
 from fairseq_dlsm.pipeline.calibration import Trial, collapse_warnings
 from fairseq_dlsm.pipeline.presets import Preset
 from fairseq_dlsm.rewriting.choosing import Option
+from fairseq_dlsm.rewriting.counting import find_edits
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import MARKED, Profile
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.rewriting.rewriter import Rewriter
-from fairseq_dlsm.scorers.counting import find_edits
 from fairseq_dlsm.text.restoring import detokenize
 
 MOST_SPOILED = 0.22

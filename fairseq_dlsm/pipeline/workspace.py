@@ -13,9 +13,7 @@ from typing import Any
 import filelock
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.storage.records import read_record
-from fairseq_dlsm.storage.versions import Format
-from fairseq_dlsm.storage.writing import whole_file
+from fairseq_dlsm.storage import Format, read_record, whole_file
 
 logger = logging.getLogger(__name__)
 

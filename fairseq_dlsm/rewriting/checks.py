@@ -8,7 +8,7 @@ from fairseq_dlsm.rewriting.languages import PERSONS
 from fairseq_dlsm.rewriting.negation import count_negations
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
-from fairseq_dlsm.scorers.interface import Words
+from fairseq_dlsm.rewriting.scoring import Words
 from fairseq_dlsm.text.protecting import is_field
 
 Check = Callable[[Source, Words, Profile], str | None]

@@ -10,8 +10,8 @@ from fairseq_dlsm.rewriting.confidence import Confidence
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Candidate, Proposer, Source
+from fairseq_dlsm.rewriting.scoring import Choice, Scorer, Words
 from fairseq_dlsm.rewriting.weights import CONFIDENCE, NETWORK, Ranking, Scores
-from fairseq_dlsm.scorers.interface import Choice, Scorer, Words
 from fairseq_dlsm.text.protecting import Terms, is_field
 
 LONGEST_FIELD = 12

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from fairseq_dlsm.rewriting.counting import CountingScorer, find_edits
 from fairseq_dlsm.rewriting.profile import Profile
-from fairseq_dlsm.scorers.counting import CountingScorer, find_edits
-from fairseq_dlsm.scorers.interface import Choice, Words
+from fairseq_dlsm.rewriting.scoring import Choice, Words
 
 SURELY_STYLE = 3.0
 """A word that leans so many nats towards a domain is hardly there for its subject."""

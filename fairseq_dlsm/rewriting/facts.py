@@ -8,7 +8,7 @@ import regex
 from fairseq_dlsm.rewriting.languages import TITLES
 from fairseq_dlsm.rewriting.profile import MARKED, Profile
 from fairseq_dlsm.rewriting.proposing import Source
-from fairseq_dlsm.scorers.interface import Words
+from fairseq_dlsm.rewriting.scoring import Words
 from fairseq_dlsm.text.casing import first_word
 from fairseq_dlsm.text.protecting import is_field
 from fairseq_dlsm.text.words import is_literal

@@ -7,7 +7,7 @@ from typing import Any
 
 from fairseq_dlsm.rewriting.languages import LANGUAGES, Language
 from fairseq_dlsm.rewriting.negation import decide_negation
-from fairseq_dlsm.storage.versions import Format
+from fairseq_dlsm.storage import Format
 from fairseq_dlsm.text.frequencies import WordRates
 
 _FORMAT = Format()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from fairseq_dlsm.rewriting.options import Search
-from fairseq_dlsm.scorers.interface import Words
+from fairseq_dlsm.rewriting.scoring import Words
 
 
 class Source(NamedTuple):

@@ -13,8 +13,8 @@ from fairseq_dlsm.rewriting.choosing import Chooser, Decision, Option
 from fairseq_dlsm.rewriting.options import Search, check_share
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.rewriting.result import Result, Rewrite
+from fairseq_dlsm.rewriting.scoring import Words
 from fairseq_dlsm.rewriting.weights import Weights
-from fairseq_dlsm.scorers.interface import Words
 from fairseq_dlsm.text.codec import Codec, Sentence
 from fairseq_dlsm.text.protecting import Terms, find_prose, is_field
 

@@ -1,1 +1,1 @@
-"""Registered fairseq tasks."""
+"""What fairseq sees: the tasks, their criteria, datasets and generators, the optimizer, and the fixes to fairseq."""

@@ -20,10 +20,10 @@ from omegaconf import II
 from fairseq_dlsm.alignment.links import read_links
 from fairseq_dlsm.alignment.settings import MAX_LENGTH, Decoding, Settings
 from fairseq_dlsm.alignment.workers import Workers
-from fairseq_dlsm.data.crf_bitext import BitextDataset, load_side
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.generation.crf_links import LinkGenerator
 from fairseq_dlsm.models.crf_autoencoder import CrfAutoencoder, shared_flag
+from fairseq_dlsm.tasks.data.crf_bitext import BitextDataset, load_side
+from fairseq_dlsm.tasks.generation.crf_links import LinkGenerator
 
 if TYPE_CHECKING:
     from fairseq_dlsm.alignment.training import Trainer

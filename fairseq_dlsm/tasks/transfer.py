@@ -11,17 +11,25 @@ from fairseq.models import ARCH_MODEL_REGISTRY
 from fairseq.tasks import FairseqTask, register_task
 from torch import Tensor
 
-from fairseq_dlsm.data.dataset import DomainDataset, Part
-from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols, hide_rare
-from fairseq_dlsm.data.folder import DataFolder
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.generation.generator import Decoding, Generator
-from fairseq_dlsm.generation.hook import Hook
-from fairseq_dlsm.hf.parts import Parts
-from fairseq_dlsm.latent.sentences import PAD
 from fairseq_dlsm.models.base import TransferModel
+from fairseq_dlsm.models.dictionary import OpenDictionary, check_same_symbols, hide_rare
+from fairseq_dlsm.models.latent.sentences import PAD
 from fairseq_dlsm.models.priors import Priors
-from fairseq_dlsm.tasks import transfer_batches, transfer_data, transfer_decoding, transfer_generator, transfer_parts
+from fairseq_dlsm.rewriting.light.generator import Decoding, Generator
+from fairseq_dlsm.rewriting.seq2seq.parts import Parts
+from fairseq_dlsm.tasks import (
+    devices,
+    transfer_batches,
+    transfer_data,
+    transfer_decoding,
+    transfer_generator,
+    transfer_parts,
+)
+from fairseq_dlsm.tasks.allocator import keep_memory
+from fairseq_dlsm.tasks.data.dataset import DomainDataset, Part
+from fairseq_dlsm.tasks.data.folder import DataFolder
+from fairseq_dlsm.tasks.generation.hook import Hook
 from fairseq_dlsm.tasks.transfer_config import (
     TASK,
     TransferConfig,
@@ -33,8 +41,6 @@ from fairseq_dlsm.tasks.transfer_config import (
 from fairseq_dlsm.tasks.transfer_start import adopt_checkpoint
 from fairseq_dlsm.tasks.transfer_state import TransferState, check_references, check_start
 from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics
-from fairseq_dlsm.training import devices
-from fairseq_dlsm.training.allocator import keep_memory
 
 logger = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fairseq_dlsm.data.dictionary import OpenDictionary
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.models.dictionary import OpenDictionary
 
 
 def check_lengths(

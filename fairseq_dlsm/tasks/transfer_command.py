@@ -12,11 +12,11 @@ from unittest import mock
 from fairseq.models import ARCH_MODEL_REGISTRY
 from fairseq.tasks import TASK_REGISTRY
 
-from fairseq_dlsm.compat.importing import is_this_package
-from fairseq_dlsm.data.checkpoints import peek_checkpoint
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.base import TransferModel
+from fairseq_dlsm.models.checkpoints import peek_checkpoint
 from fairseq_dlsm.tasks import transfer_paths as paths
+from fairseq_dlsm.tasks.fixes.importing import is_this_package
 from fairseq_dlsm.tasks.transfer_config import TASK
 from fairseq_dlsm.tasks.transfer_flags import (
     GENERATE,

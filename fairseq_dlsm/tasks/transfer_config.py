@@ -9,7 +9,7 @@ from fairseq.dataclass import FairseqDataclass
 from omegaconf import II
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.latent.objective import Terms
+from fairseq_dlsm.models.latent.objective import Terms
 
 TASK = "latent_style_transfer"
 HIGHER_IS_BETTER = ("elbo", "bleu", "self_bleu", "accuracy", "joint")

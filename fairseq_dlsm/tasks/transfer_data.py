@@ -4,9 +4,9 @@ import itertools
 import logging
 from typing import TYPE_CHECKING
 
-from fairseq_dlsm.data.dataset import DomainDataset, PairedDataset, Part
-from fairseq_dlsm.data.folder import DataFolder, evenly
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.tasks.data.dataset import DomainDataset, PairedDataset, Part
+from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
 
 if TYPE_CHECKING:
     from fairseq_dlsm.tasks.transfer import TransferTask

@@ -10,12 +10,12 @@ from fairseq.tasks import FairseqTask
 from torch import Tensor
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.generation.hook import Hook, can_be_guided, decoding_from_flags, needs_stock_search
-from fairseq_dlsm.generation.stock import Rules, as_fairseq_model
+from fairseq_dlsm.tasks.devices import prepare_bfloat16
+from fairseq_dlsm.tasks.generation.hook import Hook, can_be_guided, decoding_from_flags, needs_stock_search
+from fairseq_dlsm.tasks.generation.stock import Rules, as_fairseq_model
 from fairseq_dlsm.tasks.transfer_config import TASK
 from fairseq_dlsm.tasks.transfer_state import TransferState
 from fairseq_dlsm.text.subwords import WORD_START, SentencePiece
-from fairseq_dlsm.training.devices import prepare_bfloat16
 
 if TYPE_CHECKING:
     from fairseq_dlsm.tasks.transfer import TransferTask

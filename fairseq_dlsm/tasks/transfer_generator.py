@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from fairseq_dlsm.data.dictionary import hide_rare
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.generation.assembly import make_generator, make_rewriter
-from fairseq_dlsm.generation.checked import CheckedGenerator
-from fairseq_dlsm.generation.generator import Decoding, Generator
-from fairseq_dlsm.hf import assembly
-from fairseq_dlsm.hf.network import PretrainedTransducer
-from fairseq_dlsm.latent.sentences import Sentences
+from fairseq_dlsm.models.dictionary import hide_rare
+from fairseq_dlsm.models.latent.sentences import Sentences
+from fairseq_dlsm.models.pretrained_network import PretrainedTransducer
+from fairseq_dlsm.rewriting.light.assembly import make_generator, make_rewriter
+from fairseq_dlsm.rewriting.light.generator import Decoding, Generator
+from fairseq_dlsm.rewriting.seq2seq import assembly
+from fairseq_dlsm.tasks.generation.checked import CheckedGenerator
 from fairseq_dlsm.tasks.transfer_config import check_strength
 
 if TYPE_CHECKING:

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from fairseq_dlsm.backbones import sources
-from fairseq_dlsm.data.folder import evenly
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.hf.parts import Parts
-from fairseq_dlsm.hf.spelling import Speller
-from fairseq_dlsm.hf.word_styles import Text
 from fairseq_dlsm.rewriting.profile import Profile
+from fairseq_dlsm.rewriting.seq2seq.parts import Parts
+from fairseq_dlsm.rewriting.seq2seq.spelling import Speller
+from fairseq_dlsm.rewriting.seq2seq.word_styles import Text
+from fairseq_dlsm.tasks.data.folder import evenly
 
 if TYPE_CHECKING:
     from fairseq_dlsm.tasks.transfer import TransferTask

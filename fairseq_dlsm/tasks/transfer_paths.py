@@ -6,9 +6,9 @@ from typing import Any
 
 from fairseq import utils
 
-from fairseq_dlsm.data.checkpoints import peek_checkpoint
-from fairseq_dlsm.data.dictionary import check_same_symbols
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.models.checkpoints import peek_checkpoint
+from fairseq_dlsm.models.dictionary import check_same_symbols
 from fairseq_dlsm.tasks.transfer_config import TASK, TransferConfig
 
 _OTHER_TASKS = {

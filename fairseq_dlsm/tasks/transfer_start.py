@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from fairseq_dlsm.data.checkpoints import first_checkpoint, read_checkpoint
-from fairseq_dlsm.data.dictionary import check_same_symbols
-from fairseq_dlsm.data.folder import DataFolder
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.models.checkpoints import first_checkpoint, read_checkpoint
+from fairseq_dlsm.models.dictionary import check_same_symbols
 from fairseq_dlsm.models.transformer import ARCH, TransformerConfig
+from fairseq_dlsm.tasks.data.folder import DataFolder
 from fairseq_dlsm.tasks.transfer_config import shard_paths
 from fairseq_dlsm.tasks.transfer_state import TransferState
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_dlsm import lexicon as lexicons
-from fairseq_dlsm.data.checkpoints import first_checkpoint, read_checkpoint
-from fairseq_dlsm.data.dictionary import OpenDictionary, check_same_symbols
-from fairseq_dlsm.data.folder import DataFolder, evenly
-from fairseq_dlsm.data.stored_state import CHECKPOINT, StoredState
-from fairseq_dlsm.data.word_tables import word_rates
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.latent.sentences import UNK
+from fairseq_dlsm.models.checkpoints import first_checkpoint, read_checkpoint
+from fairseq_dlsm.models.dictionary import OpenDictionary, check_same_symbols
+from fairseq_dlsm.models.latent.sentences import UNK
 from fairseq_dlsm.models.priors import LanguageModel, Priors, read_prior
+from fairseq_dlsm.models.stored_state import CHECKPOINT, StoredState
+from fairseq_dlsm.models.word_tables import word_rates
+from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
 from fairseq_dlsm.tasks.transfer_config import TransferConfig, check_strength, prior_paths, shard_paths
 from fairseq_dlsm.text.frequencies import WordRates
 

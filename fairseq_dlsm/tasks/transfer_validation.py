@@ -8,7 +8,7 @@ from fairseq.logging import metrics
 from sacrebleu.metrics import BLEU
 from torch import Tensor
 
-from fairseq_dlsm.data.word_tables import word_rates
+from fairseq_dlsm.models.word_tables import word_rates
 
 _ORDER = 4
 

@@ -7,7 +7,7 @@ from typing import Any
 import regex
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.storage.versions import Format
+from fairseq_dlsm.storage import Format
 from fairseq_dlsm.text.casing import Casing
 from fairseq_dlsm.text.protecting import is_field, split_around_fields, without_fields
 from fairseq_dlsm.text.restoring import Restorer, detokenize

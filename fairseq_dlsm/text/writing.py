@@ -1,13 +1,9 @@
-"""Write users' text into tables. `whole_file` is here too, where release 0.1 had it."""
+"""Write users' text into tables."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable
-
-from fairseq_dlsm.storage.writing import whole_file
-
-__all__ = ["table_line", "whole_file"]
 
 _FORMULA = re.compile(r"'*\s*[=+\-@].", re.DOTALL)
 

@@ -10,7 +10,7 @@ from toy_bitext import toy_bitext
 
 from fairseq_dlsm.alignment import Aligner
 from fairseq_dlsm.alignment.features import EVIDENCE
-from fairseq_dlsm.data.checkpoints import read_checkpoint
+from fairseq_dlsm.models.checkpoints import read_checkpoint
 
 TRAIN, VALID = toy_bitext(200), toy_bitext(30, seed=1)
 PLUGIN = "data --user-dir fairseq_dlsm --task crf_alignment --cpu --num-workers 0 --required-batch-size-multiple 1"

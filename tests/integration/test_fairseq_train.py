@@ -126,7 +126,7 @@ def test_the_package_may_be_imported_before_fairseq(world, tmp_path):
 @pytest.fixture(scope="module")
 def mistakes(world, trained, tmp_path_factory):
     """The result of each command in `MISTAKES`."""
-    from fairseq_dlsm.data.checkpoints import write_checkpoint
+    from fairseq_dlsm.models.checkpoints import write_checkpoint
 
     folder = tmp_path_factory.mktemp("mistakes")
     shuffled = shutil.copytree(world.data, folder / "shuffled")

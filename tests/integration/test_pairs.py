@@ -6,7 +6,7 @@ import probes
 import toy_styles
 from forked import run
 
-from fairseq_dlsm.data.layout import read_prepared
+from fairseq_dlsm.tasks.data.layout import read_prepared
 
 FIT = ["dlsm fit --preset light --updates 6 --prior-updates 6 --out model"]
 FIT += [["--train-flags=--embed-dim 16 --hidden-dim 16 --batch-size 8"]]

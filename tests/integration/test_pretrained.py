@@ -13,12 +13,12 @@ from training import COMMON, DEVICES, TASK, assert_same_weights, read, worker_fl
 import fairseq_dlsm
 from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.hf import assembly, judging
-from fairseq_dlsm.hf.search import Query
-from fairseq_dlsm.latent.sentences import EOS
-from fairseq_dlsm.loading.pretrained import load_rewriter
+from fairseq_dlsm.models.latent.sentences import EOS
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.rewriting.seq2seq import assembly, judging
+from fairseq_dlsm.rewriting.seq2seq.loading import load_rewriter
+from fairseq_dlsm.rewriting.seq2seq.search import Query
 
 TRAIN = f"{TASK} --criterion elbo --arch dlsm_pretrained --adapter-rank 2 --softmax-pieces 60 {COMMON} --substitute"
 TRAIN += " --kl-estimator reweighted --start-updates 1 --max-update 3 --batch-size 4 --valid-sentences 2"

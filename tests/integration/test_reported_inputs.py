@@ -11,9 +11,9 @@ from forked import run, run_each, words
 from training import TASK, read
 
 import fairseq_dlsm
-from fairseq_dlsm.data.checkpoints import write_checkpoint
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.generation.batching import in_batches
+from fairseq_dlsm.models.batching import in_batches
+from fairseq_dlsm.models.checkpoints import write_checkpoint
 
 LINE, REWRITTEN = "The tea was excellent.", "The tea was awesome."
 

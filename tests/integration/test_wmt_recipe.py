@@ -8,7 +8,7 @@ from pathlib import Path
 import sacrebleu
 import tiny_xlm
 
-from fairseq_dlsm.data.checkpoints import read_checkpoint
+from fairseq_dlsm.models.checkpoints import read_checkpoint
 
 SCRIPT = Path(__file__).parents[2] / "examples" / "wmt16_en_de" / "run.sh"
 SIZES = {"UPDATES": "2", "PRIOR_UPDATES": "2", "PRIOR_DIM": "8", "WARMUP": "1", "MAX_TOKENS": "150", "BEAM": "2"}

@@ -13,9 +13,9 @@ import release_surface
 
 from fairseq_dlsm import Aligner, load
 from fairseq_dlsm.cli.main import main
-from fairseq_dlsm.data.checkpoints import read_checkpoint
-from fairseq_dlsm.data.layout import read_prepared
 from fairseq_dlsm.lexicon import Lexicon
+from fairseq_dlsm.models.checkpoints import read_checkpoint
+from fairseq_dlsm.tasks.data.layout import read_prepared
 from fairseq_dlsm.text.codec import Codec
 
 STORED = Path(__file__).with_name("0.1")

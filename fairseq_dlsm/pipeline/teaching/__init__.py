@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairseq_dlsm.backbones import languages, sources
+from fairseq_dlsm.backbones.embedder import Embedder
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.hf.embedder import Embedder
-from fairseq_dlsm.hf.parts import ENOUGH_PAIRS
 from fairseq_dlsm.pipeline import pretrained
 from fairseq_dlsm.pipeline.prepare import PrepareOptions
 from fairseq_dlsm.pipeline.teaching.asking import Classroom
 from fairseq_dlsm.pipeline.teaching.sifting import sift
 from fairseq_dlsm.pipeline.tokenizing import MAX_HELD_OUT
+from fairseq_dlsm.rewriting.seq2seq.parts import ENOUGH_PAIRS
 from fairseq_dlsm.text.corpus import Corpus
 from fairseq_dlsm.text.learning import learn_codec
 

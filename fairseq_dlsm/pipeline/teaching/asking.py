@@ -11,16 +11,16 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from fairseq_dlsm.hf.spelling import prose
-from fairseq_dlsm.hf.teacher import Teacher
+from fairseq_dlsm.pipeline.teaching.teacher import Teacher
 from fairseq_dlsm.pipeline.workspace import read_json, write_json
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
-from fairseq_dlsm.scorers.interface import Words
-from fairseq_dlsm.storage.versions import Format
+from fairseq_dlsm.rewriting.scoring import Words
+from fairseq_dlsm.rewriting.seq2seq.spelling import prose
+from fairseq_dlsm.storage import Format
+from fairseq_dlsm.tasks.allocator import keep_memory
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.corpus import Corpus
-from fairseq_dlsm.training.allocator import keep_memory
 
 logger = logging.getLogger(__name__)
 

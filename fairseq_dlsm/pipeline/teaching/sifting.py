@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from torch import Tensor
 
-from fairseq_dlsm.hf.classifier import DomainClassifier
-from fairseq_dlsm.hf.embedder import Embedder
-from fairseq_dlsm.hf.respelling import respell
-from fairseq_dlsm.hf.spelling import prose
-from fairseq_dlsm.hf.splitting import is_cut
+from fairseq_dlsm.backbones.embedder import Embedder
 from fairseq_dlsm.pipeline.teaching.asking import Answer, Classroom
 from fairseq_dlsm.rewriting.checks import CHECKS
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
-from fairseq_dlsm.scorers.interface import Words
+from fairseq_dlsm.rewriting.scoring import Words
+from fairseq_dlsm.rewriting.seq2seq.classifier import DomainClassifier
+from fairseq_dlsm.rewriting.seq2seq.respelling import respell
+from fairseq_dlsm.rewriting.seq2seq.spelling import prose
+from fairseq_dlsm.rewriting.seq2seq.splitting import is_cut
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.pairs import Pair
 from fairseq_dlsm.text.pieces import split_words

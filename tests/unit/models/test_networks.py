@@ -4,8 +4,8 @@ import pytest
 import tiny_networks as tiny
 import torch
 
-from fairseq_dlsm.latent.sentences import BLANK, EOS, IMPOSSIBLE, PAD, UNK, Sentences
 from fairseq_dlsm.models import wide
+from fairseq_dlsm.models.latent.sentences import BLANK, EOS, IMPOSSIBLE, PAD, UNK, Sentences
 
 DICTIONARY = tiny.vocabulary(8)
 SOURCE = tiny.mixed_batch()

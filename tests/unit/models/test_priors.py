@@ -4,9 +4,9 @@ import pytest
 import tiny_networks as tiny
 import torch
 
-from fairseq_dlsm.latent.interfaces import word_scores
-from fairseq_dlsm.latent.sentences import BLANK, EOS, Sentences
 from fairseq_dlsm.models.domain_priors import Priors
+from fairseq_dlsm.models.latent.interfaces import word_scores
+from fairseq_dlsm.models.latent.sentences import BLANK, EOS, Sentences
 from fairseq_dlsm.models.lstm_prior import LstmPrior
 
 DICTIONARY = tiny.vocabulary(8)

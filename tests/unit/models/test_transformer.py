@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from fairseq_dlsm.data.dictionary import OpenDictionary
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.latent import rollout as draw
-from fairseq_dlsm.latent.interfaces import select_rows
-from fairseq_dlsm.latent.sentences import EOS, PAD, Sentences
+from fairseq_dlsm.models.dictionary import OpenDictionary
+from fairseq_dlsm.models.latent import rollout as draw
+from fairseq_dlsm.models.latent.interfaces import select_rows
+from fairseq_dlsm.models.latent.sentences import EOS, PAD, Sentences
 from fairseq_dlsm.models.transformer import TransformerConfig, TransformerModel
 
 WORDS = 12

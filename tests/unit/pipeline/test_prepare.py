@@ -9,7 +9,7 @@ from fairseq_dlsm.cli.main import main
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline import prepare as module
 from fairseq_dlsm.pipeline.prepare import PrepareOptions, prepare
-from fairseq_dlsm.storage.writing import whole_folder
+from fairseq_dlsm.storage import whole_folder
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.corpus import Corpus
 

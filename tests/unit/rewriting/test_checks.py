@@ -5,11 +5,11 @@ import pytest
 from fairseq_dlsm.pipeline import verdict
 from fairseq_dlsm.pipeline.presets import PRESETS
 from fairseq_dlsm.rewriting.choosing import Chooser
+from fairseq_dlsm.rewriting.light.small_edits import deletable
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Candidate, Source
 from fairseq_dlsm.rewriting.rewriter import Rewriter
-from fairseq_dlsm.rewriting.small_edits import deletable
 from fairseq_dlsm.rewriting.weights import NETWORK, Weights
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.protecting import Terms

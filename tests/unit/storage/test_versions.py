@@ -1,7 +1,7 @@
 import pytest
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.storage.versions import Format
+from fairseq_dlsm.storage import Format
 
 THIRD = Format((lambda old: {**old, "size": 2 * old["size"]}, lambda old: {**old, "size": old["size"] + 1}))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fairseq_dlsm.storage.writing import whole_file
+from fairseq_dlsm.storage import whole_file
 
 
 @pytest.mark.parametrize("sole_writer", [False, True])

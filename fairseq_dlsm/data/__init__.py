@@ -1,1 +1,0 @@
-"""Datasets and dictionaries as fairseq sees them."""

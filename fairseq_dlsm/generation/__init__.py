@@ -1,1 +1,0 @@
-"""Decoding: search, guidance by the priors, and reranking."""

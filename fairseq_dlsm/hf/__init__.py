@@ -1,1 +1,0 @@
-"""Pretrained networks from Hugging Face inside the latent sequence model."""

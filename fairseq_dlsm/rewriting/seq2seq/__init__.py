@@ -1,0 +1,1 @@
+"""Rewriting with a pretrained encoder-decoder from Hugging Face: the `pretrained` preset."""

@@ -1,1 +1,0 @@
-"""What all stored formats share: versions, upgrades and whole writes."""

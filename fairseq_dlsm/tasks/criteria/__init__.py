@@ -1,0 +1,1 @@
+"""The registered criteria, and what they are built from."""

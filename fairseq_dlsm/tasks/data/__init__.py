@@ -1,0 +1,1 @@
+"""Datasets and their folders as fairseq sees them."""

@@ -1,0 +1,55 @@
+"""Fixes to how fairseq's commands start and how they report a mistake."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+from fairseq import utils
+from fairseq.distributed import utils as distributed_utils
+from fairseq.tasks import TASK_REGISTRY
+from torch.multiprocessing import ProcessRaisedException
+
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.tasks.fixes.importing import is_this_package
+from fairseq_dlsm.tasks.fixes.patching import around
+
+
+def _import_user_module(original: Callable[..., None], args: Any) -> None:
+    """fairseq cries "not globally unique" when the package was imported before --user-dir."""
+    if not is_this_package(getattr(args, "user_dir", None)):
+        original(args)
+
+
+def _call_main(original: Callable[..., None], cfg: Any, main: Callable[..., None], **kwargs: Any) -> None:
+    """Some flags crash fairseq before a task exists. Let the task's class refuse them first.
+
+    Despite --cpu, fairseq pins its batches for a GPU and reads its random state, which fails if that GPU is unusable.
+    A mistake that a spawned worker finds comes back as the text of its traceback, and is made one line again.
+    """
+    task = TASK_REGISTRY.get(getattr(cfg.task, "_name", None))
+    if hasattr(task, "check_flags") and main.__module__.endswith("train"):
+        task.check_flags(cfg)
+    try:
+        with mock.patch("torch.cuda.is_available", lambda: False) if cfg.common.cpu else contextlib.nullcontext():
+            original(cfg, main, **kwargs)
+    except ProcessRaisedException as error:
+        kind, _, message = str(error).rstrip().rpartition("\n")[2].partition(": ")
+        if kind == f"{UserError.__module__}.{UserError.__name__}":
+            raise UserError(message) from None
+        raise
+
+
+def _report_error(original: Callable[..., None], kind: type, error: BaseException, traceback: Any) -> None:
+    """fairseq's commands would bury a user's mistake under a traceback."""
+    if isinstance(error, UserError) and not hasattr(sys, "ps1"):
+        print(f"error: {error}", file=sys.stderr)
+    else:
+        original(kind, error, traceback)
+
+
+def mend() -> None:
+    around(utils, "import_user_module", _import_user_module)
+    around(distributed_utils, "call_main", _call_main)
+    around(sys, "excepthook", _report_error)

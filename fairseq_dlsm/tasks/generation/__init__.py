@@ -1,0 +1,1 @@
+"""What fairseq-generate and fairseq-interactive are handed in place of their own generator."""

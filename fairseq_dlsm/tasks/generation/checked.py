@@ -1,0 +1,58 @@
+"""The checks and the withholding of `rewriting/`, for fairseq's commands, which hand over ids and want ids back."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fairseq_dlsm.models.latent.sentences import PAD
+from fairseq_dlsm.models.vocabulary import hide_rare
+from fairseq_dlsm.rewriting.choosing import Option
+from fairseq_dlsm.rewriting.light.generator import Generator, Hypothesis, align
+from fairseq_dlsm.rewriting.options import Search, check_count, check_share
+from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.rewriting.rewriter import Rewriter
+
+
+@dataclass(kw_only=True)
+class CheckedGenerator(Generator):
+    rewriter: Rewriter
+    checks: bool = True
+
+    @classmethod
+    def around(
+        cls, generator: Generator, rewriter: Rewriter, min_confidence: float | None, checks: bool
+    ) -> "CheckedGenerator":
+        """`generator` with checks. Without a `min_confidence`, the model's own holds."""
+        for name in ("beam", "nbest"):
+            check_count(getattr(generator.decoding, name), f"--{name}")
+        if min_confidence is not None:
+            rewriter = dataclasses.replace(rewriter, min_confidence=check_share(min_confidence, "--min-confidence"))
+        return cls(**vars(generator), rewriter=rewriter, checks=checks)
+
+    def generate(self, tokens: Tensor, source: Tensor, target: Tensor) -> list[list[Hypothesis]]:
+        """Up to n rewritings of each sentence that pass the checks, best first, or else the sentence itself."""
+        decoding, rewriter = self.decoding, self.rewriter
+        rows = [row[row != PAD] for row in tokens.cpu()]
+        words = (tuple(rewriter.codec.join([self.dictionary[token] for token in row[:-1].tolist()])) for row in rows)
+        sources = [Source(*parts) for parts in zip(words, source.tolist(), target.tolist(), strict=True)]
+        search = Search(
+            decoding.strength, decoding.beam, decoding.nbest, self.checks, min_confidence=rewriter.min_confidence
+        )
+        return [
+            [self._hypothesis(row, origin, option) for option in decision.outputs[: decoding.nbest]]
+            for row, origin, decision in zip(rows, sources, rewriter.chooser(sources, search), strict=True)
+        ]
+
+    def _hypothesis(self, row: Tensor, source: Source, option: Option) -> Hypothesis:
+        same = option.words == source.words
+        output = row if same else self.dictionary.open_ids(self.rewriter.codec.tokenize(option.words))
+        links = None
+        if self.decoding.print_alignment:
+            copies = hide_rare(row)
+            if self.copy_table is not None:
+                copies = self.copy_table[source.domain, source.target].cpu()[copies]
+            links = align(copies[:-1].tolist(), hide_rare(output)[:-1].tolist())
+        record = {"tokens": output, "score": option.score, "alignment": links, "attention": None}
+        return {**record, "positional_scores": torch.full((len(output),), option.score / len(output))}

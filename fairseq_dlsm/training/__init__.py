@@ -1,1 +1,0 @@
-"""What training asks of the machine: its devices and precisions, the optimizer, and the memory allocator."""

@@ -40,10 +40,10 @@ def write_tokens(corpus: Corpus, codec: Codec, folder: Path, seed: int) -> int:
     pairs, held = _spare_pairs(corpus.pairs, unvalidated, random.Random(seed))
     for domain in corpus.domains:
         texts = dict.fromkeys(pair[domain] for pair in pairs if domain in pair)
-        _write_rows(folder / domain / "train.tok", _sentences(texts, f"the pairs of {domain}", verbatim), "a")
+        _write_rows(folder / domain / "train.tok", _sentences(texts, f"the pairs of {domain}", codec), "a")
     for domain in unvalidated:
         _validate_on(held, domain, corpus.domains, codec, folder)
-    return _write_pairs(pairs, corpus.domains, verbatim, folder)
+    return _write_pairs(pairs, corpus.domains, codec, folder)
 
 
 def read_rows(path: Path) -> Iterator[list[str]]:

@@ -44,9 +44,19 @@ def _training_lines(corpus: Corpus) -> Iterator[str]:
     return itertools.chain.from_iterable(corpus.lines("train", domain) for domain in corpus.domains)
 
 
+def _telling_lines(corpus: Corpus, domain: str) -> Iterator[str]:
+    """The lines that show how a domain is tokenised. Pairs may be prose beside tokenised text, so they count last."""
+    paired = {"", *(pair.get(domain, "") for pair in corpus.pairs)}
+    own = (line for line in corpus.lines("train", domain) if line.strip() not in paired)
+    first = next(own, None)
+    return corpus.lines("train", domain) if first is None else itertools.chain([first], own)
+
+
 def _is_raw(corpus: Corpus, domain: str) -> bool:
     """Punctuation decides. Text without any is raw if its lines start with capitals."""
-    sample = [line[:2000] for line in itertools.islice(filter(str.strip, corpus.lines("train", domain)), _SAMPLE_LINES)]
+    sample = [
+        line[:2000] for line in itertools.islice(filter(str.strip, _telling_lines(corpus, domain)), _SAMPLE_LINES)
+    ]
     attached, detached = count_punctuation(sample)
     if 50 * (attached + detached) > len(sample):
         return 2 * attached > detached
@@ -63,7 +73,8 @@ def _raw_sentences(corpus: Corpus) -> Iterator[tuple[str, list[str]]]:
 
 def _describe_tokenized(corpus: Corpus, max_tokens: int) -> Codec:
     """Note the conventions of tokenised text, so that a raw line can later be brought into them."""
-    counts = Counter(token for line in _training_lines(corpus) for token in line.split())
+    lines = (line for domain in corpus.domains for line in _telling_lines(corpus, domain))
+    counts = Counter(token for line in lines for token in line.split())
     frequent = [token for token, count in counts.most_common(MAX_COMMON_WORDS) if count > 1]
     cased = sum(count for token, count in counts.items() if token != token.lower() and not _is_placeholder(token))
     lowercase = 1000 * cased <= counts.total()

@@ -49,6 +49,14 @@ def snapshot(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def test_pairs_of_prose_are_tokenised_as_the_corpus_beside_them(corpus, tmp_path):
+    pairs = [{"neg": "The food was bad.", "pos": "The food was good."}, {"neg": "bad food .", "pos": "Good food, Al!"}]
+    prepare(corpus.with_pairs(pairs), tmp_path / "data", PrepareOptions(min_count=1))
+    assert rows(tmp_path / "data", "neg-pos/pairs.neg") == ["the food was bad .", "bad food ."]
+    assert rows(tmp_path / "data", "neg-pos/pairs.pos") == ["the food was good .", "good food , al !"]
+    assert rows(tmp_path / "data", "pos/train")[2:] == ["the food was good .", "good food , al !"]
+
+
 def test_layout(corpus, tmp_path):
     out = tmp_path / "data"
     prepare(corpus, out, PrepareOptions())

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -48,6 +48,21 @@ class Model:
     def min_confidence(self) -> float:
         """The default confidence below which a rewrite is withheld."""
         return self.rewriter.min_confidence
+
+    @property
+    def teachable(self) -> bool:
+        """Whether the model learns from `teach`, as an `llm` model does."""
+        return getattr(self.rewriter, "learn", None) is not None
+
+    def teach(self, pairs: Iterable[Mapping[str, str]]) -> int:
+        """Store `{domain: text}` pairs in the model's folder, use them from now on, and count the new ones.
+
+        A pair whose two texts are the same says that the text needs no edit.
+        """
+        if (learn := getattr(self.rewriter, "learn", None)) is None:
+            raise UserError("only an llm model learns while it runs; give the pairs to dlsm fit --pairs instead")
+        with self._lock:
+            return learn([dict(pair) for pair in pairs])
 
     @overload
     def transfer(self, texts: Iterable[str], to: str, *, nbest: None = ..., **options: Any) -> list[str]: ...

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -54,3 +55,13 @@ print(logging.root.level, logging.root.handlers, ours.level, ours.handlers)
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert result.stdout == "30 [] 0 []\n" and result.stderr.splitlines()[-1] == "progress"
+
+
+def test_only_a_model_that_can_learn_is_taught():
+    pairs, learnt = [{"a": "one", "b": "two"}], []
+    model = hub.Model(SimpleNamespace(rewriter=SimpleNamespace))
+    assert not model.teachable
+    with pytest.raises(UserError, match="dlsm fit --pairs"):
+        model.teach(pairs)
+    model.rewriter.learn = lambda new: learnt.extend(new) or len(new)
+    assert model.teachable and model.teach(iter(pairs)) == 1 and learnt == pairs

@@ -10,14 +10,19 @@ from fairseq_dlsm.rewriting.result import Result
 
 
 class StandIn:
-    domains, strength, min_confidence = ["casual", "formal"], 0.5, 0.0
+    domains, strength, min_confidence, teachable = ["casual", "formal"], 0.5, 0.0, True
 
     def __init__(self, change=str):
-        self.change, self.calls = change, []
+        self.change, self.calls, self.taught = change, [], []
 
     def rewrite(self, texts, to, **options):
         self.calls.append((list(texts), {"to": to, **options}))
         return [self.result(text, **options) for text in texts]
+
+    def teach(self, pairs):
+        new = [pair for pair in pairs if pair not in self.taught]
+        self.taught += new
+        return len(new)
 
     def result(self, source, /, **_):
         text = self.change(source)

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import signal
 
 from fairseq_dlsm.errors import UserError
 
@@ -22,4 +23,5 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_dlsm.cli.server import serve
     from fairseq_dlsm.hub import load
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A container's first process would ignore it.
     serve(load(args.model, "cpu" if args.cpu else None), args.host, args.port, args.allow_host)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +12,10 @@ from fastapi.responses import FileResponse, JSONResponse
 from starlette.exceptions import HTTPException
 
 from fairseq_dlsm import __version__
-from fairseq_dlsm.cli.server import reviewing
-from fairseq_dlsm.cli.server.batching import Batcher
+from fairseq_dlsm.cli.server import limits, reviewing
+from fairseq_dlsm.cli.server.batching import Batcher, while_connected
 from fairseq_dlsm.cli.server.guard import Guard, Refusal
-from fairseq_dlsm.cli.server.schemas import Health, Problem, Results, Transfer
+from fairseq_dlsm.cli.server.schemas import Health, Lesson, Problem, Results, Taught, Transfer
 from fairseq_dlsm.errors import UserError
 
 if TYPE_CHECKING:
@@ -29,13 +30,18 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def create_app(model: "Model", hosts: Iterable[str] = (), *, any_address: bool = False) -> FastAPI:
-    """The ASGI application. It answers to loopback and to `hosts`, and with `any_address` to every IP address."""
+def create_app(
+    model: "Model", hosts: Iterable[str] = (), *, any_address: bool = False, thread: Executor | None = None
+) -> FastAPI:
+    """The ASGI application. It answers to loopback and to `hosts`, and with `any_address` to every IP address.
+
+    The model runs in `thread`, or else in one of its own.
+    """
     # FastAPI's own pages of documentation load scripts from elsewhere.
     app = FastAPI(title="dlsm", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, hosts=hosts, any_address=any_address)
     app.include_router(reviewing.router, responses=_PROBLEMS)
-    batcher = Batcher(model.rewrite)
+    batcher = Batcher(model.rewrite, thread or ThreadPoolExecutor(1, "dlsm-model"))
 
     @app.exception_handler(HTTPException)
     async def refuse(_: Request, error: HTTPException) -> JSONResponse:
@@ -50,7 +56,7 @@ def create_app(model: "Model", hosts: Iterable[str] = (), *, any_address: bool =
         return Refusal(422, field, error["msg"]).response()
 
     @app.post("/transfer", response_model=Results, responses=_PROBLEMS)
-    async def transfer(body: Transfer) -> JSONResponse:
+    async def transfer(body: Transfer, request: Request) -> JSONResponse:
         """Rewrite each text into the domain `to`, in order."""
         for field, domain in (("to", body.to), ("source", body.source)):
             if domain is not None and domain not in model.domains:
@@ -58,16 +64,31 @@ def create_app(model: "Model", hosts: Iterable[str] = (), *, any_address: bool =
         if body.source == body.to:
             raise Refusal(422, "source", "it must be another domain than to")
         try:
-            results = await batcher.rewrite(body.texts, body.options())
+            results = await while_connected(request, batcher.rewrite(body.texts, body.options()))
         except UserError as error:
             flag = re.search(r"--([a-z-]+)", str(error))
             raise Refusal(422, flag[1].replace("-", "_") if flag else "texts", str(error)) from None
         return JSONResponse({"results": [result.to_json() for result in results]})
 
+    @app.post("/teach", responses=_PROBLEMS)
+    async def teach(body: Lesson) -> Taught:
+        """Add pairs to the examples of an `llm` model. They are saved in its folder, and take effect at once."""
+        for index, pair in enumerate(body.pairs):
+            if len(pair) < 2 or not pair.keys() <= set(model.domains) or not all(map(str.strip, pair.values())):
+                raise Refusal(422, f"pairs[{index}]", f"it needs a text for two of {', '.join(model.domains)}")
+        if sum(len(text) for pair in body.pairs for text in pair.values()) > limits.CHARACTERS:
+            raise Refusal(413, "pairs", f"they have over {limits.CHARACTERS:,} characters; send fewer at a time")
+        try:
+            return Taught(added=await batcher.call(model.teach, body.pairs))
+        except UserError as error:
+            raise Refusal(422, "pairs", str(error)) from None
+        except OSError as error:
+            raise Refusal(409, "pairs", f"they cannot be saved in the model's folder ({error.strerror})") from None
+
     @app.get("/health")
     async def health() -> Health:
         """The model's domains and defaults. It answers at once, however busy the model is."""
-        defaults = {"strength": model.strength, "min_confidence": model.min_confidence}
+        defaults = {"strength": model.strength, "min_confidence": model.min_confidence, "teachable": model.teachable}
         return Health(status="ok", domains=model.domains, waiting=batcher.waiting, **defaults)
 
     @app.get("/", include_in_schema=False)

@@ -5,12 +5,12 @@ BODY_BYTES = 8_000_000
 DOCUMENT_CHARACTERS = 2_000_000
 """A document for the review page."""
 TEXTS = 500
-"""The texts of a request, and of a batch that requests share."""
+"""The texts of a request, and of a batch."""
 CHARACTERS = 100_000
 """Their total length."""
 TERMS = 10_000
 """The terms to keep, and those to avoid."""
-WAITING_BATCHES = 20
+FULL_REQUESTS = 20
 """The queue holds so many times `TEXTS` and `CHARACTERS`."""
 WAITING_REQUESTS = 256
 """It also holds no more requests than this, however short they are."""

@@ -49,11 +49,22 @@ class Results(BaseModel):
     results: list[Record]
 
 
+class Lesson(Body):
+    pairs: list[dict[Text, Text]] = Field(
+        max_length=limits.TEXTS, description="Each maps domains to texts. Equal texts say that no edit is wanted."
+    )
+
+
+class Taught(BaseModel):
+    added: int = Field(description="How many of the pairs were new to the model.")
+
+
 class Health(BaseModel):
     status: str
     domains: list[str]
     strength: float
     min_confidence: float
+    teachable: bool = Field(description="Whether the model learns from POST /teach.")
     waiting: int = Field(description="The number of requests in the queue.")
 
 

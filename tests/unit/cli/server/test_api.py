@@ -1,5 +1,6 @@
 """The HTTP API around a stand-in model, on loopback."""
 
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ import pytest
 from stand_in import StandIn, serving
 
 from fairseq_dlsm import UserError
-from fairseq_dlsm.cli.server import limits, serve
+from fairseq_dlsm.cli.server import batching, limits, serve
 
 GOOD = {"texts": ["tea"], "to": "casual"}
 JSON = {"content-type": "application/json"}
@@ -86,8 +87,66 @@ def test_a_full_queue_is_refused_at_once_and_then_served_again(client, model):
         answer = client.post("/transfer", json=GOOD)
         assert (answer.status_code, answer.headers["retry-after"]) == (429, "1")
 
-    answers = queued(client, model, [GOOD | {"texts": ["a"] * limits.TEXTS}] * limits.WAITING_BATCHES, refused)
+    answers = queued(client, model, [GOOD | {"texts": ["a"] * limits.TEXTS}] * limits.FULL_REQUESTS, refused)
     assert {answer.status_code for answer in [*answers, client.post("/transfer", json=GOOD)]} == {200}
+
+
+def test_a_short_request_gets_its_turn_within_a_long_one(client, model, monkeypatch):
+    monkeypatch.setattr(batching, "BATCH_SECONDS", 0)
+    long = [f"t{n}" for n in range(40)]
+    answers = queued(client, model, [GOOD | {"texts": long}, GOOD | {"to": "formal"}])
+    assert [result["source"] for result in answers[0].json()["results"]] == long
+    assert [len(texts) for texts, _ in model.calls[1:]] == [16, 1, 16, 8]
+
+
+def test_the_work_of_clients_that_have_left_is_dropped(client, model, monkeypatch):
+    monkeypatch.setattr(batching, "BATCH_SECONDS", 0)
+    client.post("/transfer", json=GOOD)
+    model.go.clear()
+    model.calls.clear()
+    try:
+        for word in ("begun", "waiting"):
+            with pytest.raises(httpx.ReadTimeout):
+                client.post("/transfer", json=GOOD | {"texts": [word] * 100}, timeout=httpx.Timeout(60, read=0.3))
+        assert any(client.get("/health").json()["waiting"] == 0 for _ in range(1000))
+    finally:
+        model.go.set()
+    assert client.post("/transfer", json=GOOD).status_code == 200
+    assert [texts for texts, _ in model.calls] == [["begun"] * 16, ["tea"]]
+
+
+def test_ctrl_c_stops_the_model_within_a_batch_and_tells_the_clients(capsys, caplog):
+    class Endless(StandIn):
+        def rewrite(self, *_, **__):
+            signal.raise_signal(signal.SIGINT)
+            time.sleep(60)
+
+    def ask():
+        printed = ""
+        while "Ctrl-C" not in printed:
+            time.sleep(0.01)
+            printed += capsys.readouterr().err
+        return httpx.post(f"{printed.split()[2]}transfer", json=GOOD, trust_env=False, timeout=30)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(ask)
+        with pytest.raises(KeyboardInterrupt):
+            serve(Endless(), port=0)
+    signal.signal(signal.SIGINT, before)
+    assert answer.result().status_code == 503 and not [record for record in caplog.records if record.exc_info]
+
+
+def test_teaching_takes_only_pairs_of_the_models_domains_and_none_from_other_sites(client, model):
+    pair = {"formal": "Good day.", "casual": "Hi."}
+    for bad in ({"formal": "a"}, {"formal": "a", "../x": "b"}, {"formal": "a", "casual": " "}):
+        assert client.post("/teach", json={"pairs": [pair, bad]}).json()["field"] == "pairs[1]"
+    assert client.post("/teach", json={"pairs": [pair | {"formal": "a" * limits.CHARACTERS}]}).status_code == 413
+    assert client.post("/teach", json={"pairs": [pair]}, headers={"host": "example.org"}).status_code == 400
+    assert client.post("/teach", json={"pairs": [pair]}, headers={"content-type": "text/plain"}).status_code == 415
+    assert not model.taught
+    assert [client.post("/teach", json={"pairs": [pair]}).json()["added"] for _ in range(2)] == [1, 0]
+    assert model.taught == [pair]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@
 set -euo pipefail
 corpus=$1 out=$2 row=$3
 branch=270 text=("$corpus")
-onwards="--restore-file $(printf %q "$out"/whole/work/checkpoints/checkpoint_*_$branch.pt) --disable-validation"
+onwards="--restore-file $(printf %q "$out"/whole.work/checkpoints/checkpoint_*_$branch.pt) --disable-validation"
 case $row in
   whole) updates=300 flags="--save-interval-updates $branch --validate-interval-updates 300 --keep-interval-updates 2" ;;
   start) updates=550 flags="$onwards --start-updates 550" ;;

@@ -22,7 +22,7 @@ transfer() {
 
 # generate FROM TO [FLAGS...]: the test set through fairseq-generate, and word by word through the lexicon alone.
 generate() {
-  fairseq-generate "$out/model/work/data" --path "$out/model/model.pt" --user-dir fairseq_dlsm \
+  fairseq-generate "$out/model.work/data" --path "$out/model/model.pt" --user-dir fairseq_dlsm \
     --task latent_style_transfer --source-domain "$1" --target-domain "$2" --max-tokens 300 --num-workers 0 \
     "${@:3}" > "$out/generate.$1-$2.log" 2>&1 || { tail -n 3 "$out/generate.$1-$2.log" >&2; return 1; }
   grep -a '^D-' "$out/generate.$1-$2.log" | cut -c 3- | sort -n | cut -f 3- > "$out/outputs/$1-$2"

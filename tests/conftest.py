@@ -99,7 +99,7 @@ def model_folder(shared: Shared, fit_folder: Path) -> Path:
     """That model as someone else gets it: moved, and without its work folder."""
 
     def build(folder: Path) -> None:
-        shutil.copytree(fit_folder, folder, ignore=shutil.ignore_patterns("work"), dirs_exist_ok=True)
+        shutil.copytree(fit_folder, folder, dirs_exist_ok=True)
 
     return shared("moved", build)
 

@@ -14,7 +14,7 @@ from fairseq_dlsm.pipeline import verdict
 from fairseq_dlsm.pipeline.calibration import LEXICON_STRENGTH
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.running import LOG, read_records
-from fairseq_dlsm.pipeline.workspace import write_text
+from fairseq_dlsm.pipeline.workspace import LEXICON_FILE, write_text
 from fairseq_dlsm.rewriting.description import MODEL_FORMAT as MODEL_FORMAT
 from fairseq_dlsm.rewriting.description import write_description
 from fairseq_dlsm.rewriting.proposing import Source
@@ -41,6 +41,8 @@ def export(commands: Commands, checkpoints: Path, out: Path, negation: str = "au
     checkpoint["cfg"]["task"].update(dict.fromkeys(("priors", "lexicon", "base", "embedder", "sentence_prior")))
     checkpoint["task_state"] = state.to_checkpoint()
     shutil.copyfile(data / "dict.txt", out / "dict.txt")
+    if state.lexicon is not None:
+        state.lexicon.save(out / LEXICON_FILE)
     copied = [sources.store(state.pretrained[role], role, out) for role in sources.ROLES] if state.pretrained else []
     rewriter = open_checkpoint(checkpoint, out, device) if copied else Transferrer(checkpoint, out, device).rewriter()
     rewriter = rewriter.with_settings({"negation": negation})

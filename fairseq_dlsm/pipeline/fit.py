@@ -24,7 +24,7 @@ from fairseq_dlsm.pipeline.prepare import PrepareOptions, check_inputs, prepare,
 from fairseq_dlsm.pipeline.presets import PRESETS, TAUGHT, Preset
 from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
 from fairseq_dlsm.pipeline.teaching.asking import minutes_taken
-from fairseq_dlsm.pipeline.workspace import ANSWERS_FILE, PLAN_FORMAT, claim, read_json, write_json
+from fairseq_dlsm.pipeline.workspace import ANSWERS_FILE, LEXICON_FILE, PLAN_FORMAT, claim, read_json, write_json
 from fairseq_dlsm.rewriting.negation import NEGATIONS
 from fairseq_dlsm.tasks.data.layout import read_prepared
 from fairseq_dlsm.tasks.devices import usable_gpus
@@ -110,7 +110,7 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
                         logger.warning("warning: --describe is ignored, since this fit has no teacher; see --teacher")
                     prepare(taught, work / "data", chosen)
                     started = time.monotonic() if "pretrained" in read_prepared(work / "data") else started
-                _train(out, options, 0 if cpu else usable_gpus(), started)
+                _train(out, work, options, 0 if cpu else usable_gpus(), started)
             description = read_json(out / "model.json", MODEL_FORMAT, ("domains", "warnings"))
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -164,8 +164,7 @@ def _leaves_the_network_open(options: FitOptions) -> bool:
     )
 
 
-def _train(out: Path, options: FitOptions, gpus: int, started: float) -> None:
-    work = out / "work"
+def _train(out: Path, work: Path, options: FitOptions, gpus: int, started: float) -> None:
     prepared = read_prepared(work / "data")
     presets = dict(PRESETS)
     if (work / ANSWERS_FILE).exists():  # A teacher that wrote no pair has still had its half of the time.
@@ -185,7 +184,7 @@ def _train(out: Path, options: FitOptions, gpus: int, started: float) -> None:
         "preset %s: %s%d %sof the model", plan["preset"], of_priors, plan["updates"], "updates " * (not of_priors)
     )
 
-    table = out / "lexicon.json" if preset.lexicon else None
+    table = work / LEXICON_FILE if preset.lexicon else None
     commands = Commands(work, preset, schedule, prepared, options.seed)
     model = commands.model(table, options.train_flags)
     running.check_arguments(model)

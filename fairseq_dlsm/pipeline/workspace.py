@@ -1,28 +1,30 @@
-"""The folder of a fit: claiming it, and remembering what it was asked to do."""
+"""The two folders of a fit, `MODEL` and `MODEL.work`: claiming them, and remembering what the fit was asked to do."""
 
 import json
 import logging
+import os
 import shlex
 import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import filelock
 
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.rewriting.description import work_folder
 from fairseq_dlsm.storage import Format, read_record, whole_file
 
 logger = logging.getLogger(__name__)
 
 REQUEST = Format()
-"""work/request.json. A new setting needs no new version: see `claim`."""
+"""MODEL.work/request.json. A new setting needs no new version: see `claim`."""
 PLAN = Format()
-"""work/plan.json."""
+"""MODEL.work/plan.json."""
 PLAN_FORMAT = PLAN.version
-ANSWERS_FILE = "teacher.json"
+ANSWERS_FILE, LEXICON_FILE, _REQUEST = "teacher.json", "lexicon.json", "request.json"
 _REMEDY = "copy the folder again, or fit into a new one"
 
 
@@ -47,52 +49,90 @@ def read_json(path: Path, newest: int, keys: tuple[str, ...] = ()) -> dict[str, 
 def claim(
     out: Path, request: dict[str, Any], late: Mapping[str, str], defaults: Mapping[str, Any] | None = None
 ) -> Iterator[Path]:
-    """Hold `out` for a fit, and give its work folder.
+    """Hold `out` for a fit, and give the work folder beside it.
 
-    It must be new, empty, or of the same `request`. Until there is a checkpoint, another may take its place.
+    Both must be new, empty, or of the same `request`. Until there is a checkpoint, another may take their place.
     The settings in `late` may change for longer: each until the work folder holds the file that it is mapped to.
     A request from before a setting existed counts as having its value in `defaults`, or any value if it has none.
     """
-    work = out / "work"
-    plan = work / "request.json"
-    if out.exists() and not out.is_dir():
-        raise UserError(f"{out} is a file; choose a new or empty folder for --out")
-    if not plan.exists() and (out / "model.json").is_file() and (out / "model.pt").is_file():
-        raise UserError(f"{out} holds a finished model; use it with dlsm transfer, or choose another --out")
-    if not plan.exists() and any(
-        path not in (work, work / "lock", work / "request.json.tmp") for path in out.rglob("*")
-    ):
-        raise UserError(f"{out} holds other files; choose a new or empty folder for --out")
+    work = out / "work" if has_work_inside(out) else work_folder(out)
+    _check_free(out, work)
+    holder, remedy = (out, "") if out.exists() else (work, "delete it, ")
     work.mkdir(parents=True, exist_ok=True)
     request = _as_stored(REQUEST.stamp(request))
-    try:
-        lock = filelock.FileLock(work / "lock").acquire(timeout=0)
-    except filelock.Timeout:
-        raise UserError(f"another dlsm fit is running in {out}; wait for it, or choose another --out") from None
-    with lock:
+    with _locked(work, out):
         finished = (out / "model.json").exists()
-        stored = read_record(plan, REQUEST, remedy=_REMEDY) if plan.exists() else {}
+        stored = read_record(work / _REQUEST, REQUEST, remedy=_REMEDY) if (work / _REQUEST).exists() else {}
         earlier = {"pairs": None, **_as_stored(defaults or {}), **stored} if stored else {}
         changed = [name for name, value in earlier.items() if name in request and request[name] != value]
         for name in changed:
             if finished or any(work.glob(late.get(name, "**/checkpoint*.pt"))):
                 what = _describe(name, earlier[name])
-                raise UserError(f"{out} holds a run {what}; repeat that run's command, or choose another --out")
-        if set(changed) - set(late):
-            _discard(out)
-        if stored != request:
-            write_json(plan, request)
+                raise UserError(
+                    f"{holder} holds a run {what}; {remedy}repeat that run's command, or choose another --out"
+                )
         if finished and (damaged := _damaged_weights(out)):
-            if not (work / "checkpoints" / "checkpoint_best.pt").is_file():
+            if not any((work / "checkpoints").glob("checkpoint_*.pt")):
                 raise UserError(f"{damaged} is missing or damaged, and {work} has no checkpoint; {_REMEDY}")
             logger.warning("%s is missing or damaged, so the model is exported again from %s", damaged, work)
             (out / "model.json").unlink()
+        if has_work_inside(out) and not (out / "model.json").exists():
+            work = move_work_out(out)
+        if set(changed) - set(late):
+            _discard(work)
+        if stored != request:
+            write_json(work / _REQUEST, request)
+        out.mkdir(exist_ok=True)
         yield work
+
+
+def has_work_inside(out: Path) -> bool:
+    """Whether the working files lie in `out/work`, as they did up to version 0.1."""
+    return (out / "work" / _REQUEST).is_file()
+
+
+def move_work_out(out: Path) -> Path:
+    """Move `out/work` to its place beside `out`, with the lexicon that training reads."""
+    inside, work = out / "work", work_folder(out)
+    if work.exists():
+        raise UserError(f"the working files in {inside} belong in {work}, which is taken; move that away, or delete it")
+    if (out / LEXICON_FILE).exists() and not (inside / LEXICON_FILE).exists():
+        with whole_file(inside / LEXICON_FILE, sole_writer=True) as partial:
+            shutil.copyfile(out / LEXICON_FILE, partial)
+    if not (out / "model.json").exists():
+        (out / LEXICON_FILE).unlink(missing_ok=True)
+    shutil.move(inside, work)
+    logger.info("moved the working files from %s to %s", inside, work)
+    return work
+
+
+def _check_free(out: Path, work: Path) -> None:
+    """Refuse a place that holds anything but a fit."""
+    for path in (out, work):
+        if path.exists() and not path.is_dir():
+            raise UserError(f"{path} is a file; choose a new or empty folder for --out")
+    if (work / _REQUEST).exists():
+        return
+    if (out / "model.json").is_file():
+        raise UserError(f"{out} holds a finished model; use it with dlsm transfer, or choose another --out")
+    if any(out.glob("*")):
+        raise UserError(f"{out} holds other files; choose a new or empty folder for --out")
+    if any(path.name not in ("lock", f"{_REQUEST}.tmp") for path in work.glob("*")):
+        raise UserError(f"{work}, where the fit would keep its working files, holds other files; choose another --out")
+    if not work.exists() and work.parent.exists() and not os.access(work.parent, os.W_OK):
+        raise UserError(f"cannot make {work} for the fit's working files; choose an --out in a folder of your own")
+
+
+def _locked(work: Path, out: Path) -> AbstractContextManager[Any]:
+    try:
+        return filelock.FileLock(work / "lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise UserError(f"another dlsm fit is running in {out}; wait for it, or choose another --out") from None
 
 
 def _damaged_weights(out: Path) -> Path | None:
     """A file of a finished model's weights that is not whole, if there is one."""
-    pretrained = [path for path in sorted(out.rglob("*.safetensors")) if not path.is_relative_to(out / "work")]
+    pretrained = sorted(out.glob("*/*.safetensors"))
     folders = {path.parent for path in out.glob("*/config.json")} - {path.parent for path in pretrained}
     pretrained += [folder / "model.safetensors" for folder in sorted(folders)]
     return next((path for path in [*pretrained, out / "model.pt"] if not _is_whole(path)), None)
@@ -115,10 +155,9 @@ def _as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
     return json.loads(json.dumps(dict(settings), default=str))
 
 
-def _discard(out: Path) -> None:
+def _discard(work: Path) -> None:
     """Remove what an earlier request made before its first checkpoint. A kill here leaves no half of a stage."""
-    work = out / "work"
-    for file in (work / "plan.json", work / ANSWERS_FILE, out / "lexicon.json"):
+    for file in (work / "plan.json", work / ANSWERS_FILE, work / LEXICON_FILE):
         file.unlink(missing_ok=True)
     for folder in (work / "discarded", work / "priors", work / "data"):
         if folder.exists():

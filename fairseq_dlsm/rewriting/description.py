@@ -1,6 +1,7 @@
 """`model.json`, which says what a model folder holds and marks it as whole."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,16 @@ MODEL = Format((lambda description: {**description, "kind": "light", "sources": 
 MODEL_FORMAT = MODEL.version
 
 
+def work_folder(folder: Path) -> Path:
+    """`MODEL.work`, where the fit of the folder `MODEL` keeps the training text and its other working files."""
+    named = Path(os.path.abspath(folder)) if folder.name in ("", "..") else folder
+    return named.parent / f"{named.name}.work"
+
+
 def read_description(folder: Path) -> dict[str, Any]:
     """The folder's description, in today's format."""
     if not (folder / DESCRIPTION).is_file():
-        if (folder / "work").is_dir():
+        if folder.is_dir() and (work_folder(folder).is_dir() or (folder / "work").is_dir()):
             raise UserError(f"the fit in {folder} has not finished; run its dlsm fit command again to go on")
         raise UserError(f"{folder} is no model folder: it has no {DESCRIPTION}; make one with dlsm fit")
     return read_record(folder / DESCRIPTION, MODEL, ("kind",), "copy the folder again, or fit into a new one")

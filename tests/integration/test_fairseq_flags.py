@@ -87,7 +87,9 @@ def test_options_that_once_did_nothing_have_their_effect(ran):
 
 
 def test_a_line_over_the_limit_can_be_skipped(fit_folder):
-    command = words("fairseq-generate", fit_folder / "work/data", TASK, "--path", fit_folder / "model.pt")
+    command = words(
+        "fairseq-generate", fit_folder.with_suffix(".work") / "data", TASK, "--path", fit_folder / "model.pt"
+    )
     result = run(command, "--target-domain casual --max-tokens 7 --skip-invalid-size-inputs-valid-test")
     assert 0 < len(result.ok().best()) < 12
 

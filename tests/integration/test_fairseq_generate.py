@@ -47,10 +47,15 @@ MISTAKES = {
 
 @pytest.fixture(scope="module")
 def generated(fit_folder, model_folder):
-    data, checkpoint = fit_folder / "work" / "data", model_folder / "model.pt"
+    data, checkpoint = fit_folder.with_suffix(".work") / "data", model_folder / "model.pt"
     searches = {**SEARCHES, **{flags: flags for flags in MISTAKES}}
     searches["ensemble"] = ["--path", f"{checkpoint}:{checkpoint}"]
-    searches["fusion"] = ["--lm-weight", "0.1", "--lm-path", fit_folder / "work/priors/casual/checkpoint_best.pt"]
+    searches["fusion"] = [
+        "--lm-weight",
+        "0.1",
+        "--lm-path",
+        fit_folder.with_suffix(".work") / "priors/casual/checkpoint_best.pt",
+    ]
     command = words("fairseq-generate", data, TASK, "--path", checkpoint, "--target-domain casual --num-workers 0")
     return run_each({name: words(command, flags) for name, flags in searches.items()})
 

@@ -88,7 +88,7 @@ def test_validation_does_not_move_with_alpha_and_workers_change_nothing(world, t
 
 
 def test_fairseq_validate_takes_a_moved_model(fit_folder, model_folder, tmp_path):
-    data = shutil.copytree(fit_folder / "work" / "data", tmp_path / "data")
+    data = shutil.copytree(fit_folder.with_suffix(".work") / "data", tmp_path / "data")
     (record,) = run(validate(data, model_folder / "model.pt")).ok().records("valid")
     assert record["accuracy"] > 90 and -4 < record["elbo"] < 0
     stored = read(model_folder / "model.pt")

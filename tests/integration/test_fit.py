@@ -45,7 +45,7 @@ def test_the_model_folder_describes_itself(model_folder):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full, and trainers that die with their parent")
 def test_no_mishap_loses_finished_work(tmp_path):
     toy_styles.write_corpus(tmp_path / "corpus", size=40)
-    work = tmp_path / "model" / "work"
+    work = tmp_path / "model.work"
 
     def fit(*flags, out="model", before=probes.fork_trainers):
         return run(
@@ -60,7 +60,7 @@ def test_no_mishap_loses_finished_work(tmp_path):
     assert not (work / "priors").exists()
     assert "--latent must be one of" in fit(["--train-flags=--latent gredy"]).refusal()
     priors = snapshot(work / "priors")
-    shutil.copytree(tmp_path / "model", tmp_path / "unbroken")
+    shutil.copytree(work, tmp_path / "unbroken.work")
     fit(out="unbroken").ok()
 
     assert fit(before=functools.partial(probes.kill_fit_at, 5)).status == -signal.SIGKILL
@@ -71,9 +71,9 @@ def test_no_mishap_loses_finished_work(tmp_path):
     fill_disk = functools.partial(probes.limit_files, 20_000)
     assert "make room" in fit(before=functools.partial(probes.fork_trainers, fill_disk)).refusal()
     assert updates() == 4 and not list(work.rglob("*.tmp"))
-    (work.parent / "model.pt.tmp").symlink_to("/dev/full")
+    (tmp_path / "model/model.pt.tmp").symlink_to("/dev/full")
     assert "No space left on device" in fit().refusal()
-    assert updates() == 10 and not (work.parent / "model.json").exists()
+    assert updates() == 10 and not (tmp_path / "model/model.json").exists()
 
     assert "$ fairseq-train" not in fit().ok().err
     assert snapshot(work / "priors") == priors
@@ -85,9 +85,10 @@ def test_no_mishap_loses_finished_work(tmp_path):
 def test_it_never_overwrites_another_run(fit_folder, tmp_path):
     shutil.copytree(fit_folder.parent / "corpus", tmp_path / "corpus")
     shutil.copytree(fit_folder, tmp_path / "model")
+    shutil.copytree(fit_folder.with_suffix(".work"), tmp_path / "model.work")
     toy_styles.write_corpus(tmp_path / "other", size=30)
     toy_styles.write_lines(tmp_path / "notes" / "diary.txt", ["mine"])
-    request = json.loads((fit_folder / "work" / "request.json").read_text())
+    request = json.loads((fit_folder.with_suffix(".work") / "request.json").read_text())
     flags = [f"--{name.replace('_', '-')}={request[name]}" for name in ("updates", "prior_updates", "train_flags")]
     expected = {
         "corpus --out model --seed 2": "holds a run with --seed 1",
@@ -102,7 +103,7 @@ def test_it_never_overwrites_another_run(fit_folder, tmp_path):
     results = run_each({key: words("dlsm fit", flags, key) for key in [*expected, "corpus --out model"]}, cwd=tmp_path)
     assert all(message in results[key].refusal() for key, message in expected.items()), results
     assert "ready: " in results["corpus --out model"].ok().err
-    with filelock.FileLock(tmp_path / "model" / "work" / "lock"):
+    with filelock.FileLock(tmp_path / "model.work" / "lock"):
         assert "another dlsm fit is running" in run("dlsm fit corpus --out model", flags, cwd=tmp_path).refusal()
     assert snapshot(tmp_path) == before
 

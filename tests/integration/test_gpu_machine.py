@@ -53,7 +53,9 @@ def test_the_cpu_flag_trains_on_the_cpu(trained):
 
 
 def test_every_kind_of_search_runs(fit_folder, model_folder):
-    command = words("fairseq-generate", fit_folder / "work/data", TASK, "--path", model_folder / "model.pt")
+    command = words(
+        "fairseq-generate", fit_folder.with_suffix(".work") / "data", TASK, "--path", model_folder / "model.pt"
+    )
     results = run_each({f: words(command, "--target-domain casual --num-workers 0", f) for f in SEARCHES}, gpu=True)
     for flags, result in results.items():
         assert result.ok().best("D") == toy_styles.sentences("casual", 12, 30), flags

@@ -93,8 +93,8 @@ def fitted(shared, hub):
         flags = ["--train-flags=--adapter-rank 2 --start-updates 5", *tiny_pretrained.flags(folder / "hub")]
         result = run("dlsm fit corpus --out first --updates 6", flags, cwd=folder, before=probes.fork_trainers).ok()
         (folder / "stderr").write_text(result.err, encoding="utf-8")
-        shutil.copytree(folder / "first", folder / "model", ignore=shutil.ignore_patterns("work"))
-        for name in ("hub", "first"):
+        shutil.copytree(folder / "first", folder / "model")
+        for name in ("hub", "first", "first.work"):
             shutil.rmtree(folder / name)
 
     return shared("pretrained-fit", build) / "model"
@@ -112,7 +112,7 @@ def test_a_named_teacher_is_asked_and_its_nonsense_is_not_learned(hub, tmp_path)
     command = "dlsm fit corpus --out model --preset pretrained --updates 2 --describe formal=stiff"
     said = run(command, flags, cwd=tmp_path, before=probes.fork_trainers).ok().err
     assert "teacher: kept 0 of its" in said and "--describe NAME=WORDS" in said and "verdict: " in said
-    answers = json.loads((tmp_path / "model/work/teacher.json").read_text(encoding="utf-8"))["answers"]
+    answers = json.loads((tmp_path / "model.work/teacher.json").read_text(encoding="utf-8"))["answers"]
     assert sorted(key.split("\t")[1:] for key in answers) == [["casual", "stiff"], ["stiff", "casual"]]
 
 
@@ -122,8 +122,8 @@ def test_a_teacher_s_pairs_fill_most_rows_of_a_fit(hub, tmp_path):
     command = "dlsm fit corpus --out model --preset pretrained --updates 2"
     said = run(command, flags, cwd=tmp_path, before=probes.teach_well).ok().err
     assert "teacher: kept 12 of its" in said and "differ in subject" not in said
-    assert read(tmp_path / "model/work/checkpoints")["cfg"]["task"]["pair_share"] == 0.85
-    assert read(tmp_path / "model/work/checkpoints")["task_state"]["pretrained"]["pairs"] == 12
+    assert read(tmp_path / "model.work/checkpoints")["cfg"]["task"]["pair_share"] == 0.85
+    assert read(tmp_path / "model.work/checkpoints")["task_state"]["pretrained"]["pairs"] == 12
 
 
 def test_the_folder_is_self_contained_and_holds_no_code(fitted):
@@ -148,7 +148,7 @@ def test_even_a_random_network_keeps_names_numbers_and_addresses(fitted, device,
 
 @pytest.mark.parametrize(("prior", "sound"), [("llama", judging.SOUND), ("roberta", judging.SOUND_BY_MASKED)])
 def test_what_is_scored_is_what_the_confidence_and_the_ranking_read(fitted, hub, tmp_path, prior, sound):
-    shutil.copytree(fitted, tmp_path / "model", ignore=shutil.ignore_patterns("work", "language_model"))
+    shutil.copytree(fitted, tmp_path / "model", ignore=shutil.ignore_patterns("language_model"))
     shutil.copytree(hub / prior, tmp_path / "model/language_model")
     scored = {scorer.name for scorer in load_rewriter(tmp_path / "model", "cpu").chooser.scorers}
     read = set(sound.weights) - {"doubt", "opposed"}

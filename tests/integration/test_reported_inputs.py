@@ -37,15 +37,17 @@ def ran(fit_folder, model_folder, tmp_path_factory):
     (folder / "constrained").write_text(f"{LINE}\tZbigniew\n")
     common = f"{TASK} --target-domain casual --path"
     interactive = words("fairseq-interactive", model_folder, "--input line", common)
-    generate = words("fairseq-generate", fit_folder / "work/data", common)
+    generate = words("fairseq-generate", fit_folder.with_suffix(".work") / "data", common)
     commands = {
         "twice": words(interactive, [f"{model}:{model}"]),
         "mixed": words(interactive, [f"{model}:{other}"]),
         "rare constraint": words(interactive, model, "--constraints --input constrained"),
         "constraints in generate": words(generate, model, "--constraints"),
-        "prior": words(interactive, fit_folder / "work/priors/casual/checkpoint_best.pt"),
+        "prior": words(interactive, fit_folder.with_suffix(".work") / "priors/casual/checkpoint_best.pt"),
         "text": words(interactive, "line"),
-        "no task": words("fairseq-generate", fit_folder / "work/data", "--user-dir fairseq_dlsm --path", model),
+        "no task": words(
+            "fairseq-generate", fit_folder.with_suffix(".work") / "data", "--user-dir fairseq_dlsm --path", model
+        ),
         "beam": words(generate, model, "--beam 100000"),
         "nbest": words("dlsm transfer", model_folder, "--to casual --nbest 100000 line"),
     }

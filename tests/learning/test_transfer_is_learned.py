@@ -58,6 +58,6 @@ def test_dlsm_fit_breaks_a_cipher_through_the_lexicon(tmp_path):
     flags = ["--train-flags=--embed-dim 32 --hidden-dim 32 --batch-size 32 --lr 0.02 --valid-sentences 20"]
     command = words("dlsm fit corpus --out model --no-spelling --updates 60 --prior-updates 30", flags)
     run(command, cwd=tmp_path, before=probes.fork_trainers).ok()
-    assert json.loads((tmp_path / "model" / "work" / "plan.json").read_text())["preset"] == "translate"
+    assert json.loads((tmp_path / "model.work" / "plan.json").read_text())["preset"] == "translate"
     result = run("dlsm transfer model --to plain", cwd=tmp_path, stdin="\n".join(lines(secret, 50, 3))).ok()
     assert share_right(result.out.splitlines(), lines(plain, 50, 3)) >= 0.9

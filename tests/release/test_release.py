@@ -60,7 +60,7 @@ def test_an_unfinished_fit_goes_on_from_its_checkpoint(stored):
     assert "holds a run with --seed 1" in forked.run(*FIT, "--seed 2", cwd=stored).refusal()
     result = forked.run(*FIT, cwd=stored, before=probes.fork_trainers).ok()
     assert result.err.count("done already") == 3
-    assert "@ 4 updates" in (stored / "unfinished/work/checkpoints/train.log").read_text()
+    assert "@ 4 updates" in (stored / "unfinished.work/checkpoints/train.log").read_text()
     assert sorted(load("unfinished", "cpu").domains) == ["glad", "sad"]
 
 

@@ -25,7 +25,7 @@ from fairseq_dlsm.text.corpus import Corpus
 logger = logging.getLogger(__name__)
 
 ANSWERS = Format()
-"""work/teacher.json."""
+"""MODEL.work/teacher.json."""
 MOST_QUESTIONS = 2240
 BATCH = 16
 LENGTHS = range(5, 31)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -10,13 +11,19 @@ import torch
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline import fit
 from fairseq_dlsm.pipeline.workspace import claim
+from fairseq_dlsm.rewriting.description import work_folder
 from fairseq_dlsm.text.corpus import Corpus
 
 CORPUS = Corpus.from_texts({"a": ["One two."] * 20, "b": ["One three."] * 20})
 
 
 @pytest.fixture
-def start(tmp_path, monkeypatch):
+def out(tmp_path):
+    return tmp_path / "model"
+
+
+@pytest.fixture
+def start(out, monkeypatch):
     """Run a fit up to its training, and give the mode of the tokeniser in its data."""
 
     def stop(*_):
@@ -24,16 +31,16 @@ def start(tmp_path, monkeypatch):
 
     def start(**options):
         with pytest.raises(InterruptedError):
-            fit.fit(CORPUS, tmp_path, fit.FitOptions(**options), cpu=True)
-        return json.loads((tmp_path / "work/data/prepared.json").read_text())["codec"]["mode"]
+            fit.fit(CORPUS, out, fit.FitOptions(**options), cpu=True)
+        return json.loads((work_folder(out) / "data/prepared.json").read_text())["codec"]["mode"]
 
     monkeypatch.setattr(fit, "_train", stop)
     return start
 
 
-def test_a_request_can_be_replaced_until_there_is_a_checkpoint(start, tmp_path):
+def test_a_request_can_be_replaced_until_there_is_a_checkpoint(start, out):
     assert start(prepare={"tokenize": "none"}) == "none"
-    made = [tmp_path / name for name in ("work/plan.json", "lexicon.json", "work/priors/a/train.log")]
+    made = [work_folder(out) / name for name in ("plan.json", "lexicon.json", "priors/a/train.log")]
     made[-1].parent.mkdir(parents=True)
     for path in made:
         path.touch()
@@ -63,41 +70,74 @@ def test_minutes_that_decide_nothing_are_warned_of(start, caplog):
 
 @pytest.mark.parametrize("name", ["model.pt", "network/model.safetensors"])
 @pytest.mark.parametrize("damage", [lambda path: path.write_bytes(path.read_bytes()[:-9]), lambda path: path.unlink()])
-def test_a_model_with_damaged_weights_is_exported_again_or_refused(tmp_path, name, damage):
+def test_a_model_with_damaged_weights_is_exported_again_or_refused(out, name, damage):
     def is_finished():
-        with claim(tmp_path, {"seed": 1}, {}):
-            return (tmp_path / "model.json").exists()
+        with claim(out, {"seed": 1}, {}):
+            return (out / "model.json").exists()
 
     assert not is_finished()
-    for path in (tmp_path / "model.json", tmp_path / "model.pt", tmp_path / name):
+    for path in (out / "model.json", out / "model.pt", out / name):
         path.parent.mkdir(exist_ok=True)
         (torch.save if path.suffix == ".pt" else safetensors.torch.save_file)({"weight": torch.ones(9)}, path)
-    (tmp_path / name).with_name("config.json").touch()
+    (out / name).with_name("config.json").touch()
     assert is_finished()
-    damage(tmp_path / name)
+    damage(out / name)
     with pytest.raises(UserError, match="is missing or damaged, and .* has no checkpoint"):
         is_finished()
-    (tmp_path / "work/checkpoints").mkdir()
-    (tmp_path / "work/checkpoints/checkpoint_best.pt").touch()
+    (work_folder(out) / "checkpoints").mkdir()
+    (work_folder(out) / "checkpoints/checkpoint_best.pt").touch()
     assert not is_finished()
 
 
-def test_a_setting_that_a_stored_request_lacks_counts_as_its_default(tmp_path):
-    with claim(tmp_path, {"seed": 1}, {}) as work:
+def test_a_setting_that_a_stored_request_lacks_counts_as_its_default(out):
+    with claim(out, {"seed": 1}, {}) as work:
         (work / "checkpoint_last.pt").touch()
     with (
         pytest.raises(UserError, match="without --base"),
-        claim(tmp_path, {"seed": 1, "base": "x"}, {}, {"base": None}),
+        claim(out, {"seed": 1, "base": "x"}, {}, {"base": None}),
     ):
         pass
-    with claim(tmp_path, {"seed": 1, "base": None}, {}, {"base": None}) as work:
+    with claim(out, {"seed": 1, "base": None}, {}, {"base": None}) as work:
         assert (work / "checkpoint_last.pt").exists()
 
 
-def test_a_model_without_its_work_folder_is_called_finished(start, tmp_path):
+def test_a_model_without_its_work_folder_is_called_finished(start, out):
     start()
-    shutil.rmtree(tmp_path / "work")
+    shutil.rmtree(work_folder(out))
     for name in ("model.json", "model.pt"):
-        (tmp_path / name).touch()
+        (out / name).touch()
     with pytest.raises(UserError, match="holds a finished model"):
         start()
+
+
+def test_the_working_files_lie_beside_the_model_whatever_it_is_called(start, out, monkeypatch):
+    start()
+    assert not list(out.iterdir()) and (out.parent / "model.work/data").is_dir()
+    monkeypatch.chdir(out)
+    assert work_folder(Path(".")) == out.parent / "model.work" and work_folder(Path("v1.2/")) == Path("v1.2.work")
+
+
+def test_a_work_folder_of_other_files_or_of_another_fit_is_left_alone(start, out):
+    diary = work_folder(out) / "diary.txt"
+    diary.parent.mkdir()
+    diary.touch()
+    with pytest.raises(UserError, match="model.work, where the fit would keep its working files, holds other files"):
+        start()
+    diary.unlink()
+    start()
+    diary.with_name("checkpoint_last.pt").touch()
+    out.rmdir()
+    with pytest.raises(UserError, match="model.work holds a run with --seed 1; delete it"):
+        start(seed=2)
+
+
+def test_the_working_files_of_an_older_fit_move_out_only_when_it_goes_on(start, out):
+    start()
+    work_folder(out).rename(out / "work")
+    for name in ("checkpoint_last.pt", "../lexicon.json"):
+        (out / "work" / name).write_text(name)
+    with pytest.raises(UserError, match="holds a run with --seed 1"):
+        start(seed=2)
+    assert not work_folder(out).exists()
+    start()
+    assert not list(out.iterdir()) and (work_folder(out) / "lexicon.json").read_text() == "../lexicon.json"

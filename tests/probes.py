@@ -112,6 +112,12 @@ def fork_trainers(disturb: Any = None) -> None:
     )
 
 
+def use_hub_cache(folder: Path) -> None:
+    """As `fork_trainers`, with Hugging Face's cache in `folder`."""
+    os.environ["HF_HUB_CACHE"] = str(folder)
+    fork_trainers()
+
+
 def teach_well() -> None:
     """Twelve pairs come of a teacher's answers, whatever they are."""
     import toy_styles

@@ -17,9 +17,10 @@ from torch import Tensor
 
 import fairseq_dlsm.plugin  # noqa: F401
 from fairseq_dlsm.models.dictionary import OpenDictionary
+from fairseq_dlsm.models.domain_priors import Priors
 from fairseq_dlsm.models.latent.objective import Objective
 from fairseq_dlsm.models.latent.sentences import PAD, UNK, Sentences
-from fairseq_dlsm.models.priors import LanguageModel, Priors
+from fairseq_dlsm.models.priors import LanguageModel
 from fairseq_dlsm.pipeline.presets import PRESETS, Preset
 
 Batch = dict[str, Any]

@@ -6,20 +6,15 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.kinds import open_folder
 from fairseq_dlsm.rewriting.options import Search, check_count, check_share, check_terms
 from fairseq_dlsm.rewriting.result import Result, Rewrite
-from fairseq_dlsm.rewriting.rewriter import SHORTEST_CHUNK, Draft, Rewriter
+from fairseq_dlsm.rewriting.rewriter import Draft, Rewriter
 from fairseq_dlsm.text.corpus import AnyCorpus, Corpus, as_corpus
 from fairseq_dlsm.text.pairs import AnyPairs
-
-if TYPE_CHECKING:
-    from fairseq_dlsm.tasks.transferrer import Transferrer
-
-__all__ = ["SHORTEST_CHUNK", "Model", "Result", "Rewrite", "fit", "load"]
 
 _KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
 """On a CPU torch keeps a kernel for each of 1,024 shapes of batch. That grows by hundreds of MB, and saves no time."""
@@ -28,8 +23,8 @@ _KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
 class Model:
     """A model that `fit` trained, ready to rewrite text. Get one from `load`. Threads may share it."""
 
-    def __init__(self, transferrer: "Rewriter | Transferrer", description: dict[str, Any] | None = None) -> None:
-        self.rewriter = transferrer if isinstance(transferrer, Rewriter) else transferrer.rewriter()
+    def __init__(self, rewriter: Rewriter, description: dict[str, Any] | None = None) -> None:
+        self.rewriter = rewriter
         self.description = description or {}
         """What `model.json` says."""
         self._lock = threading.Lock()  # The parts keep state for the length of a call.

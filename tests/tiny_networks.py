@@ -10,11 +10,12 @@ from torch import Tensor
 
 import fairseq_dlsm.plugin  # noqa: F401
 from fairseq_dlsm.models.dictionary import OpenDictionary
+from fairseq_dlsm.models.domain_priors import Priors
 from fairseq_dlsm.models.latent.interfaces import Stepper, Transducer
 from fairseq_dlsm.models.latent.sentences import EOS, UNK, Sentences
 from fairseq_dlsm.models.light import LightConfig, LightModel
 from fairseq_dlsm.models.lstm import LSTMConfig, LSTMModel
-from fairseq_dlsm.models.priors import LanguageModel, Priors
+from fairseq_dlsm.models.priors import LanguageModel
 from fairseq_dlsm.models.transformer import TransformerConfig, TransformerModel
 from fairseq_dlsm.tasks.data.dataset import padded
 

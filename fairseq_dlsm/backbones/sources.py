@@ -16,6 +16,9 @@ ENCODER = "encoder"
 """The aligner's."""
 TEACHER = "teacher"
 """It writes pairs before a fit, and is no part of the model folder."""
+JUDGE = "judge"
+"""One of the networks that `dlsm evaluate` asks."""
+WEIGHTS = "model.safetensors"
 NO_CODE = {"use_kernels": False}
 """On a GPU, transformers would otherwise fetch compiled kernels from the hub and run them."""
 FEWEST_PIECES = 5
@@ -33,6 +36,7 @@ _ROLES = {
     LANGUAGE_MODEL: _Role("AutoModelForCausalLM", "a language model", "--sentence-prior"),
     ENCODER: _Role("AutoModel", "an encoder", "--encoder"),
     TEACHER: _Role("AutoModelForCausalLM", "a language model that follows instructions", "--teacher"),
+    JUDGE: _Role("AutoModel", "a judge", "--judges"),
 }
 
 
@@ -96,13 +100,27 @@ def _from_cache_first(kind: Any, name: str, **options: Any) -> Any:
         return kind.from_pretrained(name, trust_remote_code=False, **options)
 
 
-def load_tokenizer(name: str, role: str = BASE) -> Any:
+def cached(name: str) -> Path | None:
+    """The folder of a model in the hub's cache, if its weights are there. It does not import transformers."""
+    from huggingface_hub import try_to_load_from_cache
+
+    return Path(found).parent if isinstance(found := try_to_load_from_cache(name, WEIGHTS), str) else None
+
+
+def download(name: str, role: str) -> Path:
+    """Fetch a model without opening it. The weights come last, so that finding them means that the rest is there."""
+    load_tokenizer(name, role)
+    with _opening(name, role) as transformers:
+        return Path(transformers.utils.cached_file(name, WEIGHTS)).parent
+
+
+def load_tokenizer(name: str, role: str = BASE, **options: Any) -> Any:
     """Where it finds a model's configuration and no tokeniser, transformers makes an empty one without complaint."""
     with _opening(name, role) as transformers:
         _from_cache_first(transformers.AutoConfig, name)
-        tokenizer = _from_cache_first(transformers.AutoTokenizer, name)
+        tokenizer = _from_cache_first(transformers.AutoTokenizer, name, **options)
         if _is_empty(tokenizer):
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
         if _is_empty(tokenizer):
             raise ValueError("it has no tokeniser's files")
         return tokenizer
@@ -122,11 +140,15 @@ def _loader(transformers: Any, name: str, role: str) -> Any:
     return getattr(transformers, "AutoModelForMaskedLM" if masked else _ROLES[role].loader)
 
 
-def load_model(name: str, role: str, dtype: str = "float32") -> Any:
-    """In `dtype`, whatever it was stored in. On sentences, plain attention trains faster than the fused kind."""
-    options = {"dtype": dtype, **NO_CODE, **({"attn_implementation": "eager"} if role == BASE else {})}
+def load_model(name: str, role: str, dtype: str = "float32", loader: str = "", **options: Any) -> Any:
+    """In `dtype`, whatever it was stored in. On sentences, plain attention trains faster than the fused kind.
+
+    `loader` names a class of transformers in place of the role's own.
+    """
+    options |= {"dtype": dtype, **NO_CODE, **({"attn_implementation": "eager"} if role == BASE else {})}
     with _opening(name, role) as transformers:
-        return _from_cache_first(_loader(transformers, name, role), name, **options).eval()
+        kind = getattr(transformers, loader) if loader else _loader(transformers, name, role)
+        return _from_cache_first(kind, name, **options).eval()
 
 
 def cache_keyword(decoder: Any) -> str:

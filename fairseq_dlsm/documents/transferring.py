@@ -9,20 +9,17 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from fairseq_dlsm.documents.formats import AnyPath, Layout, format_of, lines_of
 from fairseq_dlsm.documents.passages import Passage, Piece
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.options import check_terms
-from fairseq_dlsm.rewriting.result import Result
+from fairseq_dlsm.rewriting.result import Result, Rewrites
 from fairseq_dlsm.storage import whole_file
 from fairseq_dlsm.text.protecting import Terms
 from fairseq_dlsm.text.reading import display_name, read_exactly, read_lines
 from fairseq_dlsm.text.rows import one_line, read_sheet
-
-if TYPE_CHECKING:
-    from fairseq_dlsm.hub import Model
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +59,7 @@ def batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
 
 
 def rewrite_batch(
-    model: "Model", pieces: Sequence[Piece], layout: Layout, encoding: str | None, to: str, **options: Any
+    model: Rewrites, pieces: Sequence[Piece], layout: Layout, encoding: str | None, to: str, **options: Any
 ) -> Batch:
     """Rewrite some pieces of a document that is to be saved in `encoding`. `options` are those of `Model.rewrite`."""
     keep, avoid = (check_terms(options.get(name, ()), f"--{name}") for name in ("keep", "avoid"))
@@ -128,7 +125,7 @@ def _reusable(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def transfer_document(
-    model: "Model",
+    model: Rewrites,
     document: str,
     to: str,
     *,
@@ -148,7 +145,7 @@ def transfer_document(
 
 
 def transfer_file(
-    model: "Model",
+    model: Rewrites,
     path: AnyPath,
     out: AnyPath,
     to: str,

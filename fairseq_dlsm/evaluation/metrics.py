@@ -1,16 +1,12 @@
 """The metrics, in the order of the table's columns. A new metric is one more function with `@metric`."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from fairseq_dlsm.evaluation.bleu import bleu_counts, bleu_of, tokenize
-from fairseq_dlsm.evaluation.inputs import Problem
-from fairseq_dlsm.evaluation.judges import Judges
-from fairseq_dlsm.evaluation.registry import REGISTRY, Sample, Statistics, combined, measure, metric, needing
-from fairseq_dlsm.evaluation.resampling import intervals as intervals
-from fairseq_dlsm.evaluation.resampling import score as score
+from fairseq_dlsm.evaluation.registry import REGISTRY, Sample, combined, metric, needing
 from fairseq_dlsm.evaluation.sari import sari_counts, sari_of
 
 
@@ -102,19 +98,8 @@ def _empty(sample: Sample) -> list[bool]:
     return [not line.strip() for line in sample.outputs]
 
 
-METRICS = tuple(REGISTRY)
 DEFAULT_METRICS = tuple(name for name, entry in REGISTRY.items() if entry.default)
 JUDGED = needing("judges")
 """The metrics that need judges trained on the corpus."""
 PANELLED = needing("panel")
 """Those that need the pretrained judges."""
-
-
-def judge(lines: Sequence[str], target: str, metrics: Collection[str], judges: Judges | None) -> Statistics:
-    """The statistics that depend on the lines alone."""
-    return measure(Sample(lines, target, judges=judges), metrics)
-
-
-def compare(lines: Sequence[str], problem: Problem, metrics: Collection[str]) -> Statistics:
-    """The statistics that hold the lines against their sources and references."""
-    return measure(Sample(lines, "", *problem), metrics)

@@ -1,22 +1,10 @@
 """Scores from the statistics of sentences, and bootstrap intervals from resampling them (Koehn 2004)."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from fairseq_dlsm.evaluation.registry import REGISTRY, Combination, Metric, Statistics, in_order, name_of
-
-
-class Difference(NamedTuple):
-    """One system's score less another's, with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return f"{self.value:+.2f} [{self.low:+.1f}, {self.high:+.1f}]"
 
 
 def score(directions: Sequence[Statistics], metrics: Collection[str]) -> dict[str, float]:
@@ -30,22 +18,6 @@ def intervals(
     """95% percentile intervals from seeded resamplings of the sentences within each direction."""
     draws = list(_resampled(directions, metrics, samples))
     return {name: _bounds([draw[name] for draw in draws]) for name in (draws[0] if draws else ())}
-
-
-def differences(
-    first: Sequence[Statistics], second: Sequence[Statistics], metrics: Collection[str], samples: int
-) -> dict[str, Difference]:
-    """The first system's scores less the second's, on the same sentences.
-
-    The interval is paired: both are scored on each resampling, so what makes a sentence hard for both cancels out.
-    """
-    ours, theirs = score(first, metrics), score(second, metrics)
-    draws = list(zip(_resampled(first, metrics, samples), _resampled(second, metrics, samples), strict=True))
-    return {
-        name: Difference(ours[name] - theirs[name], *_bounds([one[name] - other[name] for one, other in draws]))
-        for name in ours
-        if name in theirs
-    }
 
 
 def _resampled(directions: Sequence[Statistics], metrics: Collection[str], samples: int) -> Iterator[dict[str, float]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fairseq_dlsm.backbones.sources import Unavailable
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.evaluation.bleu import TOKENIZERS
 from fairseq_dlsm.evaluation.controls import NAMES, make_controls
@@ -21,9 +22,10 @@ from fairseq_dlsm.evaluation.inputs import (
     read_split,
 )
 from fairseq_dlsm.evaluation.judges import Judges, default_cache
-from fairseq_dlsm.evaluation.metrics import DEFAULT_METRICS, JUDGED, PANELLED, intervals, score
-from fairseq_dlsm.evaluation.panel import Panel, Unavailable
+from fairseq_dlsm.evaluation.metrics import DEFAULT_METRICS, JUDGED, PANELLED
+from fairseq_dlsm.evaluation.panel import Panel
 from fairseq_dlsm.evaluation.registry import REGISTRY, Sample, measure, needing
+from fairseq_dlsm.evaluation.resampling import intervals, score
 from fairseq_dlsm.evaluation.results import COPY, REAL, Evaluation, Row, only
 from fairseq_dlsm.text.corpus import AnyCorpus, as_corpus, pair_lines
 
@@ -54,7 +56,7 @@ def evaluate(
         systems: by name, a folder of `<from>-<to>` files, a prefix of `.<from>-<to>` files, or `{(from, to): lines}`.
             A system is scored on the directions that it has. Paths alone are named as `dlsm evaluate` names them.
         references: use only `<split>.<from>-<to>.<references>`, not every `.ref<N>`. "parallel" uses `<split>.<to>`.
-        metrics: some of `METRICS`. Only usable, accuracy, joint and perplexity train anything.
+        metrics: names from `metrics.py`. Only usable, accuracy, joint and perplexity train anything.
         tokenize: sacreBLEU's tokeniser; by default, chosen from the target domain's training text.
         bootstrap: the number of resamplings behind 95% intervals; 0 for no intervals.
         cache: where trained judges are kept; by default under `XDG_CACHE_HOME`.

@@ -32,6 +32,8 @@ class TransferModel(BaseFairseqModel):
         self.network = network
         self.domains: list[str] = []
         """The names of the domains, in the order of the network's embeddings."""
+        self.kind = "light"
+        """How it is decoded: a key of `rewriting.kinds.KINDS`."""
 
     @classmethod
     def build_network(cls, cfg: Any, task: Any) -> Transducer:

@@ -1,11 +1,13 @@
 """Work through many sentences in batches of bounded size."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import torch
 from torch import Tensor
 
+from fairseq_dlsm.backbones.batching import by_length
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.latent.sentences import PAD
 
@@ -22,13 +24,8 @@ def in_batches(
 ) -> list[Answer]:
     """`work`'s answer to each item, in order. `sizes` are in tokens times hypotheses, and alike ones share a batch."""
     budget = BATCH_TOKENS * (GPU_FACTOR if device.type == "cuda" else 1)
-    batches: list[list[int]] = []
-    for place in sorted(range(len(items)), key=sizes.__getitem__):
-        if not batches or (len(batches[-1]) + 1) * sizes[place] > budget:
-            batches.append([])
-        batches[-1].append(place)
     answers: dict[int, Answer] = {}
-    for batch in batches:
+    for batch in by_length(sizes, budget, spread=math.inf):  # A search drops the rows that have ended.
         answers.update(zip(batch, halving(work, [items[place] for place in batch]), strict=True))
     return [answers[place] for place in range(len(items))]
 

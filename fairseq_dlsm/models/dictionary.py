@@ -8,9 +8,7 @@ from fairseq.data import Dictionary
 from torch import Tensor
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.models.vocabulary import FIRST_RARE, Vocabulary, hide_rare
-
-__all__ = ["FIRST_RARE", "OpenDictionary", "check_same_symbols", "hide_rare", "read_symbols"]
+from fairseq_dlsm.models.vocabulary import Vocabulary
 
 
 class OpenDictionary(Vocabulary, Dictionary):

@@ -7,9 +7,7 @@ from fairseq.models import register_model
 
 from fairseq_dlsm.models.base import TransferModel, TransferModelConfig
 from fairseq_dlsm.models.latent.interfaces import Transducer
-from fairseq_dlsm.models.light_network import LightStepper, LightTransducer
-
-__all__ = ["LightConfig", "LightModel", "LightStepper", "LightTransducer"]
+from fairseq_dlsm.models.light_network import LightTransducer
 
 
 @dataclass

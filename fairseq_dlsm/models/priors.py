@@ -14,11 +14,8 @@ from torch import Tensor
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.checkpoints import read_checkpoint
 from fairseq_dlsm.models.dictionary import check_same_symbols, read_symbols
-from fairseq_dlsm.models.domain_priors import Priors
 from fairseq_dlsm.models.latent.interfaces import Distribution, Stepper
 from fairseq_dlsm.models.latent.sentences import BLANK, EOS, Sentences, straight_through
-
-__all__ = ["FAMILIES", "LanguageModel", "Priors", "read_prior"]
 
 FAMILIES = ("lstm_lm", "transformer_lm")
 _NUMBERS = re.compile(r"[\d, ]*")

@@ -9,6 +9,9 @@ from fairseq_dlsm.models.latent import rollout as draw
 from fairseq_dlsm.models.latent.interfaces import Distribution, Stepper
 from fairseq_dlsm.models.latent.sentences import EOS, IMPOSSIBLE, PAD, UNK
 
+UNPRUNED = -IMPOSSIBLE / 4
+"""A window so wide that only impossible sequences fall out of it."""
+
 
 class Candidates(NamedTuple):
     """K outputs for each of B sentences. A missing one has a sum of scores near IMPOSSIBLE."""
@@ -70,51 +73,11 @@ def independent_search(stepper: Stepper, limits: Tensor, choose: draw.Choose, co
     return Candidates(*(part.unflatten(0, (-1, count)) for part in (sentences.tokens.clone(), sentences.unpack(log_q))))
 
 
-def beam_search(stepper: Stepper, limits: Tensor, beam: int) -> Candidates:
-    """The `beam` best sequences by summed score, of at most `limits` (B,) words. One that has ended keeps its place."""
-    size, device = len(limits), limits.device
-    shortest, longest = torch.stack(limits.aminmax()).tolist()
-    result = Candidates(limits.new_full((size, beam, longest), PAD), torch.zeros(size, beam, longest, device=device))
-    result.scores[:, :, 0] = IMPOSSIBLE  # A place stays missing until a sequence takes it.
-    tokens, scores = result.tokens[:, :1, :0], result.scores[:, :1, :0]
-    sentences = torch.arange(size, device=device)
-    totals = torch.zeros(size, 1, device=device)
-    ended = torch.zeros_like(totals, dtype=torch.bool)
-    word = None
-    for length in range(1, longest + 1):
-        distribution = stepper.step(word)
-        log_probs, width = distribution.log_probs, totals.size(1)
-        if length >= shortest:
-            log_probs = draw.only_eos(log_probs, (limits[sentences] <= length).repeat_interleave(width))
-        options = min(beam, log_probs.size(1))
-        gains, columns = log_probs.topk(options)
-        words = distribution.words(columns).view(-1, width, options).masked_fill(ended[:, :, None], PAD)
-        staying = torch.where(torch.arange(options, device=device) == 0, 0.0, IMPOSSIBLE)
-        gains = torch.where(ended[:, :, None], staying, gains.view(-1, width, options))
-        totals, chosen = (totals[:, :, None] + gains).flatten(1).topk(min(beam, width * options))
-        parents, here = chosen // options, torch.arange(len(sentences), device=device)[:, None]
-        tokens = torch.cat([tokens[here, parents], words.flatten(1).gather(1, chosen)[:, :, None]], 2)
-        scores = torch.cat([scores[here, parents], gains.flatten(1).gather(1, chosen)[:, :, None]], 2)
-        ended = (tokens[:, :, -1] <= EOS) | (totals < IMPOSSIBLE / 2)
-        parents = parents + here * width
-        if length % draw.sync_period(device) == 0 or length == longest:
-            result.tokens[sentences, : tokens.size(1), :length] = tokens
-            result.scores[sentences, : tokens.size(1), :length] = scores
-            kept = (~ended.all(1)).nonzero().squeeze(1)
-            if len(kept) == 0:
-                break
-            if len(kept) < len(sentences):
-                tokens, scores, totals, ended = tokens[kept], scores[kept], totals[kept], ended[kept]
-                sentences, parents = sentences[kept], parents[kept]
-        stepper.select(parents.flatten())
-        word = tokens[:, :, -1].flatten()
-    return Candidates(result.tokens[:, :, :length], result.scores[:, :, :length])
+def beam_search(stepper: Stepper, limits: Tensor, beam: int, window: float | Tensor = UNPRUNED) -> Candidates:
+    """The `beam` best sequences by summed score, of at most `limits` (B,) words. One that has ended keeps its place.
 
-
-def pruned_search(stepper: Stepper, limits: Tensor, beam: int, window: float) -> Candidates:
-    """As `beam_search`, but a sequence that falls `window` behind its sentence's best is dropped.
-
-    Only the sequences that go on are computed. Most of a rewrite is a copy with no close rival, so they are few.
+    One that falls `window` (a number, or (B, 1)) behind its sentence's best is dropped, and only those that go on are
+    computed. Most of a rewrite is a copy with no close rival, so they are few.
     """
     size, device = len(limits), limits.device
     tokens, scores = limits.new_zeros(size, beam, 0), torch.zeros(size, beam, 0, device=device)

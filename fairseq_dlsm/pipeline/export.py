@@ -7,22 +7,19 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.models.checkpoints import read_checkpoint, write_checkpoint
 from fairseq_dlsm.models.dictionary import OpenDictionary
 from fairseq_dlsm.pipeline import verdict
-from fairseq_dlsm.pipeline.calibration import LEXICON_STRENGTH
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.running import LOG, read_records
+from fairseq_dlsm.pipeline.verdict import LEXICON_STRENGTH
 from fairseq_dlsm.pipeline.workspace import LEXICON_FILE, write_text
-from fairseq_dlsm.rewriting.description import MODEL_FORMAT as MODEL_FORMAT
 from fairseq_dlsm.rewriting.description import write_description
+from fairseq_dlsm.rewriting.kinds import KINDS, kind_of
 from fairseq_dlsm.rewriting.proposing import Source
-from fairseq_dlsm.rewriting.seq2seq.loading import open_checkpoint
 from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
 from fairseq_dlsm.tasks.transfer_config import prior_paths
 from fairseq_dlsm.tasks.transfer_state import TransferState
-from fairseq_dlsm.tasks.transferrer import Transferrer
 
 logger = logging.getLogger(__name__)
 
@@ -43,8 +40,10 @@ def export(commands: Commands, checkpoints: Path, out: Path, negation: str = "au
     shutil.copyfile(data / "dict.txt", out / "dict.txt")
     if state.lexicon is not None:
         state.lexicon.save(out / LEXICON_FILE)
-    copied = [sources.store(state.pretrained[role], role, out) for role in sources.ROLES] if state.pretrained else []
-    rewriter = open_checkpoint(checkpoint, out, device) if copied else Transferrer(checkpoint, out, device).rewriter()
+    settings = checkpoint["cfg"]["model"]
+    kind = kind_of(settings["_name"] if isinstance(settings, dict) else settings._name)
+    copied = KINDS[kind].code.export_sources(state, out)
+    rewriter = KINDS[kind].code.open_checkpoint(checkpoint, out, device)
     rewriter = rewriter.with_settings({"negation": negation})
 
     strengths = (LEXICON_STRENGTH,) if preset.lexicon else preset.strengths
@@ -62,7 +61,7 @@ def export(commands: Commands, checkpoints: Path, out: Path, negation: str = "au
     write_text(out / "training.jsonl", "".join(f"{json.dumps(record)}\n" for record in records))
     warnings = verdict.warnings(best, state.domains, paired=bool(commands.prepared["pairs"]))
     description = {
-        "kind": "pretrained" if copied else "light",
+        "kind": kind,
         "sources": copied,
         "domains": state.domains,
         "update": checkpoint["optimizer_history"][-1]["num_updates"],

@@ -19,12 +19,13 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.latent.substitution import MOST_DOMAINS
 from fairseq_dlsm.pipeline import pretrained, running, teaching
 from fairseq_dlsm.pipeline.commands import Commands
-from fairseq_dlsm.pipeline.export import MODEL_FORMAT, export
+from fairseq_dlsm.pipeline.export import export
 from fairseq_dlsm.pipeline.prepare import PrepareOptions, check_inputs, prepare, training_tokens
 from fairseq_dlsm.pipeline.presets import PRESETS, TAUGHT, Preset
 from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
 from fairseq_dlsm.pipeline.teaching.asking import minutes_taken
 from fairseq_dlsm.pipeline.workspace import ANSWERS_FILE, LEXICON_FILE, PLAN_FORMAT, claim, read_json, write_json
+from fairseq_dlsm.rewriting.description import MODEL_FORMAT
 from fairseq_dlsm.rewriting.negation import NEGATIONS
 from fairseq_dlsm.tasks.data.layout import read_prepared
 from fairseq_dlsm.tasks.devices import usable_gpus

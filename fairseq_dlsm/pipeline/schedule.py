@@ -13,7 +13,6 @@ PRIOR_BATCH = 1000
 """Tokens an update of a prior."""
 PRIOR_SHARE = 0.55
 """Of the training time, what the priors get unless they need less."""
-START_COST = Preset.start_cost
 FEWEST_UPDATES = 60
 UPDATES_OF_A_SMALL_CORPUS = 600
 """A network needs about so many updates, however few epochs' worth of text that is."""

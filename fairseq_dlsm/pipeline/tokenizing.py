@@ -11,12 +11,11 @@ from pathlib import Path
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.tasks.data.layout import pair_names
 from fairseq_dlsm.text.codec import Codec
-from fairseq_dlsm.text.corpus import Corpus
+from fairseq_dlsm.text.corpus import MAX_HELD_OUT, Corpus, hold_out
 from fairseq_dlsm.text.pairs import Pair
 
 logger = logging.getLogger(__name__)
 
-MAX_HELD_OUT = 500
 _FEWEST_PAIRS_TO_SPARE = 100
 
 Rows = Iterable[list[str]]
@@ -36,7 +35,7 @@ def write_tokens(corpus: Corpus, codec: Codec, folder: Path, seed: int) -> int:
             if count < 10 or len(paired) >= max(count, _FEWEST_PAIRS_TO_SPARE):
                 unvalidated.append(domain)
             else:
-                _hold_out(folder / domain, count, random.Random(f"{seed} {domain}"))
+                _move_to_valid(folder / domain, set(hold_out(count, seed, domain)))
     pairs, held = _spare_pairs(corpus.pairs, unvalidated, random.Random(seed))
     for domain in corpus.domains:
         texts = dict.fromkeys(pair[domain] for pair in pairs if domain in pair)
@@ -95,9 +94,7 @@ def _write_held_out(corpus: Corpus, split: str, domain: str, codec: Codec, folde
     _write_rows(folder / domain / f"{split}.tok", rows)
 
 
-def _hold_out(folder: Path, count: int, generator: random.Random) -> None:
-    """Move a part of the `count` training sentences to valid."""
-    held = set(generator.sample(range(count), min(MAX_HELD_OUT, count // 10)))
+def _move_to_valid(folder: Path, held: set[int]) -> None:
     everything = (folder / "train.tok").rename(folder / "all.tok")
     _write_rows(folder / "valid.tok", (row for index, row in enumerate(read_rows(everything)) if index in held))
     _write_rows(folder / "train.tok", (row for index, row in enumerate(read_rows(everything)) if index not in held))

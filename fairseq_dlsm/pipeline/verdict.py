@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from sacrebleu.metrics import BLEU
 
-from fairseq_dlsm.pipeline.calibration import Trial, collapse_warnings
 from fairseq_dlsm.pipeline.presets import Preset
 from fairseq_dlsm.rewriting.choosing import Option
 from fairseq_dlsm.rewriting.counting import find_edits
@@ -17,6 +16,8 @@ from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.text.restoring import detokenize
 
+LEXICON_STRENGTH = 0.15
+"""Where the domains share no words, every output is in the right domain and self-BLEU says nothing to choose by."""
 MOST_SPOILED = 0.22
 """The default `min_confidence` is the lowest at which the confidences expect no larger share to be spoiled."""
 ENOUGH = 100
@@ -25,6 +26,18 @@ FLOOD = 0.25
 """One phrase floods the outputs if this share of them gain it."""
 TOLD_APART = 0.62
 SAMPLES = 4
+
+
+class Trial(NamedTuple):
+    """Held-out sentences, transferred at one strength. All figures are percentages."""
+
+    strength: float
+    accuracy: float
+    """By naive Bayes on words."""
+    self_bleu: float
+    unchanged: float
+    commonest: float
+    """How many more outputs than inputs are one and the same sentence, in the worst direction."""
 
 
 class Outcome(NamedTuple):
@@ -105,6 +118,22 @@ def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float, pres
 def best_of(attempts: Sequence[Attempt]) -> Attempt:
     """The usual strength of 0.5 wins unless another is clearly worth more, since few sentences were tried."""
     return max(attempts, key=lambda attempt: attempt.worth + 0.05 * (attempt.strength == 0.5))
+
+
+def collapse_warnings(trial: Trial) -> list[str]:
+    """What the user must hear about a model that behaves like this."""
+    warnings = []
+    if trial.unchanged >= 85:
+        warnings.append(
+            f"the model has collapsed to copying: {trial.unchanged:.0f}% of held-out sentences come back unchanged; "
+            "raise --strength, or fit with more --minutes or on domains that differ more"
+        )
+    if trial.commonest >= 20:
+        warnings.append(
+            f"the model has collapsed to a stock sentence: {trial.commonest:.0f}% of its outputs are the same; "
+            "lower --strength, or fit with more text or a lower --kl-weight in --train-flags"
+        )
+    return warnings
 
 
 def warnings(best: Attempt, domains: Sequence[str], paired: bool = False) -> Iterator[str]:

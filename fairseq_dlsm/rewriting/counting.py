@@ -4,10 +4,8 @@ import difflib
 import functools
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
 from fairseq_dlsm.rewriting.scoring import Choice, Words
-from fairseq_dlsm.text.frequencies import WordRates
 
 GRAMS_AN_EDIT = 6
 """Replacing a word loses it and two word pairs, and adds as many."""
@@ -67,14 +65,3 @@ class Repeats(CountingScorer):
 
     def score(self, choice: Choice, words: Words) -> float:
         return count_repeats(choice.words, words)
-
-
-@dataclass(frozen=True)
-class WordStyle(CountingScorer):
-    """The evidence for the target domain by word counts, in nats."""
-
-    rates: WordRates
-    name: str = "word_style"
-
-    def score(self, choice: Choice, words: Words) -> float:
-        return sum(self.rates.lean(word, choice.target, choice.source) for word in dict.fromkeys(words))

@@ -1,25 +1,57 @@
-"""Open a model folder of any kind."""
+"""The kinds of model, and how each is opened, decoded and exported. Nothing else branches on a model's kind."""
 
 import importlib
 from pathlib import Path
-from typing import Any
-
-import torch
+from typing import Any, NamedTuple
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.description import DESCRIPTION, read_description
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 
-LOADERS = {"light": "fairseq_dlsm.rewriting.light.loading", "pretrained": "fairseq_dlsm.rewriting.seq2seq.loading"}
-"""For each kind, the module whose `load_rewriter(folder, device)` opens it. Only the one needed is imported."""
+
+class Kind(NamedTuple):
+    """`module` is imported only when a model of the kind is used. It has these functions:
+
+    - `open_folder(folder, device)` gives the `Rewriter` of a model folder.
+    - `open_without_network(folder)` gives one that can only find sentences in the wrong style, and opens quickly.
+
+    A kind that fairseq trains or decodes has these too:
+
+    - `around_generator(generator, state, parts)` gives the `Rewriter` around a network that fairseq has loaded.
+    - `open_checkpoint(checkpoint, folder, device)` gives that of a checkpoint which is being exported to `folder`.
+    - `export_sources(state, folder)` copies the pretrained models that it needs there, and lists them.
+    """
+
+    module: str
+    architectures: tuple[str, ...] = ()
+    """The values of fairseq's `--arch` that are of this kind. One that no kind lists is light."""
+    guided_by_priors: bool = False
+    """Whether its search above strength 0 needs the priors, and can run without the checks' `Rewriter`."""
+
+    @property
+    def code(self) -> Any:
+        return importlib.import_module(f"fairseq_dlsm.rewriting.{self.module}")
 
 
-def open_folder(folder: Path, device: str | None) -> tuple[Rewriter, dict[str, Any]]:
+KINDS = {
+    "light": Kind("light.loading", guided_by_priors=True),
+    "pretrained": Kind("seq2seq.loading", ("dlsm_pretrained",)),
+}
+"""By the `kind` that `model.json` states."""
+
+
+def kind_of(architecture: str) -> str:
+    """The kind of a network that fairseq built."""
+    return next((name for name, kind in KINDS.items() if architecture in kind.architectures), "light")
+
+
+def open_folder(folder: Path, device: str | None, network: bool = True) -> tuple[Rewriter, dict[str, Any]]:
     """The folder's rewriter, with the defaults that its `model.json` states, and that description."""
     description = read_description(folder)
-    if not isinstance(kind := description["kind"], str) or kind not in LOADERS:
+    if not isinstance(kind := description["kind"], str) or kind not in KINDS:
         raise UserError(f"{folder} holds a model of the unknown kind {kind!r:.40}; upgrade fairseq_dlsm")
-    rewriter = importlib.import_module(LOADERS[kind]).load_rewriter(folder, _usable(device))
+    code = KINDS[kind].code
+    rewriter = code.open_folder(folder, _usable(device)) if network else code.open_without_network(folder)
     try:
         return rewriter.with_settings(description), description
     except UserError as error:
@@ -27,6 +59,8 @@ def open_folder(folder: Path, device: str | None) -> tuple[Rewriter, dict[str, A
 
 
 def _usable(device: str | None) -> str:
+    import torch  # Finding sentences in the wrong style may do without.
+
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     if str(device).startswith("cuda") and not torch.cuda.is_available():
         raise UserError(f"the device {device} is not available, as torch finds no GPU; use 'cpu'")

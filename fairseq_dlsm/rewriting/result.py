@@ -1,7 +1,7 @@
 """What rewriting a text gives."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 
 class Rewrite(NamedTuple):
@@ -41,3 +41,9 @@ class Result:
         record = {"source": self.source, "text": self.text, "changed": self.changed, "confidence": self.confidence}
         optional = {"reason": self.reason, "withheld": self.withheld, "alternatives": list(self.alternatives)}
         return record | {name: value for name, value in optional.items() if value}
+
+
+class Rewrites(Protocol):
+    """What documents need of a `Model`."""
+
+    def rewrite(self, *args: Any, **options: Any) -> list[Result]: ...

@@ -2,44 +2,40 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import torch
-from fairseq.models import ARCH_MODEL_REGISTRY
-from fairseq.tasks import FairseqTask, register_task
+from fairseq.models import ARCH_MODEL_NAME_REGISTRY, ARCH_MODEL_REGISTRY
+from fairseq.tasks import register_task
 from torch import Tensor
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.base import TransferModel
-from fairseq_dlsm.models.dictionary import OpenDictionary, check_same_symbols, hide_rare
 from fairseq_dlsm.models.latent.sentences import PAD
-from fairseq_dlsm.models.priors import Priors
+from fairseq_dlsm.models.vocabulary import hide_rare
+from fairseq_dlsm.rewriting.kinds import kind_of
 from fairseq_dlsm.rewriting.light.generator import Decoding, Generator
-from fairseq_dlsm.rewriting.seq2seq.parts import Parts
 from fairseq_dlsm.tasks import (
     devices,
     transfer_batches,
     transfer_data,
     transfer_decoding,
     transfer_generator,
-    transfer_parts,
 )
 from fairseq_dlsm.tasks.allocator import keep_memory
 from fairseq_dlsm.tasks.data.dataset import DomainDataset, Part
-from fairseq_dlsm.tasks.data.folder import DataFolder
 from fairseq_dlsm.tasks.generation.hook import Hook
+from fairseq_dlsm.tasks.transfer_base import TransferBase
 from fairseq_dlsm.tasks.transfer_config import (
     TASK,
     TransferConfig,
     absolute_priors,
     check_training_flags,
-    prior_paths,
-    shard_paths,
 )
 from fairseq_dlsm.tasks.transfer_start import adopt_checkpoint
-from fairseq_dlsm.tasks.transfer_state import TransferState, check_references, check_start
+from fairseq_dlsm.tasks.transfer_state import check_references, check_start
 from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics
 
 logger = logging.getLogger(__name__)
@@ -56,21 +52,8 @@ def seeded(device: torch.device, *numbers: int) -> Iterator[None]:
         yield
 
 
-def _joint_dictionary(shards: list[DataFolder]) -> tuple[list[str], str]:
-    """The symbols that all shards share, and the first one's file."""
-    found = []
-    for shard in shards:
-        if not shard.path.is_dir():
-            raise UserError(f"the data folder {shard.path} does not exist; make one with dlsm prepare")
-        if (dictionary := shard.dictionary()) is None:
-            raise UserError(f"{shard.path} holds no dict.txt; name a folder from dlsm prepare or fairseq-preprocess")
-        found.append((dictionary[0], str(dictionary[1])))
-        check_same_symbols(*found[0], *found[-1], "prepare every shard with the first one's --dictionary")
-    return found[0]
-
-
 @register_task(TASK, dataclass=TransferConfig)
-class TransferTask(FairseqTask):
+class TransferTask(TransferBase):
     """Rewrite text from one domain into another, learning from text that is not parallel."""
 
     @staticmethod
@@ -88,63 +71,6 @@ class TransferTask(FairseqTask):
         """fairseq adds `from_checkpoint` when a checkpoint names the task."""
         return cls(cfg)
 
-    def __init__(self, cfg: TransferConfig) -> None:
-        super().__init__(cfg)
-        self.shards = [DataFolder(path) for path in shard_paths(cfg.data or "")]
-        self.folder = self.shards[0]
-        symbols, self.dictionary_name = _joint_dictionary(self.shards)
-        self.dictionary = OpenDictionary(symbols)
-        self.first_line = self.lines_read = 0
-        """The number of the first of the lines that are being transferred, or 0 in training, and how many were read."""
-        self.samples_to_log = cfg.valid_samples
-        self.max_length: int | None = None
-
-    @cached_property
-    def stored(self) -> TransferState:
-        """From the flags, unless a checkpoint's state has been loaded."""
-        return TransferState.from_flags(self.cfg, self.folder, self.dictionary.symbols[: self.dictionary.size])
-
-    def state_dict(self) -> dict[str, Any]:
-        if self.parts is not None:
-            self.parts.learn()
-        return self.stored.to_checkpoint()
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        state = TransferState.from_checkpoint(state_dict)
-        remedy = "binarise the data with the model's dictionary"
-        check_same_symbols(state.symbols, "the checkpoint", self.dictionary.symbols, self.dictionary_name, remedy)
-        if self.cfg.priors:
-            state.priors = list(prior_paths(self.cfg.priors, state.domains))
-        self.stored = state
-        with suppress(AttributeError):
-            del self.parts
-
-    @property
-    def domains(self) -> list[str]:
-        return self.stored.domains
-
-    @property
-    def source_dictionary(self) -> OpenDictionary:
-        return self.dictionary
-
-    @property
-    def target_dictionary(self) -> OpenDictionary:
-        return self.dictionary
-
-    def copy_table(self) -> Tensor | None:
-        """(D, D, V) what the lexicon makes of each word, if there is one."""
-        return self.stored.copy_table
-
-    @cached_property
-    def priors(self) -> Priors | None:
-        """Those that the flags or the checkpoint name, ready to run."""
-        return self.stored.load_priors(self.dictionary_name)
-
-    @cached_property
-    def parts(self) -> Parts | None:
-        """None unless the data is in a pretrained network's pieces."""
-        return transfer_parts.open_parts(self)
-
     @cached_property
     def judge(self) -> WordJudge | None:
         """None where the training data is not at hand."""
@@ -160,6 +86,7 @@ class TransferTask(FairseqTask):
             raise UserError(f"the architecture {name} cannot transfer; use {', '.join(ours[:-1])} or {ours[-1]}")
         model = super().build_model(cfg, from_checkpoint)
         self.max_length, model.domains = model.max_positions(), list(self.domains)
+        model.kind = kind_of(ARCH_MODEL_NAME_REGISTRY[name])
         return model
 
     def load_dataset(self, split: str, epoch: int | None = None, **kwargs: Any) -> None:
@@ -251,10 +178,6 @@ class TransferTask(FairseqTask):
         if getattr(args, "prefix_size", 0) and not all(data.parts[0].references for data in self.datasets.values()):
             raise UserError("--prefix-size takes its words from references; binarise them into DATA/<from>-<to>/")
         return transfer_decoding.build_hook(self, models, args, **options)
-
-    def directions(self, tokens: Tensor, source: int | None, target: int, model: Any) -> tuple[Tensor, Tensor]:
-        """The source and target domain (B,) of a batch. An unnamed source is the likeliest other under the priors."""
-        return transfer_generator.directions(self, tokens, source, target, model)
 
     def build_tokenizer(self, args: Any) -> Any:
         """The tokenising and subwords that `dlsm prepare` learned, unless --tokenizer or --bpe name others."""

@@ -2,19 +2,16 @@
 
 import itertools
 import logging
-from typing import TYPE_CHECKING
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.tasks.data.dataset import DomainDataset, PairedDataset, Part
 from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
-
-if TYPE_CHECKING:
-    from fairseq_dlsm.tasks.transfer import TransferTask
+from fairseq_dlsm.tasks.transfer_base import TransferBase
 
 logger = logging.getLogger(__name__)
 
 
-def training_dataset(task: "TransferTask", split: str, shard: DataFolder) -> DomainDataset:
+def training_dataset(task: TransferBase, split: str, shard: DataFolder) -> DomainDataset:
     """Every domain's sentences and pairs in `shard`, the folder whose turn it is in this epoch."""
     parts = [Part(index, shard.sentences(split, name)) for index, name in enumerate(task.domains)]
     paired = []
@@ -34,7 +31,7 @@ def training_dataset(task: "TransferTask", split: str, shard: DataFolder) -> Dom
     return dataset
 
 
-def _planned_rows(task: "TransferTask", text: DomainDataset) -> float | None:
+def _planned_rows(task: TransferBase, text: DomainDataset) -> float | None:
     """About how many sentences the whole run will train on, if its flags say."""
     cfg = task.cfg
     sizes = (cfg.run_batch_size, (cfg.run_max_tokens or 0) / text.sizes.mean())
@@ -42,20 +39,20 @@ def _planned_rows(task: "TransferTask", text: DomainDataset) -> float | None:
     return min(filter(None, (cfg.run_updates * per_update, cfg.run_epochs * len(text))), default=None)
 
 
-def validation_dataset(task: "TransferTask", split: str) -> DomainDataset:
+def validation_dataset(task: TransferBase, split: str) -> DomainDataset:
     """An even sample of each domain, which is transferred to the next one."""
     count = len(task.domains)
     return DomainDataset([_held_out(task, split, d, (d + 1) % count, task.cfg.valid_sentences) for d in range(count)])
 
 
-def generation_dataset(task: "TransferTask", split: str, source: int | None, target: int) -> DomainDataset:
+def generation_dataset(task: TransferBase, split: str, source: int | None, target: int) -> DomainDataset:
     """All sentences of the `source` domain, with their references in the `target` domain."""
     if source is None:
         raise UserError(f"say which domain to read with --source-domain: {', '.join(task.domains)}")
     return DomainDataset([_held_out(task, split, source, target)])
 
 
-def _held_out(task: "TransferTask", split: str, source: int, target: int, most: int = 1 << 60) -> Part:
+def _held_out(task: TransferBase, split: str, source: int, target: int, most: int = 1 << 60) -> Part:
     folder, direction = task.folder, f"{task.domains[source]}-{task.domains[target]}"
     sentences = folder.open_sentences(split, task.domains[source], task.dictionary)
     chosen, references = evenly(len(sentences), most), []

@@ -3,33 +3,32 @@
 import argparse
 import dataclasses
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import FairseqTask
 from torch import Tensor
 
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.tasks import transfer_generator
 from fairseq_dlsm.tasks.devices import prepare_bfloat16
 from fairseq_dlsm.tasks.generation.hook import Hook, can_be_guided, decoding_from_flags, needs_stock_search
 from fairseq_dlsm.tasks.generation.stock import Rules, as_fairseq_model
+from fairseq_dlsm.tasks.transfer_base import TransferBase
 from fairseq_dlsm.tasks.transfer_config import TASK
 from fairseq_dlsm.tasks.transfer_state import TransferState
 from fairseq_dlsm.text.subwords import WORD_START, SentencePiece
 
-if TYPE_CHECKING:
-    from fairseq_dlsm.tasks.transfer import TransferTask
-
 logger = logging.getLogger(__name__)
 
 
-def _setting(task: "TransferTask", flags: Any, name: str) -> Any:
+def _setting(task: TransferBase, flags: Any, name: str) -> Any:
     """A flag of the task. A keyword of a hub's `translate` arrives among the generation flags, and wins."""
     value = getattr(flags, name, None)
     return getattr(task.cfg, name) if value is None else value
 
 
-def named_direction(task: "TransferTask", flags: Any = None) -> tuple[int | None, int]:
+def named_direction(task: TransferBase, flags: Any = None) -> tuple[int | None, int]:
     """The domains that the flags name. Of two, each implies the other."""
     names = {f"--{side}-domain": _setting(task, flags, f"{side}_domain") for side in ("source", "target")}
     source, target = (None if name is None else task.stored.index(name, flag) for flag, name in names.items())
@@ -44,7 +43,7 @@ def named_direction(task: "TransferTask", flags: Any = None) -> tuple[int | None
     return 1 - target if len(task.domains) == 2 and source is None else source, target
 
 
-def build_hook(task: "TransferTask", models: list[Any], flags: Any, **options: Any) -> Hook:
+def build_hook(task: TransferBase, models: list[Any], flags: Any, **options: Any) -> Hook:
     """The search that fairseq's generation `flags` ask for. The task's state is that of the last of the `models`."""
     source, target = named_direction(task, flags)
     for model in models if task.cfg.bfloat16 else ():
@@ -64,15 +63,15 @@ def build_hook(task: "TransferTask", models: list[Any], flags: Any, **options: A
         raise UserError("--min-confidence needs the checks of guided search, which these flags turn off; leave it out")
 
     def directions(sample: dict[str, Any]) -> tuple[Tensor, Tensor]:
-        return task.directions(sample["net_input"]["src_tokens"], source, target, models[-1])
+        return transfer_generator.directions(task, sample["net_input"]["src_tokens"], source, target, models[-1])
 
     members = [(model.network, _order(task, model)) for model in models]
     scoring = getattr(flags, "score_reference", False)
     search = _stock_search(task, members, flags, **options) if stock and not scoring else None
-    return Hook(task.generator(models[-1], decoding), directions, search, scoring, members)
+    return Hook(transfer_generator.build(task, models[-1], decoding), directions, search, scoring, members)
 
 
-def _order(task: "TransferTask", model: Any) -> list[int]:
+def _order(task: TransferBase, model: Any) -> list[int]:
     """The model's own number for each of the task's domains."""
     if set(model.domains) != set(task.domains):
         raise UserError(
@@ -83,7 +82,7 @@ def _order(task: "TransferTask", model: Any) -> list[int]:
 
 
 def _stock_search(
-    task: "TransferTask", members: list[Any], flags: Any, extra_gen_cls_kwargs: Any = None, **options: Any
+    task: TransferBase, members: list[Any], flags: Any, extra_gen_cls_kwargs: Any = None, **options: Any
 ) -> SequenceGenerator:
     given = dict(flags.items()) if hasattr(flags, "items") else dict(vars(flags))
     own = {name: given.pop(name) for name in ("no_repeat_ngram_size", "temperature") if name in given}

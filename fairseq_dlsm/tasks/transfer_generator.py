@@ -1,51 +1,39 @@
 """A generator for a model of the task, and the directions in which it rewrites a batch."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.models.dictionary import hide_rare
 from fairseq_dlsm.models.latent.sentences import Sentences
-from fairseq_dlsm.models.pretrained_network import PretrainedTransducer
-from fairseq_dlsm.rewriting.light.assembly import make_generator, make_rewriter
+from fairseq_dlsm.models.vocabulary import hide_rare
+from fairseq_dlsm.rewriting.kinds import KINDS
+from fairseq_dlsm.rewriting.light.assembly import make_generator
 from fairseq_dlsm.rewriting.light.generator import Decoding, Generator
-from fairseq_dlsm.rewriting.seq2seq import assembly
 from fairseq_dlsm.tasks.generation.checked import CheckedGenerator
+from fairseq_dlsm.tasks.transfer_base import TransferBase
 from fairseq_dlsm.tasks.transfer_config import check_strength
 
-if TYPE_CHECKING:
-    from fairseq_dlsm.tasks.transfer import TransferTask
 
-
-def build(task: "TransferTask", model: Any, decoding: Decoding) -> Generator:
+def build(task: TransferBase, model: Any, decoding: Decoding) -> Generator:
     """A generator for `model`, with the task's priors and lexicon. Above strength 0 it applies the checks."""
-    strength, checks = check_strength(decoding.strength), not task.cfg.no_checks
-    pretrained = isinstance(model.network, PretrainedTransducer)
-    generator = unchecked(task, model, decoding, guided=bool(strength) and not pretrained)
-    if not strength or decoding.sampling or not (checks or pretrained):
-        return generator
-    if pretrained and task.parts is not None:
-        rewriter = assembly.make_rewriter(model.network, task.parts, task.stored)
-    else:
-        rewriter = make_rewriter(generator, task.stored)
-    return CheckedGenerator.around(generator, rewriter, task.cfg.min_confidence, checks)
-
-
-def unchecked(task: "TransferTask", model: Any, decoding: Decoding, guided: bool) -> Generator:
-    """One without the checks. It has the priors only if it is to be `guided`."""
+    strength, checks, kind = check_strength(decoding.strength), not task.cfg.no_checks, KINDS[model.kind]
+    guided = bool(strength) and kind.guided_by_priors
     prior = task.priors.follow(next(model.parameters())) if guided and task.priors else None
     generator = make_generator(model.network, task.dictionary, task.stored, prior, decoding)
     generator.max_length = task.max_length or generator.max_length
     if guided:
         generator.require_prior()
-    return generator
+    if not strength or decoding.sampling or (guided and not checks):
+        return generator
+    rewriter = kind.code.around_generator(generator, task.stored, task.parts)
+    return CheckedGenerator.around(generator, rewriter, task.cfg.min_confidence, checks)
 
 
 @torch.no_grad()
 def directions(
-    task: "TransferTask", tokens: Tensor, source: int | None, target: int, model: Any
+    task: TransferBase, tokens: Tensor, source: int | None, target: int, model: Any
 ) -> tuple[Tensor, Tensor]:
     """The source and target domain (B,) of a batch. An unnamed source is the likeliest other under the priors."""
     targets = tokens.new_full((len(tokens),), target)

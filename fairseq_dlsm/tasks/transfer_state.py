@@ -10,15 +10,15 @@ from fairseq_dlsm import lexicon as lexicons
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.checkpoints import first_checkpoint, read_checkpoint
 from fairseq_dlsm.models.dictionary import OpenDictionary, check_same_symbols
+from fairseq_dlsm.models.domain_priors import Priors
 from fairseq_dlsm.models.latent.sentences import UNK
-from fairseq_dlsm.models.priors import LanguageModel, Priors, read_prior
-from fairseq_dlsm.models.stored_state import CHECKPOINT, StoredState
+from fairseq_dlsm.models.priors import LanguageModel, read_prior
+from fairseq_dlsm.models.stored_state import StoredState
 from fairseq_dlsm.models.word_tables import word_rates
 from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
 from fairseq_dlsm.tasks.transfer_config import TransferConfig, check_strength, prior_paths, shard_paths
 from fairseq_dlsm.text.frequencies import WordRates
 
-CHECKPOINT_FORMAT = CHECKPOINT.version
 DEFAULT_STRENGTH = 0.5
 COUNTED_SENTENCES = 60_000
 

@@ -22,8 +22,14 @@ from fairseq_dlsm.text.tables import read_table
 
 logger = logging.getLogger(__name__)
 
+MAX_HELD_OUT = 500
 SPLITS = ("train", "valid", "test")
 _REFERENCE = re.compile(r".+-.+\.ref\d+")
+
+
+def hold_out(count: int, seed: int, domain: str) -> list[int]:
+    """Which of a domain's `count` training texts to validate on: a tenth, and at most `MAX_HELD_OUT`."""
+    return random.Random(f"{seed} {domain}").sample(range(count), min(MAX_HELD_OUT, count // 10))
 
 
 class Corpus:
@@ -137,15 +143,15 @@ class Corpus:
                 corpus._sources[split, name] = [pair.get(target, "") for pair in found[split] if source in pair]
         return corpus
 
-    def with_valid(self, most: int, seed: int) -> "Corpus":
-        """This corpus, with a tenth of the unpaired lines, at `most`, moved to valid in each domain that has none."""
+    def with_valid(self, seed: int) -> "Corpus":
+        """This corpus, with some of the unpaired lines moved to valid in each domain that has none."""
         corpus = copy.copy(self)
         corpus._sources = dict(self._sources)
         for domain in (domain for domain in self.domains if not self.has("valid", domain)):
             lines = list(self._read(self._sources["train", domain]))
             paired = {"", *(pair.get(domain, "") for pair in self.pairs)}
             free = list(dict.fromkeys(line for line in lines if line.strip() not in paired))
-            if held := dict.fromkeys(random.Random(f"{seed} {domain}").sample(free, min(most, len(free) // 10))):
+            if held := dict.fromkeys(free[at] for at in hold_out(len(free), seed, domain)):
                 corpus._sources["valid", domain] = list(held)
                 corpus._sources["train", domain] = ["" if line in held else line for line in lines]
         return corpus

@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import logit
 
 from fairseq_dlsm.backbones.languages import language_of
+from fairseq_dlsm.backbones.sources import Unavailable
 from fairseq_dlsm.evaluation.markers import Markers
 from fairseq_dlsm.evaluation.panel import judges
-from fairseq_dlsm.evaluation.panel.networks import Network, Unavailable, locate
+from fairseq_dlsm.evaluation.panel.networks import Network, locate
 from fairseq_dlsm.evaluation.panel.prose import as_prose
 from fairseq_dlsm.evaluation.panel.readings import Readings
 from fairseq_dlsm.evaluation.words import replace_words, split_words
@@ -19,8 +20,6 @@ from fairseq_dlsm.rewriting.checks import names, negation, numbers
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.text.words import CLITICS, split_prose
-
-__all__ = ["Panel", "Unavailable"]
 
 FLUENCY_LANGUAGES = ("en", "de", "fr", "ro")
 STYLE_RATIO = 4.0

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from fairseq_dlsm.backbones.sources import NO_CODE
-from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.backbones import sources
+from fairseq_dlsm.backbones.batching import by_length
+from fairseq_dlsm.backbones.sources import JUDGE, WEIGHTS, Unavailable
 from fairseq_dlsm.evaluation.panel.readings import Readings, Text
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-WEIGHTS = "model.safetensors"
 MAX_TOKENS = 384
 """A judge reads this much of a line, or of a pair of lines."""
 BATCH_TOKENS = 768
@@ -33,10 +33,6 @@ class Source(NamedTuple):
     licence: str
 
 
-class Unavailable(UserError):
-    """A judge cannot be had, or cannot read the corpus."""
-
-
 def locate(source: Source, folder: Path | None = None) -> Path:
     """The folder of a model: `folder/<its name>`, or else the hub's cache, to which it is downloaded if need be."""
     if folder:
@@ -44,17 +40,10 @@ def locate(source: Source, folder: Path | None = None) -> Path:
         if not (path / WEIGHTS).is_file():
             raise Unavailable(f"{path} has no {WEIGHTS}; save {source.name} there")
         return path
-    import huggingface_hub as hub
-
-    if isinstance(cached := hub.try_to_load_from_cache(source.name, WEIGHTS), str):
-        return Path(cached).parent
+    if cached := sources.cached(source.name):
+        return cached
     logger.info("downloading the judge %s (%d MB, %s); --judges none does without", *source)
-    try:
-        # The weights come last, so that finding them means that the rest is there.
-        hub.snapshot_download(source.name, allow_patterns=["*.json", "*.model", "*.txt"], ignore_patterns="*/*")
-        return Path(hub.hf_hub_download(source.name, WEIGHTS)).parent
-    except Exception as error:  # The hub's client lets the errors of its HTTP library through.
-        raise Unavailable(f"{source.name} cannot be downloaded ({type(error).__name__})") from error
+    return sources.download(source.name, JUDGE)
 
 
 class Network:
@@ -104,7 +93,7 @@ class Network:
     @cached_property
     def tokenizer(self) -> Any:
         """It takes a special token in users' text as text."""
-        tokenizer = self._load("AutoTokenizer", split_special_tokens=True, padding_side="right")
+        tokenizer = sources.load_tokenizer(str(self.path), JUDGE, split_special_tokens=True, padding_side="right")
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         return tokenizer
 
@@ -113,36 +102,15 @@ class Network:
         """The network, on the CPU."""
         from fairseq_dlsm.backbones.precision import has_bfloat16, with_bfloat16_products
 
-        model = self._load(self.kind, dtype="float32", use_safetensors=True, **NO_CODE).eval().requires_grad_(False)
+        model = sources.load_model(str(self.path), JUDGE, loader=self.kind, use_safetensors=True).requires_grad_(False)
         for part in filter(None, (getattr(model.base_model, name, None) for name in ("encoder", "decoder"))):
             with_bfloat16_products(part, has_bfloat16("cpu"))
         return model
-
-    def _load(self, kind: str, **options: Any) -> Any:
-        import transformers
-
-        verbosity = transformers.logging.get_verbosity()
-        had_bars = transformers.logging.is_progress_bar_enabled()
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            return getattr(transformers, kind).from_pretrained(self.path, trust_remote_code=False, **options)
-        except Exception as error:  # A damaged file fails in whichever library parses it.
-            reason = str(error).strip().partition("\n")[0][:100]
-            raise UserError(f"cannot load the judge in {self.path} ({reason}); delete it and get it again") from error
-        finally:
-            transformers.logging.set_verbosity(verbosity)
-            if had_bars:
-                transformers.logging.enable_progress_bar()
 
     def _batches(self, texts: Sequence[Text]) -> Iterator[tuple[list[Text], Any]]:
         """Texts of like length, and their tokens."""
         encoded = self.tokenizer([self.prompt(text) for text in texts], truncation=True, max_length=MAX_TOKENS)
         lengths = [len(ids) for ids in encoded["input_ids"]]
-        order = sorted(range(len(texts)), key=lengths.__getitem__, reverse=True)
-        start = 0
-        while start < len(order):
-            batch = order[start : start + BATCH_TOKENS // max(lengths[order[start]], 1)]
+        for batch in by_length(lengths, BATCH_TOKENS):
             fields = {key: [rows[index] for index in batch] for key, rows in encoded.items()}
             yield [texts[index] for index in batch], self.tokenizer.pad(fields, return_tensors="pt")
-            start += len(batch)

@@ -1,7 +1,7 @@
 """Pieces of HTML for the page's template. Every string is escaped unless it was built here."""
 
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 
 class Markup(str):
@@ -20,13 +20,6 @@ def tag(name: str, *children: str, **attributes: str) -> Markup:
     """An element. Write `class_` for `class`, and `http_equiv` for `http-equiv`."""
     listed = "".join(f' {key.strip("_").replace("_", "-")}="{html.escape(text)}"' for key, text in attributes.items())
     return Markup(f"<{name}{listed}>" + ("" if name in ("img", "meta") else f"{join(children)}</{name}>"))
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]], kind: str) -> Markup:
-    """A table of the CSS class `kind` that scrolls sideways on a narrow screen."""
-    head = tag("thead", tag("tr", *(tag("th", heading) for heading in headings)))
-    body = tag("tbody", *(tag("tr", *(tag("td", cell, dir="auto") for cell in row)) for row in rows))
-    return tag("div", tag("table", head, body, class_=kind), class_="scroll")
 
 
 def marked(line: str, spans: Iterable[slice], name: str) -> Markup:

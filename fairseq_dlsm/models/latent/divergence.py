@@ -26,7 +26,3 @@ def stepwise_kl(y: Sentences, q: Distribution, prior: Prior, entropy: bool = Tru
     log_prior = q.coarsen(prior.predict(y))
     gap = q.log_probs - log_prior if entropy else -log_prior
     return y.unpack((q.log_probs.exp() * gap).sum(1)).sum(1)
-
-
-exact_kl = stepwise_kl
-"""Its name in version 0.1."""

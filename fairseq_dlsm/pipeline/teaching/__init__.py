@@ -12,7 +12,6 @@ from fairseq_dlsm.pipeline import pretrained
 from fairseq_dlsm.pipeline.prepare import PrepareOptions
 from fairseq_dlsm.pipeline.teaching.asking import Classroom
 from fairseq_dlsm.pipeline.teaching.sifting import sift
-from fairseq_dlsm.pipeline.tokenizing import MAX_HELD_OUT
 from fairseq_dlsm.rewriting.seq2seq.parts import ENOUGH_PAIRS
 from fairseq_dlsm.text.corpus import Corpus
 from fairseq_dlsm.text.learning import learn_codec
@@ -63,7 +62,7 @@ def _needs_teacher(room: Classroom) -> bool:
 
 def _taught(room: Classroom, teacher: str, options: PrepareOptions, lesson: Lesson) -> Corpus:
     """Valid text is held out first, so that the fit is not judged on sentences that the teacher read or wrote."""
-    room = replace(room, corpus=room.corpus.with_valid(MAX_HELD_OUT, options.seed))
+    room = replace(room, corpus=room.corpus.with_valid(options.seed))
     logger.info("teacher, for up to %.0f minutes: %s", lesson.minutes, sources.announce(teacher))
     answers = room.ask(teacher, lesson.device, lesson.answers, lesson.minutes)
     name = pretrained.choose_models(room.corpus, options.named_models)[sources.EMBEDDER]

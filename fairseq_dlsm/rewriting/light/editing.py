@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fairseq_dlsm.models.latent.interfaces import Distribution, Stepper, select_rows
 from fairseq_dlsm.models.latent.sentences import IMPOSSIBLE, PAD, UNK
-from fairseq_dlsm.models.search import Candidates, Constrained, pruned_search
+from fairseq_dlsm.models.search import UNPRUNED, Candidates, Constrained, beam_search
 from fairseq_dlsm.rewriting.light.generator import Generator
 from fairseq_dlsm.rewriting.light.recalling import Recall
 from fairseq_dlsm.rewriting.light.reranking import Request
@@ -110,5 +110,5 @@ def search_edits(
         style = PUSH * (lean + 0.5).clamp(-MOST_LEAN, 0)
         bonus = 2 * strength * style + weight * recall.word_cost(prior, request.source)[:, None]
         stepper = Steered(stepper, prior.start(request.target), weight, bonus)
-    window = -IMPOSSIBLE / 4 if wide else WINDOW
-    return pruned_search(Anchored(stepper, request.copies, anchors), request.limits, beam, window)
+    window = UNPRUNED if wide else WINDOW
+    return beam_search(Anchored(stepper, request.copies, anchors), request.limits, beam, window)

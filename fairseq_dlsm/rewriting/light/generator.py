@@ -15,7 +15,6 @@ from fairseq_dlsm.models.latent import rollout as draw
 from fairseq_dlsm.models.latent.interfaces import Prior, Transducer
 from fairseq_dlsm.models.latent.sentences import IMPOSSIBLE, PAD, UNK, Sentences
 from fairseq_dlsm.models.vocabulary import Vocabulary, hide_rare
-from fairseq_dlsm.rewriting.light.guidance import Guidance
 from fairseq_dlsm.rewriting.light.reranking import Request, guided_search
 
 Hypothesis = dict[str, Any]
@@ -93,7 +92,7 @@ class Generator:
         decoding, request = self.decoding, self.request(tokens, source, target)
         beam = max(decoding.beam, decoding.nbest)
         if decoding.strength and not decoding.sampling:
-            found = guided_search(self.network, self.require_prior(), request, Guidance.at(decoding.strength), beam)
+            found = guided_search(self.network, self.require_prior(), request, decoding.strength, beam)
             return self.hypotheses(tokens, request, found, length_penalty=0)
         return self.hypotheses(tokens, request, self.plain_search(request, beam), decoding.lenpen)
 

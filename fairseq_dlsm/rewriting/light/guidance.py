@@ -23,7 +23,7 @@ EDIT_SURPRISE = 8.0
 
 @dataclass(frozen=True)
 class Guidance:
-    """The weights of search and reranking, in nats."""
+    """The weights of the search, in nats."""
 
     margin: float
     """The evidence R that an output should reach."""

@@ -10,12 +10,7 @@ from fairseq_dlsm.models.latent.sentences import IMPOSSIBLE, PAD, UNK, Sentences
 from fairseq_dlsm.models.search import Candidates, Constrained, beam_search
 from fairseq_dlsm.rewriting.light.content import Faithful, Unabridged, compare, said_again
 from fairseq_dlsm.rewriting.light.guidance import Guidance, Guided, read
-from fairseq_dlsm.rewriting.weights import LIGHT_WEIGHTS
-
-LOST_WORD = -LIGHT_WEIGHTS["lost"]
-"""The cost in nats of losing a rare word, such as a name or a price. Keeping the whole source is better than that."""
-REPETITION = -LIGHT_WEIGHTS["repeats"]
-"""The cost of a repetition that the source does not have."""
+from fairseq_dlsm.rewriting.weights import LIGHT_WEIGHTS, NETWORK, Weights
 
 
 class Request(NamedTuple):
@@ -43,25 +38,25 @@ class Features(NamedTuple):
     """log p(x | y)."""
     fluency: Tensor
     """log prior_to(y), plus for each word what a word of the source costs on average."""
-    evidence: Tensor
-    """R(y), as in `guidance.py`. Saying a word again adds nothing to it."""
+    style: Tensor
+    """The evidence R(y), as in `guidance.py`. Saying a word again adds nothing to it."""
     edits: Tensor
     lost: Tensor
     repeats: Tensor
 
-    def score(self, guidance: Guidance) -> Tensor:
-        """The log-linear score."""
-        model = self.posterior + guidance.channel * self.channel + guidance.fluency * self.fluency
-        content = guidance.edit * self.edits + LOST_WORD * self.lost + REPETITION * self.repeats
-        return model - guidance.style * guidance.shortfall(self.evidence) - content
+    def score(self, strength: float) -> Tensor:
+        """The log-linear score, as a `Chooser` with the checks off ranks by it."""
+        weights, rows = Weights(LIGHT_WEIGHTS), torch.stack(list(self), 1).tolist()
+        named = (dict(zip((NETWORK, *self._fields[1:]), row, strict=True)) for row in rows)
+        return self.posterior.new_tensor([weights(scores, strength) for scores in named])
 
 
-def guided_search(model: Transducer, prior: Prior, request: Request, guidance: Guidance, beam: int) -> Candidates:
+def guided_search(model: Transducer, prior: Prior, request: Request, strength: float, beam: int) -> Candidates:
     """Distinct candidates. The word scores are log q, shifted evenly so that they sum to the reranker's score."""
-    tokens, word_bonus = propose(model, prior, request, guidance, beam)
+    tokens, word_bonus = propose(model, prior, request, Guidance.at(strength), beam)
     features, log_q, places = describe(model, prior, request, tokens, word_bonus)
     real = tokens.flatten(0, 1)[places] != PAD
-    log_q = log_q + real * ((features.score(guidance) - features.posterior) / real.sum(1))[:, None]
+    log_q = log_q + real * ((features.score(strength) - features.posterior) / real.sum(1))[:, None]
     scores = torch.full_like(tokens, IMPOSSIBLE, dtype=torch.float32).flatten(0, 1).index_copy(0, places, log_q)
     return Candidates(tokens, scores.view_as(tokens))
 

@@ -10,12 +10,12 @@ from fairseq_dlsm.models.latent.interfaces import word_scores
 from fairseq_dlsm.models.latent.sentences import EOS, PAD, Sentences
 from fairseq_dlsm.rewriting.light.generator import Generator
 from fairseq_dlsm.rewriting.light.recalling import Recall
-from fairseq_dlsm.rewriting.light.reranking import distinct_outputs, measure
+from fairseq_dlsm.rewriting.light.reranking import Features, distinct_outputs, measure
 from fairseq_dlsm.rewriting.scoring import Choice, Words
 from fairseq_dlsm.text.codec import Codec
 
-NAMES = ("posterior", "channel", "fluency", "style", "edits", "lost", "repeats", "certainty")
-"""The fields of `reranking.Features`, with `style` for the evidence, and the mean of log q over an output's words."""
+NAMES = (*Features._fields, "certainty")
+"""The reranker's features, and the mean of log q over an output's words."""
 
 
 class Reader:

@@ -22,7 +22,7 @@ from fairseq_dlsm.rewriting.seq2seq.parts import Parts
 from fairseq_dlsm.rewriting.seq2seq.spelling import Speller
 
 
-def load_rewriter(folder: Path, device: str) -> Rewriter:
+def open_folder(folder: Path, device: str) -> Rewriter:
     for name in ("model.pt", *(f"{role}/config.json" for role in sources.ROLES)):
         if not (folder / name).is_file():
             raise UserError(f"{folder} lacks {name}; copy the whole folder again")
@@ -45,3 +45,11 @@ def open_checkpoint(checkpoint: dict[str, Any], folder: Path, device: str) -> Re
             tokens = hide_rare(parts.speller.batch([SAMPLE.split()], torch.device(device)))
             network.use_int8(Sentences.of(tokens, tokens.new_zeros(1)))
         return make_rewriter(network.to(device).eval(), parts, state)
+
+
+def around_generator(generator: Any, state: StoredState, parts: Parts) -> Rewriter:
+    return make_rewriter(generator.network, parts, state)
+
+
+def export_sources(state: StoredState, folder: Path) -> list[dict[str, Any]]:
+    return [sources.store((state.pretrained or {})[role], role, folder) for role in sources.ROLES]

@@ -10,7 +10,7 @@ import torch
 from fairseq_dlsm.models.batching import in_batches, pad_rows
 from fairseq_dlsm.models.latent.sentences import EOS, IMPOSSIBLE, PAD, UNK, Sentences
 from fairseq_dlsm.models.pretrained_network import PretrainedTransducer
-from fairseq_dlsm.models.search import Constrained, pruned_search
+from fairseq_dlsm.models.search import UNPRUNED, Constrained, beam_search
 from fairseq_dlsm.models.sharing import Shared, forced_scores
 from fairseq_dlsm.models.vocabulary import FIRST_RARE, hide_rare
 from fairseq_dlsm.rewriting.options import Search
@@ -85,9 +85,9 @@ class Searcher:
         for row, query in enumerate(queries):
             bonus[row, [piece for piece in query.banned if UNK < piece < FIRST_RARE]] = IMPOSSIBLE
         stepper = Biased(self._start(queries, [()] * len(queries)), bonus.to(device))
-        window = -IMPOSSIBLE / 4 if search.count > 1 else WINDOW
+        window = UNPRUNED if search.count > 1 else WINDOW
         limits = (1.3 * (tokens != PAD).sum(1)).long() + 5
-        found = pruned_search(Constrained(stepper, (tokens == UNK).sum(1)), limits, beam, window)
+        found = beam_search(Constrained(stepper, (tokens == UNK).sum(1)), limits, beam, window)
         totals = torch.where(
             found.scores.sum(2) > IMPOSSIBLE / 2, found.scores.sum(2) - stepper.total(found.tokens), IMPOSSIBLE
         )

@@ -10,13 +10,13 @@ from fairseq.logging import metrics
 from torch import Tensor
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.models.dictionary import hide_rare
 from fairseq_dlsm.models.latent import objective as losses
 from fairseq_dlsm.models.latent.interfaces import Prior, Transducer
 from fairseq_dlsm.models.latent.noise import Noise
 from fairseq_dlsm.models.latent.reweighting import WholeSentences
 from fairseq_dlsm.models.latent.sentences import PAD, Sentences
 from fairseq_dlsm.models.latent.substitution import MOST_DOMAINS
+from fairseq_dlsm.models.vocabulary import hide_rare
 from fairseq_dlsm.tasks.criteria.corruption import Corruption
 from fairseq_dlsm.tasks.criteria.sentence_prior import AdaptedPrior
 from fairseq_dlsm.tasks.transfer_config import flag

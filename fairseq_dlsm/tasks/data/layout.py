@@ -6,7 +6,6 @@ from fairseq_dlsm.storage import Format, Record, read_record
 
 PREPARED = Format(upgrades=(lambda record: {**record, "pairs": 0},))
 """Version 2 may hold pairs, on which an earlier release would not train."""
-PREPARED_FORMAT = PREPARED.version
 DESCRIPTION = "prepared.json"
 ALL_DOMAINS = "all.domains"
 """The folder that holds every domain together."""

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.batching import halving, in_batches
-from fairseq_dlsm.models.dictionary import hide_rare
 from fairseq_dlsm.models.latent.interfaces import Transducer
 from fairseq_dlsm.models.latent.sentences import EOS, PAD, Sentences
 from fairseq_dlsm.models.search import Candidates
+from fairseq_dlsm.models.vocabulary import hide_rare
 from fairseq_dlsm.rewriting.light.generator import Decoding, Generator, Hypothesis
 from fairseq_dlsm.tasks.generation.stock import generate_with
 

@@ -12,10 +12,11 @@ from fairseq.models import FairseqEncoder, FairseqEncoderDecoderModel, FairseqIn
 from torch import Tensor, nn
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.models.dictionary import FIRST_RARE, OpenDictionary
+from fairseq_dlsm.models.dictionary import OpenDictionary
 from fairseq_dlsm.models.latent.interfaces import Stepper, Transducer
 from fairseq_dlsm.models.latent.sentences import EOS, IMPOSSIBLE, PAD, UNK, Sentences
 from fairseq_dlsm.models.search import Candidates
+from fairseq_dlsm.models.vocabulary import FIRST_RARE
 from fairseq_dlsm.rewriting.light.generator import Generator, Hypothesis
 
 

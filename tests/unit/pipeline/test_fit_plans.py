@@ -10,10 +10,10 @@ from fairseq import options
 from fairseq_dlsm import plugin  # noqa: F401
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline import fit, running
-from fairseq_dlsm.pipeline.calibration import Trial, collapse_warnings
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.presets import PRESETS
 from fairseq_dlsm.pipeline.schedule import PRIOR_BATCH, Schedule, plan_schedule
+from fairseq_dlsm.pipeline.verdict import Trial, collapse_warnings
 from fairseq_dlsm.text.corpus import Corpus
 
 SPEED = 100_000

@@ -8,7 +8,7 @@ import tiny_networks as tiny
 import torch
 from torch.distributions import Categorical, kl_divergence
 
-from fairseq_dlsm.models.latent import divergence, rollout
+from fairseq_dlsm.models.latent import rollout
 from fairseq_dlsm.models.latent.divergence import stepwise_kl
 from fairseq_dlsm.models.latent.objective import Objective, annealed, elbo, training_loss
 from fairseq_dlsm.models.latent.sentences import EOS, PAD, UNK, Sentences
@@ -114,10 +114,6 @@ def test_the_stepwise_kl_of_the_loss_has_the_gradient_of_a_plain_one(name, entro
     torch.testing.assert_close(ours, plain)
     assert (expected := tiny.gradient(plain, network)).norm() > 0.1
     torch.testing.assert_close(tiny.gradient(ours, network), expected, atol=2e-5, rtol=1e-3)
-
-
-def test_the_stepwise_kl_keeps_its_released_name():
-    assert divergence.exact_kl is stepwise_kl
 
 
 class FixedPrior:

@@ -35,10 +35,8 @@ def plain_beam(scores, beam):
 
 
 @pytest.mark.parametrize("name", tiny.NETWORKS)
-@pytest.mark.parametrize("period", [1, draw.STEPS_BETWEEN_SYNCS])
-def test_beam_search_against_enumeration(monkeypatch, name, period):
+def test_beam_search_against_enumeration(name):
     """A beam of 45 is wider than the number of sentences, so it must find each of them once."""
-    monkeypatch.setattr(draw, "sync_period", lambda device: period)
     network, limits, tables = tiny.network(name, SMALL), torch.tensor([4, 2, 3]), []
     for row, limit in enumerate(limits.tolist()):
         every = tiny.every_sentence(SMALL, limit)

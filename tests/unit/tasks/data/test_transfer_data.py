@@ -10,8 +10,9 @@ import torch
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.checkpoints import read_checkpoint, replacing, write_checkpoint
-from fairseq_dlsm.models.dictionary import OpenDictionary, check_same_symbols, hide_rare
+from fairseq_dlsm.models.dictionary import OpenDictionary, check_same_symbols
 from fairseq_dlsm.models.latent.sentences import EOS, PAD, UNK
+from fairseq_dlsm.models.vocabulary import hide_rare
 from fairseq_dlsm.tasks import fixes
 from fairseq_dlsm.tasks.data.dataset import DomainDataset, Part
 from fairseq_dlsm.tasks.data.folder import DataFolder, evenly

@@ -12,14 +12,14 @@ from fairseq_dlsm.tasks import fixes
 
 if TYPE_CHECKING:
     from fairseq_dlsm.alignment import Aligner
+    from fairseq_dlsm.documents.corpus import Corpus
     from fairseq_dlsm.evaluation import evaluate
     from fairseq_dlsm.hub import Model, fit, load
     from fairseq_dlsm.rewriting.result import Result, Rewrite
-    from fairseq_dlsm.text.corpus import Corpus
 
 __version__ = "0.1.0"
 __all__ = ["Aligner", "Corpus", "Model", "Result", "Rewrite", "UserError", "evaluate", "fit", "load"]
-_HOMES = {"Aligner": "alignment", "Corpus": "text.corpus", "evaluate": "evaluation"}
+_HOMES = {"Aligner": "alignment", "Corpus": "documents.corpus", "evaluate": "evaluation"}
 _HOMES |= dict.fromkeys(("Result", "Rewrite"), "rewriting.result")
 
 

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from fairseq_dlsm.documents import corpus as documents
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.corpus import Corpus
 
@@ -59,7 +60,7 @@ def add_reading_arguments(group: argparse._ActionsContainer) -> None:
     """Add the flags that say how to read CORPUS."""
     group.add_argument("--text-column", metavar="NAME", help="a table's column of text, by name or number from 1")
     group.add_argument("--label-column", metavar="NAME", help="a table's column of domains, by name or number from 1")
-    group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: by byte order mark, or UTF-8)")
+    group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: told from each file)")
 
 
 def open_corpus(args: argparse.Namespace) -> Corpus:
@@ -76,7 +77,8 @@ def open_corpus(args: argparse.Namespace) -> Corpus:
     elif args.domain:
         if only:
             raise UserError("--only-domains chooses among the domains of CORPUS or of --pairs; drop it with --domain")
-        corpus = Corpus.from_files(_domain_files(args.domain), encoding=args.encoding, text_column=args.text_column)
+        files = _domain_files(args.domain)
+        corpus = documents.Corpus.from_files(files, encoding=args.encoding, text_column=args.text_column)
     else:
         corpus = Corpus.from_pairs(pairs.pop(0), encoding=args.encoding, only_domains=only)
     for path in pairs:

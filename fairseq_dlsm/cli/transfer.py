@@ -2,7 +2,6 @@
 
 import argparse
 import atexit
-import codecs
 import contextlib
 import json
 import os
@@ -14,11 +13,12 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from fairseq_dlsm.documents import FORMATS, read_terms, word_diff
-from fairseq_dlsm.documents.formats import Layout, format_of, read_text
+from fairseq_dlsm.documents.formats import Document, Layout, read_document, read_text
+from fairseq_dlsm.documents.kinds import format_of
 from fairseq_dlsm.documents.passages import Passage, Piece
-from fairseq_dlsm.documents.transferring import Batch, batches, rewrite_batch, whole_document
+from fairseq_dlsm.documents.transferring import SETTINGS, Batch, batches, rewrite_batch, whole_document
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.text.reading import display_name, read_exactly, read_lines
+from fairseq_dlsm.text.reading import read_lines
 
 if TYPE_CHECKING:
     from fairseq_dlsm.hub import Model
@@ -40,11 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--avoid", action="append", default=[], metavar="FILE", help="terms that the output must not have, one a line")
     add("--beam", type=int, default=5, metavar="N", help="the width of the search (default: 5)")
     add = parser.add_argument_group("documents").add_argument
-    add("--format", choices=FORMATS, help="the kind of document (default: by the file's suffix, or text)")
+    add("--format", choices=FORMATS, help="the kind of document (default: by the file's suffix or content)")
     add("--column", metavar="NAME", help="the column of a table to rewrite")
     add("--output-column", metavar="NAME", help="a new column for the rewrites (default: in place)")
     add("--headings", action="store_true", help="rewrite Markdown's headings too")
-    add("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8)")
+    add("--encoding", metavar="NAME", help="such as cp1252 (default: told from the file)")
     add = parser.add_argument_group("output").add_argument
     add("--out", metavar="FILE", help="write to this file, whole or not at all (default: standard output)")
     add("--diff", action="store_true", help="print the edits word by word; --out still gets the document")
@@ -89,6 +89,8 @@ def _as_lines_arrive(args: argparse.Namespace) -> Iterator[list[Piece]]:
             print("Type a line and press Enter; Ctrl-D ends.", file=sys.stderr)
     number = 1
     for lines in waiting_lines(read_lines(args.file, args.encoding)):
+        if number == 1 and not args.format and (kind := format_of("", "\n".join(lines))) != "text":
+            raise UserError(f"standard input looks like {kind}; give --format {kind}, or --format text")
         yield list(read_text((f"{line}\n" for line in lines), number))
         number += len(lines)
 
@@ -99,7 +101,7 @@ def _check_flags(args: argparse.Namespace, layout: Layout) -> None:
         raise UserError("--diff cannot go with --json or --nbest; choose one")
     if args.nbest is not None and args.nbest < 1:
         raise UserError(f"--nbest must be at least 1, not {args.nbest}")
-    if args.nbest and not args.json and layout.format != "text":
+    if args.nbest and not args.json and layout.format not in ("text", "lines"):
         raise UserError(f"--nbest is for plain text, and this is read as {layout.format}; add --json, or --format text")
     if lists and args.out and os.path.realpath(args.out) == os.path.realpath(args.file):
         raise UserError(f"--out would replace the text of {args.file} with JSON; name another file")
@@ -115,9 +117,21 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
     return options | {"checks": not args.no_checks}
 
 
-def _printer(encoding: str | None) -> Callable[[str], object]:
-    encoder = codecs.getincrementalencoder(encoding or "utf-8")()
-    return sys.stdout.write if encoding is None else lambda text: sys.stdout.buffer.write(encoder.encode(text))
+@contextlib.contextmanager
+def _output(args: argparse.Namespace, document: Document | None) -> Iterator[Callable[[str], object]]:
+    """Takes the text of `document` stretch by stretch, or JSON if that is None."""
+    is_archive = document is not None and document.encoding is None
+    if is_archive and not args.out and not args.diff:
+        raise UserError(f"{args.file} is no text to print; give --out FILE, or --diff")
+    if args.out:
+        parts: list[str] = []
+        with whole_document(args.out) as stream:
+            yield parts.append
+            stream.write(document.to_bytes("".join(parts)) if document else "".join(parts).encode())
+    elif document and args.encoding:
+        yield lambda text: sys.stdout.buffer.write(document.to_bytes(text))
+    else:
+        yield sys.stdout.write
 
 
 @contextlib.contextmanager
@@ -153,18 +167,18 @@ def _print_edits(batch: Batch) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    layout = Layout(args.format or format_of(args.file), args.column, args.output_column, args.headings)
-    _check_flags(args, layout)
-    options, outcomes = _options(args), Counter[str]()
-    lists = args.json or args.nbest
-    if layout.format == "text" and (lists or not args.out):
+    lists, document = args.json or args.nbest, None
+    if args.file == "-" and args.format in (None, "text", "lines") and (lists or not args.out):
+        layout = Layout("lines", args.column, args.output_column, args.headings)
         pieces, encoding = _as_lines_arrive(args), None
     else:
-        encoding, lines = read_exactly(args.file, args.encoding)
-        pieces = batches(layout.read(lines, display_name(args.file)))
+        document = read_document(args.file, **{name: getattr(args, name) for name in SETTINGS})
+        document.check()
+        layout, pieces, encoding = document.layout, batches(document.pieces()), document.encoding
+    _check_flags(args, layout)
+    options, outcomes = _options(args), Counter[str]()
     with contextlib.ExitStack() as stack:
-        saved_in = encoding if not lists and (args.out or args.encoding) else None
-        write = stack.enter_context(whole_document(args.out, saved_in)).write if args.out else _printer(saved_in)
+        write = stack.enter_context(_output(args, None if lists else document))
 
         from fairseq_dlsm.hub import load
 
@@ -177,7 +191,7 @@ def run(args: argparse.Namespace) -> None:
             else:
                 batch = rewrite_batch(model, some, layout, encoding, alternatives=(args.nbest or 1) - 1, **options)
             if args.json:
-                placed = layout.format != "text"
+                placed = layout.format not in ("text", "lines")
                 write(_json_lines(({"line": n} if placed else {}) | result.to_json() for n, result in batch.results))
             elif args.out or not args.diff:
                 write(batch.text)

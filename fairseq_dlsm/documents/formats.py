@@ -1,36 +1,20 @@
-"""The kinds of document, and the way from a file to its pieces."""
+"""The one way from a document's bytes to its pieces, and back to bytes."""
 
-import io
 import itertools
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import PurePath
 
-from fairseq_dlsm.documents.columns import NoColumn, find_column
+from fairseq_dlsm.documents.columns import Columns, NoColumn
 from fairseq_dlsm.documents.delimited import read_delimited
 from fairseq_dlsm.documents.json_lines import read_json_lines
+from fairseq_dlsm.documents.kinds import ARCHIVES, FORMATS, TABLES, archive_format, format_of
 from fairseq_dlsm.documents.passages import Passage, Piece, split_ending
 from fairseq_dlsm.documents.subtitles import read_subtitles
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.text.reading import display_name, read_lines
-
-logger = logging.getLogger(__name__)
+from fairseq_dlsm.text.reading import decode, display_name, lines_of, read_bytes
 
 AnyPath = str | os.PathLike[str]
-TABLES = ("csv", "tsv", "jsonl")
-FORMATS = ("text", "markdown", "srt", "vtt", *TABLES)
-SUFFIXES = {".txt": "text", ".md": "markdown", ".markdown": "markdown", ".ndjson": "jsonl"} | {
-    f".{kind}": kind for kind in ("srt", "vtt", *TABLES)
-}
-"""The kind of document that each suffix stands for."""
-_USUAL_COLUMNS = ("text", "sentence", "content", "review", "message", "comment", "body")
-
-
-def format_of(path: AnyPath) -> str:
-    """The kind that a file's suffix names, or the one before `.gz`. Any other file is `text`."""
-    return SUFFIXES.get(PurePath(os.fspath(path).lower().removesuffix(".gz")).suffix, "text")
 
 
 @dataclass(frozen=True)
@@ -48,16 +32,16 @@ class Layout:
         for flag, value in (("--column", self.column), ("--output-column", self.output_column)):
             if value is not None and self.format not in TABLES:
                 raise UserError(f"{flag} is for tables, and this is read as {self.format}; set --format, or drop it")
-        if self.headings and self.format != "markdown":
+        if self.headings and self.format not in ("markdown", "mdx"):
             raise UserError(f"--headings is for Markdown, and this is read as {self.format}; set --format, or drop it")
 
     @property
     def by_sentence(self) -> bool:
-        """Whether a model gets a passage's sentences one by one, so that one misfit does not hold back the others."""
-        return self.format in ("markdown", "srt", "vtt")
+        """Whether results are told for each sentence, and not for each line or cell."""
+        return self.format not in ("text", "lines", *TABLES)
 
     def read(self, lines: Iterable[str], name: str) -> Iterator[Piece]:
-        """The pieces of a document, from its lines with their endings. Messages call it `name`."""
+        """The pieces of a document that is text, from its lines with their endings. Messages call it `name`."""
         lines = iter(lines)
         first = next(lines, "")
         mark = "\ufeff" if first.startswith("\ufeff") else ""
@@ -70,10 +54,12 @@ class Layout:
             pieces = read_subtitles(lines, name, self.format == "vtt")
         elif self.format == "jsonl":
             pieces = read_json_lines(lines, name, self.column, self.output_column)
-        elif self.format in TABLES:
+        elif self.format in ("csv", "tsv"):
             pieces = read_delimited(lines, name, self.format == "tsv", self.column, self.output_column)
-        else:
+        elif self.format in ("text", "lines"):
             pieces = read_text(lines)
+        else:
+            raise UserError(f"{name} is {self.format}, which cannot be read; use --format text")
         yield from filter(None, itertools.chain([mark], pieces))
 
 
@@ -83,29 +69,72 @@ def read_text(lines: Iterable[str], first_line: int = 1) -> Iterator[Piece]:
         yield from (Passage(number, content, content), ending)
 
 
-def lines_of(text: str) -> Iterator[str]:
-    """The lines of a string, with their endings as they are."""
-    return io.StringIO(text, newline="")
+@dataclass(frozen=True)
+class Document:
+    """A document in memory. Get one from `open_document` or `read_document`."""
+
+    name: str
+    layout: Layout
+    content: str | bytes
+    """Its text, or the bytes of a Word file or a workbook."""
+    encoding: str | None
+    """The one that its text is saved in; None for a Word file or a workbook."""
+
+    def pieces(self) -> Iterator[Piece]:
+        """Its passages, and the strings between them. They are read afresh at each call, and as they are asked for.
+
+        Raises:
+            NoColumn: it is a table, and the layout names none of its columns.
+            UserError: it is not what its kind must be.
+        """
+        assert isinstance(self.content, str)
+        return self.layout.read(lines_of(self.content), self.name)
+
+    def check(self) -> int:
+        """Read it through, so that a fault shows before any work is done. The number of its passages."""
+        return sum(isinstance(piece, Passage) for piece in self.pieces())
+
+    def to_bytes(self, written: str) -> bytes:
+        """The file for all the pieces joined, each passage as `Passage.fit` wrote it."""
+        return written.encode(self.encoding or "utf-8")
+
+    def columns(self) -> Columns:
+        """The columns of a table; none for another kind."""
+        try:
+            if self.layout.format in TABLES:
+                Document(self.name, Layout(self.layout.format), self.content, self.encoding).check()
+        except NoColumn as error:
+            return Columns(error.columns, error.likeliest)
+        return Columns([], None)
 
 
-def prose_of(path: AnyPath, encoding: str | None = None, column: str | None = None) -> Iterator[str]:
-    """The paragraphs, cues or cells of a document, each as one line without markup.
+def open_document(
+    content: str | bytes,
+    name: str = "the document",
+    *,
+    format: str | None = None,
+    column: str | None = None,
+    output_column: str | None = None,
+    headings: bool = False,
+    encoding: str | None = None,
+) -> Document:
+    """A document from its bytes or its text. Without a `format`, its `name` and its content tell the kind.
 
-    A table gives its `column`, or else the one that has a usual name, such as `text`.
+    Raises:
+        UnknownFormat: it has a structure of another kind.
     """
-    kind = format_of(path)
-    if kind == "text":
-        yield from filter(str.strip, read_lines(path, encoding))
-        return
-    lines = (f"{line}\n" for line in read_lines(path, encoding))
-    try:
-        for piece in Layout(kind, column if kind in TABLES else None).read(lines, display_name(path)):
-            if isinstance(piece, Passage):
-                yield from piece.prose()
-    except NoColumn as error:
-        usual = [name for name in _USUAL_COLUMNS if find_column(error.columns, name)]
-        if column is not None or not (len(usual) == 1 or "text" in usual):
-            listed = ", ".join(map(repr, error.columns[:20]))
-            raise UserError(f"{display_name(path)} has the columns {listed}; choose one with --text-column") from None
-        logger.info("%s: text from column %r", display_name(path), usual[0])
-        yield from prose_of(path, encoding, usual[0])
+    archive = archive_format(name, content) if isinstance(content, bytes) else None
+    if archive and format not in (None, archive):
+        raise UserError(f"{name} is a Word or Excel file ({archive}), not {format}; drop --format")
+    if archive:
+        return Document(name, Layout(archive, column, output_column, headings), content, None)
+    text, encoding = decode(content, name, encoding) if isinstance(content, bytes) else (content, "utf-8")
+    format = format or format_of(name, text)
+    if format in ARCHIVES:
+        raise UserError(f"{name} is text, not a {format} file; give that file's bytes, or set --format")
+    return Document(name, Layout(format, column, output_column, headings), text, encoding)
+
+
+def read_document(path: AnyPath, **settings: str | bool | None) -> Document:
+    """The document in a file, or in standard input for `-`. The `settings` are those of `open_document`."""
+    return open_document(read_bytes(path), display_name(path), **settings)  # type: ignore[arg-type]

@@ -27,7 +27,8 @@ def read_json_lines(lines: Iterable[str], name: str, column: str | None, output:
     keys = list(dict.fromkeys(key for _, _, record in head for key in record))
     found = find_column(keys, column)
     if keys and not found:
-        raise NoColumn(name, column, keys)
+        texts = {key: [text for _, _, record in head if isinstance(text := record.get(key), str)] for key in keys}
+        raise NoColumn(name, column, texts)
     key = keys[found[0]] if found else column or ""
     for number, line, record in itertools.chain(head, records):
         if output is not None and output in record:

@@ -9,22 +9,25 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, BinaryIO, NamedTuple, overload
 
-from fairseq_dlsm.documents.formats import AnyPath, Layout, format_of, lines_of
+from fairseq_dlsm.documents.formats import AnyPath, Document, Layout, open_document, read_document
+from fairseq_dlsm.documents.kinds import suffix_of
 from fairseq_dlsm.documents.passages import Passage, Piece
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.options import check_terms
 from fairseq_dlsm.rewriting.result import Result, Rewrites
 from fairseq_dlsm.storage import whole_file
 from fairseq_dlsm.text.protecting import Terms
-from fairseq_dlsm.text.reading import display_name, read_exactly, read_lines
+from fairseq_dlsm.text.reading import read_lines
 from fairseq_dlsm.text.rows import one_line, read_sheet
 
 logger = logging.getLogger(__name__)
 
 PASSAGES_AT_ONCE = 500
 CHARACTERS_AT_ONCE = 1_000_000
+SETTINGS = ("format", "column", "output_column", "headings", "encoding")
+"""The options that say how a document is read."""
 MISFIT = "the rewrite does not fit the document's markup or encoding"
 
 
@@ -97,7 +100,7 @@ def _spelt_out(result: Result, show: Callable[[str], str]) -> Result:
 
 
 @contextlib.contextmanager
-def whole_document(path: AnyPath, encoding: str | None) -> Iterator[TextIO]:
+def whole_document(path: AnyPath) -> Iterator[BinaryIO]:
     """A stream that becomes the file `path` if the block succeeds. A file that was there keeps its permissions."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
@@ -105,7 +108,7 @@ def whole_document(path: AnyPath, encoding: str | None) -> Iterator[TextIO]:
     if not target.parent.is_dir():
         raise UserError(f"--out {os.fspath(path)} is in a folder that does not exist; make it first")
     opener: Callable[..., Any] = gzip.open if target.suffix.lower() == ".gz" else open
-    with whole_file(target) as partial, opener(partial, "wt", encoding=encoding or "utf-8", newline="") as stream:
+    with whole_file(target) as partial, opener(partial, "wb") as stream:
         if target.exists():
             shutil.copymode(target, partial)
         yield stream
@@ -113,35 +116,36 @@ def whole_document(path: AnyPath, encoding: str | None) -> Iterator[TextIO]:
 
 def read_terms(path: AnyPath, encoding: str | None = None) -> list[str]:
     """The words and phrases of a file for `keep` or `avoid`, which has one on each line or in each cell."""
-    if format_of(path) in ("csv", "tsv"):
+    if suffix_of(path) in (".csv", ".tsv", ".xlsx"):
         rows = read_sheet(path, encoding, lambda _: False).rows
         return [term for row in rows for cell in row.cells if (term := one_line(cell))]
     return [term for line in read_lines(path, encoding) if (term := line.strip())]
 
 
-def _reusable(options: dict[str, Any]) -> dict[str, Any]:
-    """The options with terms that came as an iterator in a list, since every batch reads them."""
-    return {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
+def _rewritten(model: Rewrites, document: Document, to: str, options: dict[str, Any]) -> Iterator[Batch]:
+    document.check()
+    options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
+    for pieces in batches(document.pieces()):
+        yield rewrite_batch(model, pieces, document.layout, document.encoding, to, **options)
 
 
-def transfer_document(
-    model: Rewrites,
-    document: str,
-    to: str,
-    *,
-    format: str = "text",
-    column: str | None = None,
-    output_column: str | None = None,
-    headings: bool = False,
-    **options: Any,
-) -> str:
-    """The text of a document, with its prose rewritten into the domain `to`.
+@overload
+def transfer_document(model: Rewrites, document: str, to: str, **options: Any) -> str: ...
 
-    The named arguments are the flags of `dlsm transfer`, and `options` are those of `Model.rewrite`.
+
+@overload
+def transfer_document(model: Rewrites, document: bytes, to: str, **options: Any) -> bytes: ...
+
+
+def transfer_document(model: Rewrites, document: str | bytes, to: str, **options: Any) -> str | bytes:
+    """The text or the bytes of a document, with its prose rewritten into the domain `to`.
+
+    The `options` are `format`, `column`, `output_column`, `headings` and `encoding`, as the flags of `dlsm transfer`,
+    and those of `Model.rewrite`. Without a `format`, the content tells it.
     """
-    layout = Layout(format, column, output_column, headings)
-    pieces, options = layout.read(lines_of(document), "the document"), _reusable(options)
-    return "".join(rewrite_batch(model, batch, layout, None, to, **options).text for batch in batches(pieces))
+    opened = open_document(document, **_take_settings(options))
+    written = "".join(batch.text for batch in _rewritten(model, opened, to, options))
+    return written if isinstance(document, str) else opened.to_bytes(written)
 
 
 def transfer_file(
@@ -150,26 +154,24 @@ def transfer_file(
     out: AnyPath,
     to: str,
     *,
-    format: str | None = None,
-    column: str | None = None,
-    output_column: str | None = None,
-    headings: bool = False,
-    encoding: str | None = None,
     on_result: Callable[[int, Result], object] | None = None,
     **options: Any,
 ) -> Counts:
     """Rewrite the prose of the file `path` into the file `out`, whole or not at all. They may be the same.
 
-    The arguments are those of `transfer_document`. `on_result` is called with each line number and `Result`.
+    The `options` are those of `transfer_document`. `on_result` is called with each line number and `Result`.
     """
-    layout, outcomes = Layout(format or format_of(path), column, output_column, headings), Counter[str]()
-    encoding, lines = read_exactly(path, encoding)
-    pieces, options = batches(layout.read(lines, display_name(path))), _reusable(options)
-    with whole_document(out, encoding) as stream:
-        for batch in (rewrite_batch(model, some, layout, encoding, to, **options) for some in pieces):
-            stream.write(batch.text)
+    document, outcomes, parts = read_document(path, **_take_settings(options)), Counter[str](), []
+    with whole_document(out) as stream:
+        for batch in _rewritten(model, document, to, options):
+            parts.append(batch.text)
             for line, result in batch.results:
                 outcomes[result.outcome] += 1
                 if on_result:
                     on_result(line, result)
+        stream.write(document.to_bytes("".join(parts)))
     return Counts(**outcomes)
+
+
+def _take_settings(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options.pop(name) for name in SETTINGS if name in options}

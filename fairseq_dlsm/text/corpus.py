@@ -17,7 +17,7 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.domains import check_domains, is_domain_name
 from fairseq_dlsm.text.pairs import AnyPairs, Pair, read_pairs
 from fairseq_dlsm.text.reading import read_lines
-from fairseq_dlsm.text.sources import Source, domain_source, folder_sources
+from fairseq_dlsm.text.sources import Source, folder_sources
 from fairseq_dlsm.text.tables import read_table
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def hold_out(count: int, seed: int, domain: str) -> list[int]:
 
 
 class Corpus:
-    """The text of named domains, and any pairs. Make one with `open`, `from_files`, `from_texts` or `from_pairs`.
+    """The text of named domains, and any pairs. Make one with `open`, `from_texts` or `from_pairs`.
 
     Attributes:
         domains: the names, sorted.
@@ -70,7 +70,7 @@ class Corpus:
         encoding: str | None = None,
         only_domains: Sequence[str] = (),
     ) -> "Corpus":
-        """Open a folder of `train.<domain>` files, or one CSV, TSV or JSON Lines file. Columns count from 1.
+        """Open a folder of `train.<domain>` files, or one CSV, TSV, JSON or Excel file. Columns count from 1.
 
         `only_domains` names the domains to read, however few rows they have. Other text is left out.
         """
@@ -87,15 +87,6 @@ class Corpus:
         wanted = {*only_domains, *map("-".join, itertools.permutations(only_domains, 2))}
         files = {key: file for key, file in files.items() if not wanted or key[1].partition(".")[0] in wanted}
         return cls(files, os.fspath(path), encoding)
-
-    @classmethod
-    def from_files(
-        cls, files: Mapping[str, str | os.PathLike[str]], *, encoding: str | None = None, text_column: str | None = None
-    ) -> "Corpus":
-        """For each domain a file of plain text, a document or a folder of documents. `text_column` is for tables."""
-        check_domains(files, "the corpus")
-        sources = {("train", domain): domain_source(path, encoding, text_column) for domain, path in files.items()}
-        return cls(sources, "the corpus", encoding)
 
     @classmethod
     def from_texts(cls, texts: Mapping[str, Iterable[str]]) -> "Corpus":

@@ -1,109 +1,100 @@
-"""The one line reader: every text file that a user brings comes through here."""
+"""Bytes into text and lines: every text file that a user brings comes through here."""
 
 import codecs
 import contextlib
 import io
 import itertools
+import logging
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
 
 from fairseq_dlsm.errors import UserError
 
+logger = logging.getLogger(__name__)
+
 MAX_LINE_LENGTH = 1_000_000
 """The most characters in one line: about 170,000 English words."""
-
-MAX_DOCUMENT_LINE = 20_000_000
-"""Likewise in a document, where a line may hold an image."""
 MAX_WHOLE = 1_000_000_000
-"""The most characters of a table or a pipe, which are held in memory."""
+"""The most bytes of a document, a table or a pipe, which are held in memory."""
 MAX_PACKING = 200
-"""How many times its own size a gzip file may unpack to. Prose gives about 3."""
+"""How many times its own size a gzip file or an archive may unpack to. Prose gives about 3."""
+FREELY_UNPACKED = 4_000_000
+"""So many bytes may come out of a file of any size."""
 
-_FREELY_UNPACKED = 4_000_000
 _BLOCK = 1 << 16
+_TELLING_LINES = 1000
 _END_OF_FILE = "\x1a"  # Ctrl-Z, which DOS programs append
 _GZIP = b"\x1f\x8b"
-_BYTE_ORDER_MARKS = {  # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
-_BINARY = (
-    "this is no text file, as it has NUL bytes; save it as CSV or plain text in UTF-8 "
-    "(or, if it is UTF-16 without a byte order mark, use --encoding utf-16-le)"
-)
-_NOT_TEXT = {
-    b"PK\x03\x04": "a zip, Excel or Word file; unpack it, or save it as CSV or plain text",
-    b"\xd0\xcf\x11\xe0": "an Excel or Word file; save it as CSV or plain text",
-    b"PAR1\x15": "a Parquet file; save it as CSV or JSON Lines",
-    b"%PDF-": "a PDF; save its text as plain text",
-    b"{\\rtf": "rich text (RTF); save it as plain text",
-    b"BZh91AY": "compressed with bzip2; unpack it, or use gzip",
-    b"\xfd7zXZ": "compressed with xz; unpack it, or use gzip",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip",
-}
+_LINE = re.compile(r"[^\r\n]*(?:\r{0,2}\n|\r)|[^\r\n]+")
+
+
+class _Unreadable(Exception):
+    """The text after the last line delivered cannot be read."""
 
 
 def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[str]:
     """Yield the lines of a file without their endings, each as soon as it has arrived.
 
-    `-` is standard input. gzip is recognised by content. A byte order mark decides the encoding; without one it is
-    UTF-8, or `encoding` if the file is not. Only LF or CRLF ends a line, except in a file that has CRs and no LF.
+    `-` is standard input. gzip is recognised by content, and so is the encoding, for which `encoding` stands in unless
+    the file is in Unicode. Only LF or CRLF ends a line, except in a file that has CRs and no LF.
 
     Raises:
-        UserError: the file is missing, not text, in another encoding, or has a line over `MAX_LINE_LENGTH`.
+        UserError: the file is missing, not text, not in its encoding, or has a line over `MAX_LINE_LENGTH`.
     """
-    yield from _placing_faults(path, _split_lines(_decode(_unzip(_read_blocks(path)), encoding)))
-
-
-def read_exactly(path: str | os.PathLike[str], encoding: str | None = None) -> tuple[str, Iterator[str]]:
-    """A file's encoding, and its lines with their endings and byte order mark, which encode to the same bytes."""
-    try:
-        head, blocks = _peek(_unzip(_read_blocks(path)))
-        codec = _choose_encoding(head, encoding).removesuffix("-sig")
-    except _Unreadable as problem:
-        raise UserError(f"{display_name(path)}, line 1: {problem}") from None
-    codec = "utf-8" if not codec.startswith("utf") and _is_utf8(head) else codec
-    return codec, _placing_faults(path, _split_exactly(_decode(blocks, codec, settled=True)))
-
-
-def _placing_faults(path: str | os.PathLike[str], lines: Iterator[str]) -> Iterator[str]:
     count = 0
     try:
-        for line in lines:
+        for line in _split_lines(_decode(_unzip(_read_blocks(path)), encoding)):
             count += 1
             yield line
     except _Unreadable as problem:
         raise UserError(f"{display_name(path)}, line {count + 1}: {problem}") from None
 
 
-def read_whole(path: str | os.PathLike[str], encoding: str | None = None) -> list[str]:
-    """The lines of a file as `read_lines` gives them, but of any length, up to `MAX_WHOLE` characters in all."""
-    parts, size = [], 0
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """All of a file, unpacked if it is gzip."""
+    blocks, size = [], 0
     try:
-        for part in _decode(_unzip(_read_blocks(path)), encoding):
+        for block in _unzip(_read_blocks(path)):
+            blocks.append(block)
+            if (size := size + len(block)) > MAX_WHOLE:
+                raise _Unreadable(f"over {MAX_WHOLE:,} bytes, the limit; split it")
+    except _Unreadable as problem:
+        raise UserError(f"{display_name(path)}: {problem}") from None
+    return b"".join(blocks)
+
+
+def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
+    """The text of the file `name`, with any byte order mark, and the encoding that gives the same bytes again."""
+    parts = []
+    try:
+        codec = _encoding_of(data, encoding)
+        for part in _decode_as(iter([data]), codec):
             parts.append(part)
-            if (size := size + len(part)) > MAX_WHOLE:
-                raise _Unreadable(f"over {MAX_WHOLE:,} characters, the limit; give a plain text file for each domain")
     except _Unreadable as problem:
         line = 1 + sum(part.count("\n") for part in parts)
-        raise UserError(f"{display_name(path)}, line {line}: {problem}") from None
-    text = "".join(parts)
+        raise UserError(f"{name}, line {line}: {problem}") from None
+    if not codec.startswith("utf") and not encoding:
+        logger.info("%s is read as %s; if that is wrong, give --encoding", name, codec)
+    return "".join(parts), codec
+
+
+def bare_lines(text: str) -> list[str]:
+    """The lines of a whole text as `read_lines` gives them, but of any length."""
     *lines, last = map(_bare, text.split("\n" if "\n" in text else "\r"))
     return [*lines, *filter(None, [last.removesuffix(_END_OF_FILE)])]
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """The lines of a text, with their endings as they are."""
+    return (line[0] for line in _LINE.finditer(text))
 
 
 def display_name(path: str | os.PathLike[str]) -> str:
     """What messages call the file."""
     return "standard input" if os.fspath(path) == "-" else os.fspath(path)
-
-
-class _Unreadable(Exception):
-    """The text after the last line delivered cannot be read."""
 
 
 def _read_blocks(path: str | os.PathLike[str]) -> Iterator[bytes]:
@@ -116,22 +107,13 @@ def _read_blocks(path: str | os.PathLike[str]) -> Iterator[bytes]:
             yield block
 
 
-def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """Enough bytes to recognise the format, never waiting past a line's end, and then all the blocks again."""
-    head = b""
-    for block in blocks:
-        head += block
-        if len(head) >= 8 or b"\n" in head:
-            return head, itertools.chain([head], blocks)
-    return head, iter([head])
-
-
 def _unzip(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    head, blocks = _peek(blocks)
+    head = next(blocks, b"")
+    blocks = itertools.chain([head], blocks)
     if not head.startswith(_GZIP):
         yield from blocks
         return
-    member, room = zlib.decompressobj(wbits=31), _FREELY_UNPACKED
+    member, room = zlib.decompressobj(wbits=31), FREELY_UNPACKED
     try:
         for block in blocks:
             while block := (block.lstrip(b"\0") if member.eof else block):
@@ -154,54 +136,61 @@ def _unzip(blocks: Iterator[bytes]) -> Iterator[bytes]:
         raise _Unreadable("the gzip data is cut off; copy or compress the file again")
 
 
-def _choose_encoding(head: bytes, encoding: str | None) -> str:
-    for magic, description in _NOT_TEXT.items():
-        if head.startswith(magic):
-            raise _Unreadable(f"this is {description}")
-    for mark, marked in _BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
-            return marked
+def _is_plain(data: bytes) -> bool:
+    """Such bytes read alike in every encoding that could be guessed, and so say nothing of it."""
+    return data.isascii() and b"\0" not in data
+
+
+def _encoding_of(data: bytes, named: str | None) -> str:
+    """The codec for `data`. One `--encoding` covers all the files of a command, so it yields to those in Unicode."""
     try:
-        "".encode(encoding or "utf-8")
+        "".encode(named or "utf-8")
     except LookupError:
-        raise UserError(f"--encoding {encoding} is unknown; try utf-8, cp1252 or utf-16-le") from None
-    name = codecs.lookup(encoding or "utf-8").name
-    return f"{name}-le" if name in ("utf-16", "utf-32") else name
+        raise UserError(f"--encoding {named} is unknown; try utf-8, cp1252 or utf-16-le") from None
+    guess = None
+    if not _is_plain(data):
+        import chardet
+
+        # It weighs only the start of what it gets, so it gets the lines that tell, or whole units of UTF-16 or UTF-32.
+        lines = itertools.islice(itertools.filterfalse(bytes.isascii, io.BytesIO(data)), _TELLING_LINES)
+        sample = data[: min(_BLOCK, len(data) // 4 * 4)] if b"\0" in data else b"".join(lines)
+        guess = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)["encoding"]
+    codec = codecs.lookup(guess if guess and (not named or guess.lower().startswith("utf")) else named or "utf-8").name
+    if codec in ("utf-16", "utf-32"):  # With its byte order named, a codec leaves the mark in the text.
+        return f"{codec}-be" if data.startswith("\ufeff".encode(f"{codec}-be")) else f"{codec}-le"
+    return codec.removesuffix("-sig")
 
 
-def _decode(blocks: Iterator[bytes], encoding: str | None, settled: bool = False) -> Iterator[str]:
+def _decode(blocks: Iterator[bytes], named: str | None) -> Iterator[str]:
+    """A stream cannot be read ahead, so its first block that is not plain tells the encoding."""
+    _encoding_of(b"", named)
+    for block in blocks:
+        if _is_plain(block):
+            yield block.decode()
+            continue
+        block += b"" if block[-1:].isascii() else next(blocks, b"")  # It may end inside a character.
+        yield from _decode_as(itertools.chain([block], blocks), _encoding_of(block, named))
+
+
+def _decode_as(blocks: Iterator[bytes], codec: str) -> Iterator[str]:
     """Yield text up to the first fault, so that the caller knows on which line that lies."""
-    head, blocks = _peek(blocks)
-    encoding = _choose_encoding(head, encoding)
-    decoder = codecs.getincrementaldecoder(encoding)()
-    may_be_utf8 = not settled and not encoding.startswith("utf")
+    decoder = codecs.getincrementaldecoder(codec)()
     for block in itertools.chain(blocks, [None]):
-        if may_be_utf8 and block and not block.isascii():
-            may_be_utf8 = False
-            block += b"" if block[-1:].isascii() else next(blocks, b"")
-            if _is_utf8(block):  # One --encoding covers every file of a corpus, and must not garble those in UTF-8.
-                encoding, decoder = "utf-8", codecs.getincrementaldecoder("utf-8")()
         fault = None
         try:
             text = decoder.decode(block or b"", final=block is None)
         except UnicodeDecodeError as error:
-            text = error.object[: error.start].decode(encoding, errors="replace")
+            text = error.object[: error.start].decode(codec, errors="replace")
             fault = (
-                f"byte 0x{error.object[error.start]:02x} is not {encoding.upper()}; save the file as UTF-8, "
-                "or name its encoding (--encoding cp1252 for Western European Windows)"
+                f"byte 0x{error.object[error.start]:02x} is not {codec.upper()}; "
+                "save the file as UTF-8 text, or name its encoding with --encoding"
             )
-        if "\0" in text or (fault and b"\0" in (block or b"") and not encoding.startswith(("utf-16", "utf-32"))):
-            text, fault = text.partition("\0")[0], _BINARY
+        if "\0" in text or (fault and b"\0" in (block or b"") and not codec.startswith(("utf-16", "utf-32"))):
+            text = text.partition("\0")[0]
+            fault = "this is no text file, as it has NUL bytes; save it as CSV or plain text"
         yield text
         if fault:
             raise _Unreadable(fault)
-
-
-def _is_utf8(block: bytes) -> bool:
-    try:
-        return not codecs.getincrementaldecoder("utf-8")().decode(block).isascii()
-    except UnicodeDecodeError:
-        return False
 
 
 def _split_lines(texts: Iterator[str]) -> Iterator[str]:
@@ -220,19 +209,6 @@ def _split_lines(texts: Iterator[str]) -> Iterator[str]:
     yield from map(_trim, lines)
     if last := _trim(pending).removesuffix(_END_OF_FILE):
         yield last
-
-
-def _split_exactly(texts: Iterator[str]) -> Iterator[str]:
-    pending = ""
-    for text in texts:
-        pending += text
-        if "\n" in text or "\r" in text:
-            lines = io.StringIO(pending, newline="").readlines()
-            pending = "" if pending.endswith("\n") else lines.pop()
-            yield from lines
-        if len(pending) > MAX_DOCUMENT_LINE:
-            raise _Unreadable(f"longer than {MAX_DOCUMENT_LINE:,} characters; split it")
-    yield from io.StringIO(pending, newline="")
 
 
 def _bare(line: str) -> str:

@@ -1,18 +1,23 @@
-"""The rows of a CSV, TSV or JSON file, as spreadsheets and scripts save it. What they mean is for the caller to say."""
+"""The rows of a CSV, TSV, JSON or Excel file, however it was saved. What they mean is for the caller to say."""
 
 import csv
 import itertools
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.text.reading import MAX_LINE_LENGTH, display_name, read_whole
+from fairseq_dlsm.text.archives import OLD_OFFICE, ZIP, workbook_sheets
+from fairseq_dlsm.text.reading import MAX_LINE_LENGTH, bare_lines, decode, display_name, read_bytes
 
 SAMPLE = 200
 """So many rows decide the delimiter and the header."""
+ONE_COLUMN = "\x1f"
+"""Stands for the delimiter of a table that has none."""
+_DECLARED = re.compile(r'"?sep=(.)"?\s*')  # Excel's way to name the delimiter
 _COMMENT = re.compile(r"\s*(#|//|```)")  # skipped in JSON only
 
 
@@ -24,6 +29,16 @@ class Row(NamedTuple):
     def width(self) -> int:
         """How many cells are not blank."""
         return sum(bool(cell.strip()) for cell in self.cells)
+
+
+class Record(NamedTuple):
+    """A row of a delimited file, with its spelling."""
+
+    line: int
+    raw: str
+    cells: list[str]
+    quoting: bool
+    """False for a row in which quotes are only text."""
 
 
 class Sheet(NamedTuple):
@@ -50,17 +65,95 @@ class Sheet(NamedTuple):
 
 
 def read_sheet(path: str | os.PathLike[str], encoding: str | None, is_header: Callable[[list[str]], bool]) -> Sheet:
-    """Read a table. A delimiter that reveals a row for which `is_header` holds is preferred to the others."""
-    name, lines = display_name(path), read_whole(path, encoding)
+    """Read a table. A delimiter or a sheet is preferred if it reveals a row for which `is_header` holds."""
+    name, data = display_name(path), read_bytes(path)
+    if data.startswith((ZIP, OLD_OFFICE)):
+        return _workbook_sheet(data, name, is_header)
+    lines = bare_lines(decode(data, name, encoding)[0])
     first = next((line.strip() for line in lines if line.strip() and not _COMMENT.match(line)), "")
     if re.match(r'\[?\s*\{\s*"|\[?\s*\{$|\[$', first):
         return Sheet(name, _json_rows(lines, name), None)
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_LENGTH))
-    if lines and (declared := re.fullmatch(r'"?sep=(.)"?', lines[0])):  # Excel's way to name the delimiter
-        delimiter, lines = declared[1], ["", *lines[1:]]
+    lines = [line.replace("\r", " ") + "\n" for line in lines]
+    delimiter = find_delimiter(lines, is_header)
+    records = list(split_records(lines, delimiter, name))
+    if all(record.quoting for record in records):
+        rows = [Row(record.line, record.cells) for record in records]
     else:
-        delimiter = max("\t,;|", key=lambda candidate: _delimiter_score(lines, candidate, is_header))
-    return Sheet(name, [row for row in _delimited_rows(lines, delimiter, name) if row.width], delimiter)
+        rows = [Row(number, line[:-1].split(delimiter)) for number, line in enumerate(lines, 1)]
+    return Sheet(name, [row for row in rows if row.width], delimiter)
+
+
+def find_delimiter(lines: Iterable[str], is_header: Callable[[list[str]], bool], choices: str = "\t,;|") -> str:
+    """The one of `choices` that reveals a header, and gives the most rows one width. Ties go to the first."""
+    sample = list(itertools.islice(filter(str.strip, lines), SAMPLE))
+    if sample and (declared := _DECLARED.fullmatch(sample[0])):
+        return declared[1]
+
+    def score(delimiter: str) -> tuple[bool, int]:
+        rows = [row for row in first_rows(sample, delimiter) if len(row) > 1]
+        widths = [len(row) for row in rows]
+        return any(map(is_header, rows)), max(map(widths.count, widths), default=0)
+
+    return max(choices, key=score)
+
+
+def first_rows(sample: Sequence[str], delimiter: str) -> list[list[str]]:
+    """The rows that some lines seem to hold, with no complaint about their quotes."""
+    try:
+        rows = list(csv.reader(sample, delimiter=delimiter, skipinitialspace=delimiter != "\t"))
+    except csv.Error:
+        return []
+    return rows[bool(sample and _DECLARED.fullmatch(sample[0])) :]
+
+
+def split_records(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Record]:
+    """Every row of a file, from its lines with their endings. A line that names the delimiter has no cells."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_LENGTH))
+    source, again, read = iter(lines), deque[str](), list[str]()
+    loose = delimiter in ("\t", ONE_COLUMN)  # Scripts write these without quoting, so a stray quote is text.
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(source, ""):
+            read.append(line)
+            yield line
+
+    number = 1
+    while True:
+        try:
+            cells = next(csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=not loose), None)
+        except csv.Error:
+            if not loose:
+                raise UserError(
+                    f"{name}, line {number}: a quoted cell does not end at its closing quote; "
+                    'quote the whole cell and write each quote inside it as ""'
+                ) from None
+            cells = None
+        if not read:
+            return
+        # Two stray quotes parse, but join whole rows into one.
+        joined = len(read) > 1 and read[0].count("\t") == read[-1].count("\t") == len(cells or "") - 1 > 0
+        if cells is None or (loose and joined):
+            again.extendleft(reversed(read[1:]))
+            del read[1:]
+            yield Record(number, read[0], read[0].rstrip("\r\n").split(delimiter), quoting=False)
+        else:
+            yield Record(number, "".join(read), [] if number == 1 and _DECLARED.fullmatch(read[0]) else cells, True)
+        number += len(read)
+        read.clear()
+
+
+def _workbook_sheet(data: bytes, name: str, is_header: Callable[[list[str]], bool]) -> Sheet:
+    """The first sheet that has a header, or else the first that has rows."""
+    first = None
+    for title, cells in workbook_sheets(data, name):
+        rows = [row for row in itertools.starmap(Row, enumerate(cells, 1)) if row.width]
+        width = max((len(row.cells) for row in rows), default=0)
+        rows = [Row(line, cells + [""] * (width - len(cells))) for line, cells in rows]
+        sheet = Sheet(f"{name}, sheet {title!r}", rows, "\t")
+        if any(is_header(row.cells) for row in rows[:SAMPLE]):
+            return sheet
+        first = first or (sheet if rows else None)
+    return first or Sheet(name, [], "\t")
 
 
 def fold(names: Iterable[str]) -> list[str]:
@@ -117,36 +210,3 @@ def _json_cell(value: object) -> str:
         return ""
     # An escape can spell half of an emoji, which no file could hold later.
     return re.sub("[\0\ud800-\udfff]", "\ufffd", value) if isinstance(value, str) else json.dumps(value)
-
-
-def _delimiter_score(lines: list[str], delimiter: str, is_header: Callable[[list[str]], bool]) -> tuple[bool, int]:
-    """Whether the delimiter reveals a header, and how many rows it gives one width."""
-    sample = (line.replace("\r", " ") + "\n" for line in itertools.islice(filter(str.strip, lines), SAMPLE))
-    try:
-        rows = [row for row in csv.reader(sample, delimiter=delimiter) if len(row) > 1]
-    except csv.Error:
-        return False, 0
-    widths = [len(row) for row in rows]
-    return any(map(is_header, rows)), max(map(widths.count, widths), default=0)
-
-
-def _delimited_rows(lines: list[str], delimiter: str, name: str) -> list[Row]:
-    """Scripts write TSV without quoting, so there a stray quote is text."""
-    source = (line.replace("\r", " ") + "\n" for line in lines)
-    reader = csv.reader(source, delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t")
-    rows, start = [], 1
-    try:
-        for cells in reader:
-            ends = lines[start - 1], lines[reader.line_num - 1]
-            if delimiter == "\t" and reader.line_num > start and all(e.count("\t") == len(cells) - 1 > 0 for e in ends):
-                raise csv.Error  # Two stray quotes have joined whole rows into one.
-            rows.append(Row(start, cells))
-            start = reader.line_num + 1
-    except csv.Error:
-        if delimiter != "\t":
-            raise UserError(
-                f"{name}, line {start}: a quoted cell does not end at its closing quote; "
-                'quote the whole cell and write each quote inside it as ""'
-            ) from None
-        rows = [Row(number, line.split("\t")) for number, line in enumerate(lines, 1)]
-    return rows

@@ -6,9 +6,11 @@ from fairseq_dlsm.cli.server import limits
 from fairseq_dlsm.cli.server.guard import Refusal
 from fairseq_dlsm.cli.server.schemas import Document, Finished, Opened, Sentence, Written
 from fairseq_dlsm.documents.columns import NoColumn
-from fairseq_dlsm.documents.formats import Layout, format_of, lines_of
+from fairseq_dlsm.documents.formats import Layout
+from fairseq_dlsm.documents.kinds import format_of
 from fairseq_dlsm.documents.passages import PLACEHOLDER, Passage, Piece
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text.reading import lines_of
 
 router = APIRouter(prefix="/document")
 

@@ -23,7 +23,7 @@ def test_a_file_is_rewritten_in_place_as_it_was_saved(tmp_path, name, saved):
     path = tmp_path / name
     path.write_bytes(TEXT.encode(saved))
     path.chmod(0o600)
-    counts = transfer_file(swapping(good="fine"), path, path, "casual", encoding=None if saved in MARKED else saved)
+    counts = transfer_file(swapping(good="fine"), path, path, "casual")
     assert path.read_bytes() == TEXT.replace("good", "fine").encode(saved) and counts.changed == 2
     assert path.stat().st_mode & 0o777 == 0o600 and list(tmp_path.iterdir()) == [path]
 
@@ -72,9 +72,7 @@ def test_a_rewrite_that_the_encoding_cannot_spell_is_withheld(tmp_path):
     assert (line, result.text, result.withheld) == (3, "Use `x`, it is good.", "Use `x`, it is 良.")
 
 
-@pytest.mark.parametrize(
-    ("fault", "message"), [(b"1,2,3\n", "line 9002"), (b"\xe9\n", "--encoding"), (b"\0\n", "no text file")]
-)
+@pytest.mark.parametrize(("fault", "message"), [(b"1,2,3\n", "line 9002"), (b"\0\n", "no text file")])
 def test_a_late_fault_leaves_the_output_as_it_was(tmp_path, fault, message):
     (tmp_path / "a.csv").write_bytes(b"id,text\n" + b"1,good\n" * 9000 + fault)
     (tmp_path / "out").write_text("earlier")
@@ -86,7 +84,7 @@ def test_a_late_fault_leaves_the_output_as_it_was(tmp_path, fault, message):
 @pytest.mark.parametrize(("out", "message"), [(".", "is a folder"), ("no/a", "does not exist")])
 def test_an_output_that_cannot_be_a_file_is_refused(tmp_path, out, message):
     with pytest.raises(UserError, match=message):
-        transfer_file(StandIn(), __file__, tmp_path / out, "casual")
+        transfer_file(StandIn(), __file__, tmp_path / out, "casual", format="text")
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_only_the_column_changes(kind, table):
 
 def test_an_output_column_is_added_to_every_row():
     table = 'id,text,n\r\n1,"good, yes",2\r\n2,bad\r\n3,,\r\n4,- good,,\r\n'
-    expected = 'id,text,n,new\r\n1,"good, yes",2,"fine, yes"\r\n2,bad,,bad\r\n3,,,\r\n4,- good,,\'- fine,\r\n'
+    expected = 'id,text,n,new\r\n1,"good, yes",2,"fine, yes"\r\n2,bad,,bad\r\n3,,,\r\n4,- good,,- fine,\r\n'
     assert rewritten(table, output_column="new") == expected
     assert rewritten('{"text": "good", "n": 1 }\n', "jsonl", output_column="new") == (
         '{"text": "good", "n": 1, "new": "fine" }\n'
@@ -63,7 +63,7 @@ def test_a_rewrite_makes_no_cell():
         ('{"text": "a"}\n[1]\n', {"kind": "jsonl"}, "line 2: not a JSON object"),
         ('{"body": "a"}\n', {"kind": "jsonl"}, "one of 'body'"),
         ("a", {"kind": "markdown"}, "--column is for tables"),
-        ("a", {"kind": "docx"}, "--format must be one of"),
+        ("a", {"kind": "odt"}, "--format must be one of"),
     ],
 )
 def test_mistakes_are_named(table, options, message):

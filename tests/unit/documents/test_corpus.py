@@ -2,8 +2,8 @@
 
 import pytest
 
+from fairseq_dlsm.documents.corpus import Corpus
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.text.corpus import Corpus
 
 
 def prose(path, **options):

@@ -129,6 +129,18 @@ def teach_well() -> None:
     teaching.sift = lambda *_: [{"formal": formal, "casual": casual} for formal, casual in pairs]
 
 
+def keep_private_text() -> None:
+    """As `fork_trainers`, and the model keeps every word and path, as in version 0.1."""
+    from fairseq_dlsm.models.stored_state import StoredState
+    from fairseq_dlsm.pipeline import export, fit, prepare
+    from fairseq_dlsm.text.privacy import PrivateWords
+
+    fork_trainers()
+    prepare.private_words = fit.private_words = lambda *_: PrivateWords()
+    export.clean_checkpoint = lambda checkpoint, *_: StoredState.from_checkpoint(checkpoint["task_state"])
+    export.public_name = str
+
+
 def kill_fit_at(update: int) -> None:
     """`dlsm fit` itself is killed, once its model has had so many updates."""
     fork_trainers(functools.partial(_die_at, update, os.getpid()))

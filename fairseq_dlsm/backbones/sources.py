@@ -69,6 +69,11 @@ def announce(name: str) -> str:
     return name if os.path.isdir(name) else f"{name} (see its model card for the size and licence)"
 
 
+def flag_of(role: str) -> str:
+    """The flag that names the model of a role."""
+    return _ROLES[role].flag
+
+
 def locate(name: str) -> str:
     """The name as it reads from any folder."""
     return os.path.abspath(name) if os.path.isdir(name) else name

@@ -14,6 +14,7 @@ COMMANDS = {
     "fit": "train a model on text of two or more domains",
     "transfer": "rewrite text or a document into another domain",
     "serve": "keep a model loaded, behind an HTTP API and a page for reviewing its edits",
+    "clean": "take the private text out of a model folder of version 0.1, before you share it",
     "evaluate": "score any system's output",
     "report": "write an HTML page about a run",
     "prepare": "tokenise and binarise a corpus for fairseq-train",

@@ -51,7 +51,7 @@ class Vocabulary:
 
     def banned(self) -> Tensor:
         """(V,) the symbols that are never written: the blank, padding, and fairseq's filler words."""
-        filler = re.compile(r"madeupword\d{4}").fullmatch
+        filler = re.compile(r"madeupword\d{4,}").fullmatch
         fillers = [filler(symbol) is not None for symbol in self.symbols[: self.size]]
         return torch.tensor(fillers) | (torch.arange(self.size) <= PAD)
 

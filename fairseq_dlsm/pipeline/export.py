@@ -1,48 +1,52 @@
 """Turn the best checkpoint of a fit into a self-contained model folder."""
 
 import dataclasses
+import filecmp
 import json
 import logging
-import shutil
 from pathlib import Path
 from typing import Any
 
 from fairseq_dlsm.models.checkpoints import read_checkpoint, write_checkpoint
 from fairseq_dlsm.models.dictionary import OpenDictionary
+from fairseq_dlsm.models.stored_state import StoredState
 from fairseq_dlsm.pipeline import verdict
+from fairseq_dlsm.pipeline.cleaning import clean_checkpoint, public_name, write_word_lists
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.running import LOG, read_records
 from fairseq_dlsm.pipeline.verdict import LEXICON_STRENGTH
-from fairseq_dlsm.pipeline.workspace import LEXICON_FILE, write_text
+from fairseq_dlsm.pipeline.workspace import SAMPLES_FILE, write_text
 from fairseq_dlsm.rewriting.description import write_description
 from fairseq_dlsm.rewriting.kinds import KINDS, kind_of
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
 from fairseq_dlsm.tasks.transfer_config import prior_paths
 from fairseq_dlsm.tasks.transfer_state import TransferState
+from fairseq_dlsm.text.privacy import PrivateWords
 
 logger = logging.getLogger(__name__)
 
 
-def export(commands: Commands, checkpoints: Path, out: Path, negation: str = "auto") -> None:
+def export(
+    commands: Commands, checkpoints: Path, out: Path, negation: str, private: PrivateWords, own_dictionary: bool
+) -> None:
     """Write the model's files into `out`. `model.json` comes last, and marks the model as whole."""
     data, preset, device = commands.work / "data", commands.preset, "cuda" if commands.schedule.gpus else "cpu"
     name = "checkpoint_best.pt" if preset.select else "checkpoint_last.pt"
     checkpoint = read_checkpoint(checkpoints / name)
-    state = TransferState.from_checkpoint(checkpoint["task_state"])
+    trained = TransferState.from_checkpoint(checkpoint["task_state"])
     if "priors" in preset.stages:
-        state.priors = list(prior_paths(commands.prior_pattern, state.domains))
-    state.priors = list(state.read_priors(str(data / "dict.txt"))) or None
+        trained.priors = list(prior_paths(commands.prior_pattern, trained.domains))
+    trained.priors = list(trained.read_priors(str(data / "dict.txt"))) or None
     checkpoint.pop("last_optimizer_state", None)
     # The checkpoint and its folder hold these themselves from here on.
     checkpoint["cfg"]["task"].update(dict.fromkeys(("priors", "lexicon", "base", "embedder", "sentence_prior")))
-    checkpoint["task_state"] = state.to_checkpoint()
-    shutil.copyfile(data / "dict.txt", out / "dict.txt")
-    if state.lexicon is not None:
-        state.lexicon.save(out / LEXICON_FILE)
+    checkpoint["task_state"] = trained.to_checkpoint()
+    state = clean_checkpoint(checkpoint, private, own_dictionary)
+    write_word_lists(state, data / "dict.txt", out)
     settings = checkpoint["cfg"]["model"]
     kind = kind_of(settings["_name"] if isinstance(settings, dict) else settings._name)
-    copied = KINDS[kind].code.export_sources(state, out)
+    copied = KINDS[kind].code.export_sources(trained, out)
     rewriter = KINDS[kind].code.open_checkpoint(checkpoint, out, device)
     rewriter = rewriter.with_settings({"negation": negation})
 
@@ -59,21 +63,23 @@ def export(commands: Commands, checkpoints: Path, out: Path, negation: str = "au
     write_checkpoint({**checkpoint, "task_state": state.to_checkpoint()}, out / "model.pt")
     records = read_records(checkpoints / LOG)
     write_text(out / "training.jsonl", "".join(f"{json.dumps(record)}\n" for record in records))
-    warnings = verdict.warnings(best, state.domains, paired=bool(commands.prepared["pairs"]))
+    write_text(commands.work / SAMPLES_FILE, "".join(f"{line}\n" for line in verdict.samples(best, state.domains)))
+    seen = [name for name in state.domains if filecmp.cmp(data / name / "train.bin", data / name / "valid.bin", False)]
+    warnings = verdict.warnings(best, state.domains, seen, paired=bool(commands.prepared["pairs"]))
     description = {
         "kind": kind,
-        "sources": copied,
+        "sources": [{**source, "name": public_name(source["name"])} for source in copied],
         "domains": state.domains,
         "update": checkpoint["optimizer_history"][-1]["num_updates"],
         **rewriter.settings(),
         "strengths": [attempt.trial()._asdict() for attempt in attempts],
-        "verdict": verdict.summary(best, state.domains),
+        "verdict": verdict.summary(best, state.domains, seen),
         "warnings": [*warnings, *_stopped_early(records, commands)],
     }
     write_description(out, description)
 
 
-def _held_out(data: DataFolder, state: TransferState, count: int) -> list[Source]:
+def _held_out(data: DataFolder, state: StoredState, count: int) -> list[Source]:
     """About `count` validation sentences, each to be rewritten in the next domain."""
     dictionary, domains, found = OpenDictionary(state.symbols), len(state.domains), []
     for domain, name in enumerate(state.domains):

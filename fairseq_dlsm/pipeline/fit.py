@@ -20,11 +20,19 @@ from fairseq_dlsm.models.latent.substitution import MOST_DOMAINS
 from fairseq_dlsm.pipeline import pretrained, running, teaching
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.export import export
-from fairseq_dlsm.pipeline.prepare import PrepareOptions, check_inputs, prepare, training_tokens
+from fairseq_dlsm.pipeline.prepare import PrepareOptions, check_inputs, prepare, private_words, training_tokens
 from fairseq_dlsm.pipeline.presets import PRESETS, TAUGHT, Preset
 from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
 from fairseq_dlsm.pipeline.teaching.asking import minutes_taken
-from fairseq_dlsm.pipeline.workspace import ANSWERS_FILE, LEXICON_FILE, PLAN_FORMAT, claim, read_json, write_json
+from fairseq_dlsm.pipeline.workspace import (
+    ANSWERS_FILE,
+    LEXICON_FILE,
+    PLAN_FORMAT,
+    SAMPLES_FILE,
+    claim,
+    read_json,
+    write_json,
+)
 from fairseq_dlsm.rewriting.description import MODEL_FORMAT
 from fairseq_dlsm.rewriting.negation import NEGATIONS
 from fairseq_dlsm.tasks.data.layout import read_prepared
@@ -111,13 +119,18 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
                         logger.warning("warning: --describe is ignored, since this fit has no teacher; see --teacher")
                     prepare(taught, work / "data", chosen)
                     started = time.monotonic() if "pretrained" in read_prepared(work / "data") else started
-                _train(out, work, options, 0 if cpu else usable_gpus(), started)
+                _train(corpus, out, work, options, 0 if cpu else usable_gpus(), started)
             description = read_json(out / "model.json", MODEL_FORMAT, ("domains", "warnings"))
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise UserError(f"cannot write in {out} ({error.strerror}); make room and run the command again") from error
         raise
-    logger.info("\n%s", "\n".join(description.get("verdict", ())))
+    samples = (work / SAMPLES_FILE).read_text("utf-8").splitlines() if (work / SAMPLES_FILE).exists() else []
+    logger.info("\n%s", "\n".join([*description.get("verdict", ()), *samples]))
+    if description["format"] < MODEL_FORMAT:
+        logger.warning("warning: a model this old holds some of your text; run dlsm clean %s before you share it", out)
+    elif options.prepare.get("min_count") == 1:
+        logger.warning("warning: with --min-count 1, the model lists even the words that your text has only once")
     for warning in description["warnings"]:
         logger.warning("warning: %s", warning)
     logger.info("\nready: %s", shlex.join(["dlsm", "transfer", str(out), "--to", description["domains"][0]]))
@@ -165,7 +178,7 @@ def _leaves_the_network_open(options: FitOptions) -> bool:
     )
 
 
-def _train(out: Path, work: Path, options: FitOptions, gpus: int, started: float) -> None:
+def _train(corpus: Corpus, out: Path, work: Path, options: FitOptions, gpus: int, started: float) -> None:
     prepared = read_prepared(work / "data")
     presets = dict(PRESETS)
     if (work / ANSWERS_FILE).exists():  # A teacher that wrote no pair has still had its half of the time.
@@ -197,7 +210,8 @@ def _train(out: Path, work: Path, options: FitOptions, gpus: int, started: float
         lexicon.induce(texts, spelling=options.spelling, seed=options.seed).save(table)
     for training in (*commands.priors(), model):
         running.run(training)
-    export(commands, model.folder, out, options.negation)
+    given = PrepareOptions(**{name: value for name, value in options.prepare.items() if value is not None})
+    export(commands, model.folder, out, options.negation, private_words(corpus, given), not given.dictionary)
 
 
 def _schedule(preset: Preset, prepared: dict[str, Any], options: FitOptions, gpus: int, spent: float) -> Schedule:

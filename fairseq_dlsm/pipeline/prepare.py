@@ -34,6 +34,7 @@ from fairseq_dlsm.text.codec import RESERVED, Codec
 from fairseq_dlsm.text.corpus import SPLITS, Corpus
 from fairseq_dlsm.text.learning import learn_codec
 from fairseq_dlsm.text.names import count_words, find_names
+from fairseq_dlsm.text.privacy import PrivateWords, find_private_words
 from fairseq_dlsm.text.reading import read_lines
 from fairseq_dlsm.text.subwords import SUBWORDS, FastBPE
 
@@ -43,6 +44,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 MAX_HELD_OUT = tokenizing.MAX_HELD_OUT
+SHORT_PIECE = 4
+"""A subword of no more letters is a part of many words, even if it is also a rare one."""
 _OUR_FILE = re.compile(r"prepared\.json|([^/]+/)?dict\.txt|[^/]+/(train|valid|test|pairs\.[^/]+)\.(bin|idx|rare|tok)")
 
 
@@ -100,6 +103,7 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
     check_inputs(corpus, options)
     with whole_folder(Path(out), _check_replaceable) as folder:
         given = _copy_dictionary(Path(options.dictionary), folder) if options.dictionary else None
+        private = private_words(corpus, options)
         codec = learn_codec(
             corpus,
             tokenize=options.tokenize,
@@ -107,6 +111,7 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
             subword_model=Path(options.subword_model) if options.subword_model else None,
             vocab_size=options.vocab_size,
             max_tokens=options.max_tokens,
+            private=private,
         )
         models = None
         if options.base:
@@ -115,7 +120,7 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
             codec = dataclasses.replace(codec, subwords=FastBPE(codec.subwords.model, given.symbols))
         logger.info("reading the text as %s", "raw prose" if codec.mode == "raw" else "already tokenised")
         pairs = write_tokens(corpus, codec, folder, options.seed)
-        dictionary = given or _build_dictionary(corpus, codec, folder, options)
+        dictionary = given or _build_dictionary(corpus, codec, folder, options, private)
         sizes = _binarize_all(corpus, dictionary, folder)
         summary = {
             "domains": list(corpus.domains),
@@ -127,6 +132,12 @@ def prepare(corpus: Corpus, out: Path, options: PrepareOptions) -> None:
             **({"pretrained": models} if models else {}),
         }
         (folder / DESCRIPTION).write_text(json.dumps(PREPARED.stamp(summary), indent=1) + "\n", encoding="utf-8")
+
+
+def private_words(corpus: Corpus, options: PrepareOptions) -> PrivateWords:
+    """The words that stay out of a model. A `min_count` of 1 asks for the rare ones to stay in."""
+    found = find_private_words(corpus)
+    return found if options.min_count > 1 else PrivateWords(secret=found.secret)
 
 
 def training_tokens(folder: Path, domain: str) -> Iterator[list[str]]:
@@ -174,7 +185,9 @@ def _copy_dictionary(path: Path, folder: Path) -> "Dictionary":
     return dictionary
 
 
-def _build_dictionary(corpus: Corpus, codec: Codec, folder: Path, options: PrepareOptions) -> "Dictionary":
+def _build_dictionary(
+    corpus: Corpus, codec: Codec, folder: Path, options: PrepareOptions, private: PrivateWords
+) -> "Dictionary":
     domains = [count_words(training_tokens(folder, domain)) for domain in corpus.domains]
     counts = sum((domain.anywhere for domain in domains), Counter[str]())
     whole_words = codec.subwords is None and codec.tokenizer is None
@@ -184,12 +197,19 @@ def _build_dictionary(corpus: Corpus, codec: Codec, folder: Path, options: Prepa
     ranked = sorted((item for item in counts.items() if not codec.is_copied(item[0])), key=lambda i: (-i[1], i[0]))
     if codec.tokenizer:
         inventory = (piece for piece in codec.tokenizer.tokenizer.inventory() if not codec.is_copied(piece))
-        ranked = sorted(((piece, counts[piece]) for piece in inventory), key=lambda item: -item[1])
-    if whole_words:
+        told = ((piece, counts[piece] * (counts[piece] > 1)) for piece in inventory)  # One use would show in its rank.
+        ranked = sorted(told, key=lambda item: -item[1])
+    elif codec.subwords:
+        ranked = [item for item in ranked if not _spells_private_word(item[0], codec, private)]
+    else:
         edits = _edited_words(folder)
-        ranked = [item for item in ranked if item[1] >= options.min_count or item[0] in edits][: options.vocab_size]
+        ranked = [item for item in ranked if item[1] >= options.min_count or item[0] in edits]
+        ranked = [item for item in ranked if item[0] not in private][: options.vocab_size]
     if not ranked:
-        raise UserError(f"no word of {corpus.origin} occurs {options.min_count} times; add text, or lower --min-count")
+        raise UserError(
+            f"no word of {corpus.origin} occurs {options.min_count} times, in different sentences; "
+            "add text, or lower --min-count"
+        )
 
     from fairseq.data import Dictionary
 
@@ -198,6 +218,12 @@ def _build_dictionary(corpus: Corpus, codec: Codec, folder: Path, options: Prepa
         dictionary.add_symbol(symbol, count)
     dictionary.save(str(folder / "dict.txt"))
     return dictionary
+
+
+def _spells_private_word(symbol: str, codec: Codec, private: PrivateWords) -> bool:
+    """Whether a subword is a whole private word: one too long to split, or one that a given model has a piece for."""
+    word = "".join(codec.join([symbol]))
+    return word in private and len(word) > SHORT_PIECE and list(codec.tokenize([word], prose=False)) == [symbol]
 
 
 def _edited_words(folder: Path) -> set[str]:

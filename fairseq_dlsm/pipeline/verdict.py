@@ -1,5 +1,6 @@
 """Try a fitted model on held-out text, choose its defaults, and say plainly what it can do."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -125,7 +126,7 @@ def collapse_warnings(trial: Trial) -> list[str]:
     warnings = []
     if trial.unchanged >= 85:
         warnings.append(
-            f"the model has collapsed to copying: {trial.unchanged:.0f}% of held-out sentences come back unchanged; "
+            f"the model has collapsed to copying: {trial.unchanged:.0f}% of the sentences tried come back unchanged; "
             "raise --strength, or fit with more --minutes or on domains that differ more"
         )
     if trial.commonest >= 20:
@@ -136,24 +137,33 @@ def collapse_warnings(trial: Trial) -> list[str]:
     return warnings
 
 
-def warnings(best: Attempt, domains: Sequence[str], paired: bool = False) -> Iterator[str]:
-    """What the user must hear about the model and the corpus. A `paired` one can show a style that no word marks."""
+def warnings(best: Attempt, domains: Sequence[str], seen: Sequence[str] = (), paired: bool = False) -> Iterator[str]:
+    """What the user must hear about the model and the corpus. A `paired` one can show a style that no word marks.
+
+    The domains in `seen` were tried on their training text.
+    """
     trial, profile = best.trial(), best.profile
+    if seen:
+        yield (
+            f"no text of {' or '.join(seen)} was held out, so the verdict does not say how the model does on new text; "
+            "give more text, or a valid file"
+        )
     yield from collapse_warnings(trial)
     if profile.translates:
         return
     if 65 <= trial.unchanged < 85:
         yield (
-            f"the model mostly copies: {trial.unchanged:.0f}% of held-out sentences come back unchanged; "
+            f"the model mostly copies: {trial.unchanged:.0f}% of the sentences tried come back unchanged; "
             "--pairs of your own help most, and a lower --min-confidence lets doubtful rewrites through"
         )
     added = Counter(phrase for outcome in best.changes for phrase in _added_phrases(outcome, profile))
     if added and (flood := added.most_common(1)[0])[1] >= max(5, FLOOD * len(best.outcomes)):
-        yield f"one phrase floods the outputs: {flood[1]} of {len(best.outcomes)} gain {flood[0]!r}; lower --strength"
+        phrase = textwrap.shorten(flood[0], 20, placeholder=" ...")  # A whole sentence might be one of the corpus.
+        yield f"one phrase floods the outputs: {flood[1]} of {len(best.outcomes)} gain {phrase!r}; lower --strength"
     right = sum(profile.rates.likeliest(s.words, [s.domain, s.target]) == s.domain for s, _ in best.outcomes)
     if right < TOLD_APART * len(best.outcomes):
         yield (
-            f"the domains can hardly be told apart: their words place {right} of {len(best.outcomes)} held-out "
+            f"the domains can hardly be told apart: their words place {right} of {len(best.outcomes)} "
             "sentences; check the labels, or give text that shows the difference more clearly"
         )
     elif not (paired or any(map(any, profile.styled))) or _named_apart(profile):
@@ -181,15 +191,22 @@ def _named_apart(profile: Profile) -> bool:
     return bool(sum(count for word, count in uses.items() if profile.is_name(word)) > 0.5 * sum(uses.values()))
 
 
-def summary(best: Attempt, domains: Sequence[str]) -> list[str]:
-    """The verdict, and samples spread evenly over the rewritten sentences."""
+def summary(best: Attempt, domains: Sequence[str], seen: Sequence[str] = ()) -> list[str]:
+    """The verdict. The domains in `seen` were tried on their training text."""
     total, changes = len(best.outcomes), best.changes
-    lines = [f"verdict: of {total} held-out sentences the model rewrites {len(changes)}, at strength {best.strength:g}"]
+    kind = "held-out" if not seen else "training" if len(seen) == len(domains) else "held-out and training"
+    lines = [f"verdict: of {total} {kind} sentences the model rewrites {len(changes)}, at strength {best.strength:g}"]
     if not best.profile.translates:
         kept = "may change, since the domains differ in it" if best.profile.negation == "free" else "must stay"
         lines[0] += f", and expects to have spoiled about {round(best.spoiled * total)} of them"
         lines.append(f"a rewrite with a confidence below {best.min_confidence:g} is withheld (--min-confidence)")
         lines.append(f"negation {kept} (--negation)")
+    return lines
+
+
+def samples(best: Attempt, domains: Sequence[str]) -> list[str]:
+    """Some of the rewritten sentences, evenly spread. They are the user's text, and no part of the model."""
+    lines, changes = [], best.changes
     for source, output in changes[:: max(1, len(changes) // SAMPLES)][:SAMPLES]:
         for domain, words in ((source.domain, source.words), (source.target, output.words)):
             lines.append(f"  {domains[domain]:>{max(map(len, domains))}}: {detokenize(words, capital=False)}")

@@ -24,7 +24,7 @@ REQUEST = Format()
 PLAN = Format()
 """MODEL.work/plan.json."""
 PLAN_FORMAT = PLAN.version
-ANSWERS_FILE, LEXICON_FILE, _REQUEST = "teacher.json", "lexicon.json", "request.json"
+ANSWERS_FILE, LEXICON_FILE, SAMPLES_FILE, _REQUEST = "teacher.json", "lexicon.json", "samples.txt", "request.json"
 _REMEDY = "copy the folder again, or fit into a new one"
 
 
@@ -60,7 +60,7 @@ def claim(
     holder, remedy = (out, "") if out.exists() else (work, "delete it, ")
     work.mkdir(parents=True, exist_ok=True)
     request = _as_stored(REQUEST.stamp(request))
-    with _locked(work, out):
+    with locked(work, out):
         finished = (out / "model.json").exists()
         stored = read_record(work / _REQUEST, REQUEST, remedy=_REMEDY) if (work / _REQUEST).exists() else {}
         earlier = {"pairs": None, **_as_stored(defaults or {}), **stored} if stored else {}
@@ -123,7 +123,8 @@ def _check_free(out: Path, work: Path) -> None:
         raise UserError(f"cannot make {work} for the fit's working files; choose an --out in a folder of your own")
 
 
-def _locked(work: Path, out: Path) -> AbstractContextManager[Any]:
+def locked(work: Path, out: Path) -> AbstractContextManager[Any]:
+    """Hold the `work` folder of `out` against other fits."""
     try:
         return filelock.FileLock(work / "lock").acquire(timeout=0)
     except filelock.Timeout:

@@ -10,7 +10,8 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.storage import Format, read_record, whole_file
 
 DESCRIPTION = "model.json"
-MODEL = Format((lambda description: {**description, "kind": "light", "sources": []},))
+MODEL = Format((lambda old: {**old, "kind": "light", "sources": []}, lambda old: {**old, "uncleaned": True}))
+"""From version 3 on, a folder holds no path and no private word of its corpus."""
 MODEL_FORMAT = MODEL.version
 
 

@@ -2,17 +2,18 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.text import bpe
 from fairseq_dlsm.text.casing import MAX_COMMON_WORDS, Casing, is_capitalized, learn_casing
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.corpus import Corpus
 from fairseq_dlsm.text.sentences import split_sentences
 from fairseq_dlsm.text.subwords import MAX_WORD_LENGTH, SUBWORDS
-from fairseq_dlsm.text.words import CLITICS, count_punctuation, is_literal, split_prose
+from fairseq_dlsm.text.words import CLITICS, count_punctuation, is_literal, is_unspaced, split_prose
 
 _SAMPLE_LINES = 5000
 _RAW_CLITICS = ("'s",)  # Other contractions stay whole, so that a model cannot write half of one.
@@ -26,8 +27,9 @@ def learn_codec(
     subword_model: Path | None = None,
     vocab_size: int = 16000,
     max_tokens: int = 100,
+    private: Container[str] = (),
 ) -> Codec:
-    """A codec for the corpus. The arguments are those of `PrepareOptions`."""
+    """A codec for the corpus. No subword that it learns spells a `private` word; see `PrepareOptions` for the rest."""
     given = SUBWORDS[subwords].load(Path(subword_model)) if subword_model else None
     if tokenize == "none":
         codec = Codec("none", max_tokens)
@@ -37,7 +39,9 @@ def learn_codec(
         codec = _describe_tokenized(corpus, max_tokens)
     if subwords == "none":
         return codec
-    return replace(codec, subwords=given or SUBWORDS[subwords].learn(_words_to_split(corpus, codec), vocab_size))
+    if given is None:
+        given = SUBWORDS[subwords].learn(_broken_up(_words_to_split(corpus, codec), private, vocab_size), vocab_size)
+    return replace(codec, subwords=given)
 
 
 def _training_lines(corpus: Corpus) -> Iterator[str]:
@@ -107,3 +111,17 @@ def _words_to_split(corpus: Corpus, codec: Codec) -> dict[str, int]:
     if not words:
         raise UserError(f"{corpus.origin} has no words to learn subwords from; use --subwords none")
     return words
+
+
+def _broken_up(counts: dict[str, int], private: Container[str], size: int) -> Counter[str]:
+    """The counts with each private word in pieces, since merging would otherwise go on until it spells them.
+
+    The pieces are letters. In a script without spaces nearly every run is private, so there they are what runs share.
+    """
+    runs = {word: 1 for word in counts if word in private and is_unspaced(word[0])}
+    ranks = {(left, right): rank for rank, (left, right, _) in enumerate(bpe.learn_merges(runs, size))}
+    pieces: Counter[str] = Counter()
+    for word, count in counts.items():
+        for piece in bpe.apply_merges(word, ranks) if word in private else [word]:
+            pieces[piece] += count
+    return pieces

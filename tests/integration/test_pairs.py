@@ -19,7 +19,9 @@ def test_pairs_alone_fit_and_belong_to_the_request(tmp_path):
     toy_styles.write_lines(tmp_path / "pairs.jsonl", lines)
     result = run(*FIT, "--pairs pairs.jsonl", cwd=tmp_path, before=probes.fork_trainers).ok()
     assert "10 pairs, from the columns 'formal', 'casual'" in result.err
+    assert "verdict: of 20 training sentences" in result.err and "held-out" not in result.err
     assert read_prepared(tmp_path / "model.work/data")["pairs"] == 10
-    assert "10 pairs, in 100.0% of the rows" in (tmp_path / "model.work/checkpoints/train.log").read_text()
+    log = (tmp_path / "model.work/checkpoints/train.log").read_text()
+    assert "8 pairs, in 80.0% of the rows" in log  # The other two differ from these only in rare words.
     toy_styles.write_lines(tmp_path / "pairs.jsonl", lines[1:])
     assert "with other --pairs" in run(*FIT, "--pairs pairs.jsonl", cwd=tmp_path).refusal()

@@ -86,7 +86,7 @@ def test_paragraphs_are_split_unless_they_have_references(tmp_path):
     for name in ("train.a", "train.b", "valid.a", "valid.b", "valid.a-b.ref0"):
         (tmp_path / name).write_text("The tea, the tea. It is $5 at www.x.org!\n\n")
     out = tmp_path / "data"
-    prepare(Corpus.open(tmp_path), out, PrepareOptions())
+    prepare(Corpus.open(tmp_path), out, PrepareOptions(min_count=1))
     assert rows(out, "a/train") == ["the tea , the tea .", "It is <unk> at <unk> !"]
     assert rows(out, "b/valid") == ["the tea , the tea .", "It is $5 at www.x.org !"]
     assert rows(out, "a/valid") == rows(out, "a-b/valid") == ["the tea , the tea . It is $5 at www.x.org !", ""]

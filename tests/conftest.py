@@ -1,16 +1,18 @@
 """Fixtures that cost seconds. Each is built once a session, whichever xdist worker asks first; tests only read them."""
 
 import contextlib
+import gc
 import os
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import filelock
+import probes
 import pytest
 import tiny_pretrained
 import toy_styles
-from forked import has_gpu, run, run_script
+from forked import has_gpu, run
 from training import World, train_prior
 
 os.environ["HF_HUB_OFFLINE"], os.environ["HF_HUB_CACHE"] = "1", os.devnull  # Only tests/learning fetches models.
@@ -24,12 +26,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Under `--dist loadgroup`, tests that share a module's runs of one architecture go to one process."""
+    """Under `--dist loadgroup`, tests that share a module's runs go to one process."""
     for item in items:
-        arch = item.callspec.params.get("arch", "") if hasattr(item, "callspec") else ""
         shares = not {"runs", "trained", "cuda"}.isdisjoint(item.fixturenames)
         if shares and config.pluginmanager.hasplugin("xdist"):
-            item.add_marker(pytest.mark.xdist_group(f"{item.path.stem}-{arch}"))
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+def pytest_collection_finish() -> None:
+    """Spare the garbage collector the objects of all that was imported."""
+    gc.freeze()
 
 
 @pytest.fixture
@@ -85,9 +91,8 @@ def fit_folder(shared: Shared) -> Path:
         corpus = toy_styles.write_corpus(folder / "corpus")
         toy_styles.write_lines(corpus / "test.formal-casual.ref0", toy_styles.sentences("casual", 12, 30))
         flags = "--train-flags=--embed-dim 32 --hidden-dim 48 --batch-size 32 --lr 0.02"
-        result = run_script(
-            "dlsm fit corpus --updates 100 --prior-updates 40 --out", ["Zoë's model", flags], cwd=folder
-        )
+        command = "dlsm fit corpus --updates 100 --prior-updates 40 --out", ["Zoë's model", flags]
+        result = run(*command, cwd=folder, before=probes.fork_trainers)
         assert result.ok().out == ""
         (folder / "stderr").write_text(result.err, encoding="utf-8")
 

@@ -1,13 +1,12 @@
 """Run the product's commands in processes of their own, without paying for the import of fairseq each time.
 
-Each is forked from a server that has imported torch and fairseq but not this package, so --user-dir does real work.
+Each is forked from a server that has imported the libraries but not this package, so --user-dir does real work.
 """
 
 import atexit
 import contextlib
 import copy
 import functools
-import gc
 import importlib
 import json
 import logging
@@ -23,7 +22,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from unittest import mock
 
-ENVIRONMENT = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONDONTWRITEBYTECODE": "",
+}
 ENVIRONMENT |= {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 STREAMS = ("out", "err")
@@ -68,8 +72,9 @@ class Result(NamedTuple):
 @functools.cache
 def _server() -> multiprocessing.context.ForkServerContext:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", "fairseq", "fairseq.options", "fairseq.trainer", "torch._dynamo"])
-    with mock.patch.dict(os.environ, ENVIRONMENT | NO_GPU):
+    context.set_forkserver_preload(["warm"])
+    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parent)]))
+    with mock.patch.dict(os.environ, ENVIRONMENT | NO_GPU, PYTHONPATH=path):
         multiprocessing.forkserver.ensure_running()
     return context
 
@@ -148,7 +153,6 @@ def _compose_once() -> None:
 
 
 def _child(commands: list[list[str]], streams: Path, cwd: Path, before: Callable[[], None] | None) -> None:
-    gc.freeze()  # Else each collection walks through all of torch's objects, and copies their pages.
     os.chdir(cwd)
     multiprocessing.set_start_method("fork", force=True)  # Linux's default, which data loaders get.
     if len(commands) > 1:

@@ -114,7 +114,9 @@ def fork_trainers(disturb: Any = None) -> None:
 
 def use_hub_cache(folder: Path) -> None:
     """As `fork_trainers`, with Hugging Face's cache in `folder`."""
-    os.environ["HF_HUB_CACHE"] = str(folder)
+    from huggingface_hub import constants
+
+    constants.HF_HUB_CACHE = str(folder)
     fork_trainers()
 
 

@@ -1,5 +1,6 @@
 """Tiny runs of fairseq-train, and reading what they leave."""
 
+import itertools
 import socket
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,6 +46,17 @@ class World(NamedTuple):
 
     def train(self, out: Path, *flags: object, arch: str = "light", **options: Any) -> Result:
         return run(self.command(out, *flags, arch=arch), **options)
+
+
+def on_device(device: str, *values: object) -> Any:
+    """The parameters of a test whose first is the device."""
+    return pytest.param(device, *values, marks=[pytest.mark.gpu] * (device == "cuda"))
+
+
+def assert_pairwise(cases: list[tuple[str, ...]]) -> None:
+    """Every value of each column meets every value of each other one."""
+    for one, other in itertools.combinations(zip(*cases, strict=True), 2):
+        assert set(zip(one, other, strict=True)) == set(itertools.product(one, other))
 
 
 def prior_command(data: Path, out: Path, family: str = "lstm_lm", updates: int = 30) -> list[str]:

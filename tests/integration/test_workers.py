@@ -1,6 +1,7 @@
 """Two real processes, joined over loopback: on CPUs by gloo, and with `-m gpu` on CUDA."""
 
 import functools
+import itertools
 import signal
 from pathlib import Path
 
@@ -9,9 +10,18 @@ import pytest
 import torch
 from forked import Job, run, run_each, words
 from toy_styles import write_lines
-from training import ARCHITECTURES, DEVICES, ESTIMATORS, World, assert_same_weights, read, worker_flags
+from training import (
+    ARCHITECTURES,
+    DEVICES,
+    ESTIMATORS,
+    World,
+    assert_pairwise,
+    assert_same_weights,
+    on_device,
+    read,
+    worker_flags,
+)
 
-BACKENDS = ("c10d", "legacy_ddp")
 VARIANTS = {name: f"{flags} --disable-validation" for name, flags in ESTIMATORS.items()}
 VARIANTS["untied"] = "--untie-directions --substitute --word-dropout 0.1"
 SCHEDULE = "--batch-size 4 --start-updates 1 --anneal-updates 2 --max-update 4 --validate-interval 9 --save-interval 9"
@@ -19,6 +29,26 @@ SCHEDULE += " --valid-sentences 6"
 # Plain SGD turns equal gradients into equal weights; Adam would magnify their rounding errors.
 FLAGS = f"{SCHEDULE} --optimizer sgd --momentum 0.5 --lr 0.1"
 HALF = f"{SCHEDULE} --memory-efficient-fp16 --lr 0.001 --normalize-terms sentence --fp16-init-scale 65536"
+# c10d has most of the cases, since it is the backend under which workers can drift apart in silence.
+CASES = [
+    ("cpu", "light", "stop-gumbel", "legacy_ddp"),
+    ("cuda", "light", "gumbel", "c10d"),
+    ("cpu", "light", "reinforce", "c10d"),
+    ("cuda", "light", "exact", "legacy_ddp"),
+    ("cpu", "light", "untied", "c10d"),
+    ("cuda", "lstm", "stop-gumbel", "c10d"),
+    ("cpu", "lstm", "gumbel", "legacy_ddp"),
+    ("cpu", "lstm", "reinforce", "c10d"),
+    ("cpu", "lstm", "exact", "c10d"),
+    ("cuda", "lstm", "untied", "legacy_ddp"),
+    ("cpu", "transformer", "stop-gumbel", "c10d"),
+    ("cpu", "transformer", "gumbel", "c10d"),
+    ("cuda", "transformer", "reinforce", "legacy_ddp"),
+    ("cpu", "transformer", "exact", "c10d"),
+    ("cpu", "transformer", "untied", "c10d"),
+]
+RESUMED = [("cuda", "light"), ("cpu", "lstm")]
+OVERFLOWING = {"cpu": ("transformer", "c10d"), "cuda": ("lstm", "legacy_ddp")}
 
 
 @pytest.fixture(scope="module")
@@ -33,72 +63,84 @@ def lopsided(world, tmp_path_factory):
     return World(folder / "data", world.priors)
 
 
-@pytest.fixture(scope="module", params=ARCHITECTURES)
-def arch(request):
-    return request.param
+@pytest.fixture(scope="module")
+def runs(lopsided, tmp_path_factory):
+    """From a device and a run's name to its folder, the result of its first worker, and a tolerance for weights."""
 
+    @functools.cache
+    def train_on(device):
+        folder, options = tmp_path_factory.mktemp(device), {"before": probes.watch_training, "gpu": device == "cuda"}
+        alone, paired = {}, {}
 
-@pytest.fixture(scope="module", params=DEVICES)
-def runs(request, arch, lopsided, tmp_path_factory):
-    """A function from a run's name to its folder, the result of its first worker, and a tolerance for weights."""
-    device, folder = request.param, tmp_path_factory.mktemp("workers")
-    options = {"before": probes.watch_training, "gpu": device == "cuda"}
+        def command(arch, name, *flags):
+            return lopsided.command(folder / arch / name, *flags, arch=arch)
 
-    def command(*name, flags):
-        return lopsided.command(folder.joinpath(*name), "" if name[0] == "half" else FLAGS, flags, arch=arch)
+        for _, arch, variant, backend in (case for case in CASES if case[0] == device):
+            flags = f"{FLAGS} {VARIANTS[variant]}"
+            alone[arch, f"{variant} alone"] = command(arch, f"{variant} alone", flags, "--update-freq 2")
+            paired[arch, variant] = command(arch, variant, flags, "--ddp-backend", backend)
+            if (device, arch) in RESUMED and variant == "gumbel":
+                paired[arch, "stopped"] = command(arch, "resumed", flags, "--max-update 1 --ddp-backend", backend)
+                paired[arch, "resumed"] = command(arch, "resumed", flags, "--ddp-backend", backend)
+        arch, backend = OVERFLOWING[device]
+        paired[arch, "half"] = command(arch, "half", HALF, "--ddp-backend", backend)
+        jobs = [Job(*(words(line, flags) for line in paired.values()), **options) for flags in worker_flags(device)]
+        results = dict(zip(paired, jobs[0].wait(), strict=True))
+        jobs[1].wait()
+        return folder, results | run_each(alone, **options)
 
-    alone = {(v, "alone"): command(v, "alone", flags=f"{flags} --update-freq 2") for v, flags in VARIANTS.items()}
-    paired = {(v, b): command(v, b, flags=f"{VARIANTS[v]} --ddp-backend {b}") for v in VARIANTS for b in BACKENDS}
-    backend = f"--ddp-backend {BACKENDS[arch == 'lstm']}"  # For these runs the architectures take turns.
-    paired["half",] = command("half", flags=f"{HALF} {backend}")
-    paired["stopped",] = command("resumed", flags=f"{VARIANTS['gumbel']} {backend} --max-update 1")
-    paired["resumed",] = command("resumed", flags=f"{VARIANTS['gumbel']} {backend}")
-    jobs = [Job(*(words(line, flags) for line in paired.values()), **options) for flags in worker_flags(device)]
-    results = dict(zip(paired, jobs[0].wait(), strict=True))
-    jobs[1].wait()
-    results |= run_each(alone, **options)
-    return lambda *name: (folder.joinpath(*name), results[name].ok(), 1e-5 if device == "cpu" else 1e-3)
+    def find(device, *name):
+        folder, results = train_on(device)
+        return folder.joinpath(*name), results[name].ok(), 1e-5 if device == "cpu" else 1e-3
+
+    return find
 
 
 def ranks(folder: Path) -> list[dict]:
     return [read(folder / f"rank{rank}.pt") for rank in (0, 1)]
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("variant", VARIANTS)
-def test_workers_stay_equal_and_learn_what_one_process_does(runs, variant, backend):
-    folder, result, tolerance = runs(variant, backend)
+def test_the_cases_hold_every_pair_of_choices():
+    assert_pairwise(CASES)
+    assert {case[1:3] for case in CASES} == set(itertools.product(ARCHITECTURES, VARIANTS))
+
+
+@pytest.mark.parametrize("device, arch, variant, backend", [on_device(*case) for case in CASES])
+def test_workers_stay_equal_and_learn_what_one_process_does(runs, device, arch, variant, backend):
+    folder, result, tolerance = runs(device, arch, variant)
     first, second = ranks(folder)
     assert all(len(domains) == 1 for domains in first["domains"])
     assert second["domains"][1::2] == [[], []]
     assert [log["alpha"] for log in first["logs"]] == [1, 1, 0.5, 0]
     assert_same_weights(first, second)
 
-    alone_folder, alone, _ = runs(variant, "alone")
+    alone_folder, alone, _ = runs(device, arch, f"{variant} alone")
     norms = [[record["gnorm"] for record in run.records("train_inner")] for run in (result, alone)]
     assert norms[0] == pytest.approx(norms[1], rel=0.01) and min(norms[0]) > 0
     assert_same_weights(first, read(alone_folder), tolerance)
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_workers_validate_as_one_process_does(runs, backend):
+@pytest.mark.parametrize("device, arch", [on_device(*case[:2]) for case in CASES if case[2] == "untied"])
+def test_workers_validate_as_one_process_does(runs, device, arch):
     """Only one domain has references, and one worker ends on a dummy batch."""
-    result, alone = runs("untied", backend)[1], runs("untied", "alone")[1]
+    result, alone = runs(device, arch, "untied")[1], runs(device, arch, "untied alone")[1]
     for name in ("loss", "elbo", "bleu", "self_bleu"):
         assert result.records("valid")[-1][name] == pytest.approx(alone.records("valid")[-1][name], abs=0.02)
 
 
-def test_workers_skip_an_overflow_together(runs):
-    first, second = ranks(runs("half")[0])
+@pytest.mark.parametrize("device", DEVICES)
+def test_workers_skip_an_overflow_together(runs, device):
+    first, second = ranks(runs(device, OVERFLOWING[device][0], "half")[0])
     assert first["skipped"] == second["skipped"] > 0 and len(first["logs"]) == 4
     assert_same_weights(first, second)
 
 
-def test_workers_resume(runs):
-    folder, _, tolerance = runs("resumed")
+@pytest.mark.parametrize("device, arch", [on_device(*case) for case in RESUMED])
+def test_workers_resume(runs, device, arch):
+    folder, _, tolerance = runs(device, arch, "resumed")
     for state in ranks(folder):
         assert len(state["logs"]) == 3
-        assert_same_weights(state, read(runs("gumbel", "alone")[0]), tolerance)
+        assert_same_weights(state, read(runs(device, arch, "gumbel alone")[0]), tolerance)
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
@@ -14,6 +15,15 @@ from torch.multiprocessing import ProcessRaisedException
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.tasks.fixes.importing import is_this_package
 from fairseq_dlsm.tasks.fixes.patching import around
+
+_IDLE_WARNINGS = (
+    r"hydra\.experimental\.",
+    r"\s*The version_base parameter is not specified",
+    r"(?s).*hydra\.cc/docs/1\.2/upgrades",
+    r"`torch\.cuda\.amp\.autocast",
+    r"'pin_memory' argument is set as true but no accelerator",
+)
+"""About how fairseq calls Hydra and torch. They would open every command, and its user can change none of it."""
 
 
 def _import_user_module(original: Callable[..., None], args: Any) -> None:
@@ -50,6 +60,8 @@ def _report_error(original: Callable[..., None], kind: type, error: BaseExceptio
 
 
 def mend() -> None:
+    for message in _IDLE_WARNINGS:
+        warnings.filterwarnings("ignore", message)
     around(utils, "import_user_module", _import_user_module)
     around(distributed_utils, "call_main", _call_main)
     around(sys, "excepthook", _report_error)

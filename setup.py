@@ -29,6 +29,8 @@ setup(
         "tensorboardX",
         "transformers>=5",
         "py3langid",
+        "PyStemmer",
+        "lemminflect",
         "jinja2",
         "pyromark",
         "chardet>=7.8",

@@ -8,13 +8,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, overload
 
+from fairseq_dlsm.documents.terms import Lists, read_lists
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.rewriting.draft import Draft
 from fairseq_dlsm.rewriting.kinds import open_folder
-from fairseq_dlsm.rewriting.options import Search, check_count, check_share, check_terms
-from fairseq_dlsm.rewriting.result import Result, Rewrite
-from fairseq_dlsm.rewriting.rewriter import Draft, Rewriter
+from fairseq_dlsm.rewriting.options import Search, check_count, check_glossary, check_share, check_terms
+from fairseq_dlsm.rewriting.result import Finding, Result, Rewrite
+from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.text.corpus import AnyCorpus, Corpus, as_corpus
 from fairseq_dlsm.text.pairs import AnyPairs
+from fairseq_dlsm.text.protecting import Terms
+
+logger = logging.getLogger(__name__)
 
 _KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
 """On a CPU torch keeps a kernel for each of 1,024 shapes of batch. That grows by hundreds of MB, and saves no time."""
@@ -23,8 +28,12 @@ _KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
 class Model:
     """A model that `fit` trained, ready to rewrite text. Get one from `load`. Threads may share it."""
 
-    def __init__(self, rewriter: Rewriter, description: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, rewriter: Rewriter, description: dict[str, Any] | None = None, lists: Lists | None = None
+    ) -> None:
         self.rewriter = rewriter
+        self.lists = lists or Lists()
+        """The folder's own terms, which hold beside those of a call."""
         self.description = description or {}
         """What `model.json` says."""
         self._lock = threading.Lock()  # The parts keep state for the length of a call.
@@ -32,7 +41,7 @@ class Model:
     @property
     def domains(self) -> list[str]:
         """The names that `to` and `source` take."""
-        return list(self.rewriter.domains)
+        return self.rewriter.names
 
     @property
     def strength(self) -> float:
@@ -79,6 +88,7 @@ class Model:
         min_confidence: float | None = None,
         keep: Iterable[str] = (),
         avoid: Iterable[str] = (),
+        replace: Mapping[str, str] | None = None,
     ) -> list[str] | list[list[Rewrite]]:
         """Rewrite each text into the domain `to`, in order.
 
@@ -91,13 +101,18 @@ class Model:
             first_line: the number of the first text, for warnings.
             checks: refuse rewrites that change a name, a number or a negation, and withhold doubtful ones.
             min_confidence: from 0 to 1; a sentence whose rewrite is more doubtful comes back unchanged.
-            keep: words and phrases that must come through as they are.
-            avoid: words and phrases that the output must not contain.
+            keep: words and phrases that must come through as they are, in any inflected form.
+            avoid: words and phrases that no rewrite may contain. If none does without one, its sentence stays.
+            replace: words and phrases, and what each must become.
         """
         count = 1 if nbest is None else check_count(nbest, "--nbest")
-        search = self._search(strength, beam, count, checks, min_confidence, avoid, rated=False)
+        search = self._search(strength, beam, count, checks, min_confidence, avoid, replace, rated=False)
         drafts = self._drafts(texts, to, source, search, keep, first_line)
-        return [draft.best(count) for draft in drafts] if nbest else [draft.best(1)[0].text for draft in drafts]
+        best = [draft.best(count) for draft in drafts]
+        for number, (draft, rewrites) in enumerate(zip(drafts, best, strict=True), first_line):
+            for term in draft.unavoided(rewrites[0].text):
+                logger.warning("line %d: %r is still there, as no sound rewrite does without it", number, term)
+        return best if nbest else [rewrites[0].text for rewrites in best]
 
     def rewrite(
         self,
@@ -112,49 +127,85 @@ class Model:
         min_confidence: float | None = None,
         keep: Iterable[str] = (),
         avoid: Iterable[str] = (),
+        replace: Mapping[str, str] | None = None,
         alternatives: int = 0,
     ) -> list[Result]:
         """As `transfer`, with each text's confidence, what was withheld and why, and up to so many `alternatives`."""
         count = 1 + check_count(alternatives, "alternatives", least=0)
-        search = self._search(strength, beam, count, checks, min_confidence, avoid, rated=True)
+        search = self._search(strength, beam, count, checks, min_confidence, avoid, replace, rated=True)
         return [draft.result(alternatives) for draft in self._drafts(texts, to, source, search, keep, first_line)]
 
+    def check(
+        self,
+        texts: Iterable[str],
+        to: str,
+        *,
+        source: str | None = None,
+        keep: Iterable[str] = (),
+        avoid: Iterable[str] = (),
+        replace: Mapping[str, str] | None = None,
+    ) -> list[list[Finding]]:
+        """For each text, its sentences that are not in the domain `to` and its terms to avoid or to replace."""
+        search = self._search(None, 1, 1, True, None, avoid, replace, rated=True)
+        lines, origin, target, kept = self._request(texts, to, source, search, keep, 1)
+        with self._lock:
+            return self.rewriter.find(lines, origin, target, search, kept)
+
     def _search(
-        self, strength: Any, beam: Any, count: int, checks: bool, min_confidence: Any, avoid: Any, rated: bool
+        self,
+        strength: Any,
+        beam: Any,
+        count: int,
+        checks: bool,
+        min_confidence: Any,
+        avoid: Any,
+        replace: Any,
+        rated: bool,
     ) -> Search:
         return Search(
             self.strength if strength is None else check_share(strength, "--strength"),
             check_count(beam, "--beam"),
             count,
             bool(checks),
-            check_terms(avoid, "--avoid"),
+            check_terms(avoid, "--avoid", self.lists.avoid),
             self.min_confidence if min_confidence is None else check_share(min_confidence, "--min-confidence"),
             rated,
+            check_glossary(replace, self.rewriter.chooser.profile.language_code, self.lists.replace),
         )
 
     def _drafts(
         self, texts: Iterable[str], to: str, source: str | None, search: Search, keep: Any, first_line: int
     ) -> list[Draft]:
+        lines, origin, target, kept = self._request(texts, to, source, search, keep, first_line)
+        with self._lock:
+            return self.rewriter(lines, origin, target, search, kept, first_line)
+
+    def _request(
+        self, texts: Iterable[str], to: str, source: str | None, search: Search, keep: Any, first_line: int
+    ) -> tuple[list[str], int | None, int, Terms]:
         target = self.rewriter.index(to, "--to")
         origin = None if source is None else self.rewriter.index(source, "--from")
         if origin == target:
             raise UserError(f"--from and --to are both {to!r}; name two different domains")
-        kept = check_terms(keep, "--keep")
-        if both := {term.lower() for term in kept.terms} & {term.lower() for term in search.avoid.terms}:
-            raise UserError(f"{min(both)!r} is in both --keep and --avoid; take it out of one")
+        kept = check_terms(keep, "--keep", self.lists.keep)
+        for flag, terms in (("--avoid", search.avoid), ("--replace", search.replace.terms)):
+            if both := kept.shared_with(terms):
+                raise UserError(f"{both[0].lower()!r} is in both --keep and {flag}; take it out of one")
         lines = [texts] if isinstance(texts, str) else list(texts)
         for number, line in enumerate(lines, first_line):
             if not isinstance(line, str):
                 raise UserError(f"text {number} is {line!r:.40}, not a string; give '' for a missing one")
-        with self._lock:
-            return self.rewriter(lines, origin, target, search, kept, first_line)
+        return lines, origin, target, kept
 
 
-def load(folder: str | os.PathLike[str], device: str | None = None) -> Model:
-    """Open a model folder, on a GPU if there is one and no `device` is named. No code from the folder runs."""
+def load(folder: str | os.PathLike[str], device: str | None = None, *, network: bool = True) -> Model:
+    """Open a model folder, on a GPU if there is one and no `device` is named. No code from the folder runs.
+
+    Without its `network`, a model opens quickly and is good only for `check`.
+    """
     for name in _KERNEL_CACHES:
         os.environ.setdefault(name, "64")
-    return Model(*open_folder(Path(folder), device))
+    return Model(*open_folder(Path(folder), device, network), read_lists(Path(folder)))
 
 
 def fit(

@@ -1,7 +1,7 @@
 """Which pretrained models suit a corpus, by its language."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from fairseq_dlsm.errors import UserError
@@ -26,6 +26,14 @@ def language_of(lines: Sequence[str]) -> str:
 
     chunks = (" ".join(lines[at : at + 20]) for at in range(0, len(lines), 20))
     return str(Counter(py3langid.classify(chunk)[0] for chunk in chunks).most_common(1)[0][0])
+
+
+def lead_over(languages: Collection[str], text: str) -> float:
+    """By how many nats the likeliest language of the text is likelier than the likeliest of `languages`."""
+    import py3langid
+
+    ranked = py3langid.rank(text)
+    return float(ranked[0][1] - next((score for code, score in ranked if code in languages), ranked[0][1]))
 
 
 def base_for(language: str) -> str:

@@ -4,7 +4,8 @@ from fairseq_dlsm.documents.corpus import prose_of
 from fairseq_dlsm.documents.edits import word_diff
 from fairseq_dlsm.documents.formats import Document, open_document, read_document
 from fairseq_dlsm.documents.kinds import FORMATS, SUFFIXES
-from fairseq_dlsm.documents.transferring import Counts, read_terms, transfer_document, transfer_file
+from fairseq_dlsm.documents.terms import read_glossary, read_terms
+from fairseq_dlsm.documents.transferring import Counts, transfer_document, transfer_file
 
 __all__ = [
     "FORMATS",
@@ -14,6 +15,7 @@ __all__ = [
     "open_document",
     "prose_of",
     "read_document",
+    "read_glossary",
     "read_terms",
     "transfer_document",
     "transfer_file",

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import gzip
 import logging
 import os
@@ -12,15 +13,13 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, overload
 
 from fairseq_dlsm.documents.formats import AnyPath, Document, Layout, open_document, read_document
-from fairseq_dlsm.documents.kinds import suffix_of
 from fairseq_dlsm.documents.passages import Passage, Piece
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.options import check_terms
+from fairseq_dlsm.rewriting.proposing import Excerpt
 from fairseq_dlsm.rewriting.result import Result, Rewrites
 from fairseq_dlsm.storage import whole_file
 from fairseq_dlsm.text.protecting import Terms
-from fairseq_dlsm.text.reading import read_lines
-from fairseq_dlsm.text.rows import one_line, read_sheet
 
 logger = logging.getLogger(__name__)
 
@@ -61,24 +60,36 @@ def batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
     yield batch
 
 
+def sentences_of(pieces: Iterable[Piece], layout: Layout, options: dict[str, Any]) -> list[tuple[Passage, list[slice]]]:
+    """Each passage, with the spans of it that a model is given. None ends within a term of the `options`."""
+    keep, avoid = (check_terms(options.get(name, ()), f"--{name}") for name in ("keep", "avoid"))
+    terms = _together(keep, avoid) if layout.by_sentence else None
+    return [(piece, piece.spans(layout.by_sentence, terms)) for piece in pieces if isinstance(piece, Passage)]
+
+
+@functools.lru_cache(maxsize=1)
+def _together(first: Terms, second: Terms) -> Terms:
+    return Terms(first.terms + second.terms) if first and second else first or second
+
+
 def rewrite_batch(
     model: Rewrites, pieces: Sequence[Piece], layout: Layout, encoding: str | None, to: str, **options: Any
 ) -> Batch:
     """Rewrite some pieces of a document that is to be saved in `encoding`. `options` are those of `Model.rewrite`."""
-    keep, avoid = (check_terms(options.get(name, ()), f"--{name}") for name in ("keep", "avoid"))
-    terms = Terms(keep.terms + avoid.terms) if layout.by_sentence else None
-    passages = [(piece, piece.spans(layout.by_sentence, terms)) for piece in pieces if isinstance(piece, Passage)]
-    texts = [passage.text[span] for passage, spans in passages for span in spans]
+    passages = sentences_of(pieces, layout, options)
+    texts = [text for passage, spans in passages for text in Excerpt.among([passage.text[span] for span in spans])]
     found = iter(model.rewrite(texts, to, first_line=passages[0][0].line if passages else 1, **options))
     written, results = {}, []
     for passage, spans in passages:
         own = [next(found) for _ in spans]
         written[id(passage)], misfits = passage.fit(spans, [result.text for result in own], encoding or "utf-8")
         for index in misfits:
-            if avoid.spans(own[index].source):
-                logger.warning("line %d: a term to avoid is still there, as %s", passage.line, MISFIT)
+            source, text = own[index].source, own[index].text
+            left = tuple(
+                source[slice(*span)] for span in check_terms(options.get("avoid", ()), "--avoid").spans(source)
+            )
             own[index] = dataclasses.replace(
-                own[index], text=own[index].source, changed=False, reason=MISFIT, withheld=own[index].text
+                own[index], text=source, changed=False, reason=MISFIT, withheld=text, off_style=True, unavoided=left
             )
         results += [(passage.line, _spelt_out(result, passage.show)) for result in own]
     text = "".join(piece if isinstance(piece, str) else written[id(piece)] for piece in pieces)
@@ -114,19 +125,15 @@ def whole_document(path: AnyPath) -> Iterator[BinaryIO]:
         yield stream
 
 
-def read_terms(path: AnyPath, encoding: str | None = None) -> list[str]:
-    """The words and phrases of a file for `keep` or `avoid`, which has one on each line or in each cell."""
-    if suffix_of(path) in (".csv", ".tsv", ".xlsx"):
-        rows = read_sheet(path, encoding, lambda _: False).rows
-        return [term for row in rows for cell in row.cells if (term := one_line(cell))]
-    return [term for line in read_lines(path, encoding) if (term := line.strip())]
-
-
 def _rewritten(model: Rewrites, document: Document, to: str, options: dict[str, Any]) -> Iterator[Batch]:
     document.check()
     options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
     for pieces in batches(document.pieces()):
-        yield rewrite_batch(model, pieces, document.layout, document.encoding, to, **options)
+        batch = rewrite_batch(model, pieces, document.layout, document.encoding, to, **options)
+        for line, result in batch.results:
+            for term in result.unavoided:
+                logger.warning("line %d: %r is still there, as no sound rewrite does without it", line, term)
+        yield batch
 
 
 @overload

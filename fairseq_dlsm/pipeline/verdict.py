@@ -11,6 +11,7 @@ from sacrebleu.metrics import BLEU
 from fairseq_dlsm.pipeline.presets import Preset
 from fairseq_dlsm.rewriting.choosing import Option
 from fairseq_dlsm.rewriting.counting import find_edits
+from fairseq_dlsm.rewriting.languages import PERSONS
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import MARKED, Profile
 from fairseq_dlsm.rewriting.proposing import Source
@@ -47,7 +48,7 @@ class Outcome(NamedTuple):
 
     @property
     def changed(self) -> bool:
-        return self.output.words != self.source.words
+        return not self.source.is_kept(self.output.words, self.output.text)
 
 
 @dataclass(frozen=True)
@@ -191,6 +192,14 @@ def _named_apart(profile: Profile) -> bool:
     return bool(sum(count for word, count in uses.items() if profile.is_name(word)) > 0.5 * sum(uses.values()))
 
 
+def _unchecked(profile: Profile) -> str:
+    """What the checks have no list of in the corpus's language."""
+    language = profile.language
+    lists = {"negations": language.negations, "numbers in words": language.numerals, "pronouns": PERSONS.get(language)}
+    missing = [name for name, words in lists.items() if not words]
+    return " and ".join(filter(None, (", ".join(missing[:-1]), *missing[-1:])))
+
+
 def summary(best: Attempt, domains: Sequence[str], seen: Sequence[str] = ()) -> list[str]:
     """The verdict. The domains in `seen` were tried on their training text."""
     total, changes = len(best.outcomes), best.changes
@@ -200,7 +209,10 @@ def summary(best: Attempt, domains: Sequence[str], seen: Sequence[str] = ()) -> 
         kept = "may change, since the domains differ in it" if best.profile.negation == "free" else "must stay"
         lines[0] += f", and expects to have spoiled about {round(best.spoiled * total)} of them"
         lines.append(f"a rewrite with a confidence below {best.min_confidence:g} is withheld (--min-confidence)")
-        lines.append(f"negation {kept} (--negation)")
+        if best.profile.language.negations:
+            lines.append(f"negation {kept} (--negation)")
+        if unchecked := _unchecked(best.profile):
+            lines.append(f"{unchecked} cannot be checked in the corpus's language ({best.profile.language_code})")
     return lines
 
 

@@ -6,17 +6,13 @@ from collections.abc import Callable
 from fairseq_dlsm.rewriting import facts
 from fairseq_dlsm.rewriting.languages import PERSONS
 from fairseq_dlsm.rewriting.negation import count_negations
-from fairseq_dlsm.rewriting.profile import Profile
-from fairseq_dlsm.rewriting.proposing import Source
-from fairseq_dlsm.rewriting.scoring import Words
+from fairseq_dlsm.rewriting.profile import STYLE_WORD, Profile
+from fairseq_dlsm.rewriting.proposing import Source, Words
 from fairseq_dlsm.text.protecting import is_field
 
 Check = Callable[[Source, Words, Profile], str | None]
 Gate = Callable[[Source, Profile], bool]
 """Whether a sentence is to be rewritten at all."""
-
-SOME_STYLE = 0.7
-"""A sentence has a style if one of its words leans so many nats towards its domain."""
 
 
 def has_words(source: Source, profile: Profile) -> bool:
@@ -34,7 +30,24 @@ def has_style(source: Source, profile: Profile) -> bool:
     fixed.update(*source.protected)
     words = [word for at, word in enumerate(source.words) if at not in fixed and not facts.is_exact(word, profile)]
     leans = [profile.lean(word, source.domain, source.target) for word in words if any(map(str.isalpha, word))]
-    return max(leans, default=0) >= SOME_STYLE and max(leans) + sum(leans) > 0
+    return max(leans, default=0) >= STYLE_WORD and max(leans) + sum(leans) > 0
+
+
+def still_has_style(source: Source, output: Words, profile: Profile) -> bool:
+    """Whether the counts of words place an output in the source's domain still. Without counts, they place none."""
+    if not profile.rates.words:
+        return False
+    if output == source.words:
+        return has_style(source, profile)
+    protected = tuple(
+        found for span in source.protected for found in places(source.words[span.start : span.stop], output)
+    )
+    return has_style(Source(output, source.domain, source.target, protected), profile)
+
+
+def places(phrase: Words, words: Words) -> list[range]:
+    """Where the phrase stands among the words."""
+    return [range(at, at + len(phrase)) for at in range(len(words)) if words[at : at + len(phrase)] == phrase]
 
 
 def protected_words(source: Source, output: Words, profile: Profile) -> str | None:
@@ -44,7 +57,7 @@ def protected_words(source: Source, output: Words, profile: Profile) -> str | No
     if any("\ufffd" in word and word not in source.words for word in output):  # A network wrote half of a character.
         return "it writes a broken character"
     for phrase, count in Counter(source.words[span.start : span.stop] for span in source.protected).items():
-        if sum(output[at : at + len(phrase)] == phrase for at in range(len(output))) < count:
+        if len(places(phrase, output)) < count:
             return f"it changes the protected {' '.join(phrase)!r}"
     return None
 

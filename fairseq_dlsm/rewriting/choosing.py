@@ -1,18 +1,21 @@
 """From a sentence to its rewrite: propose candidates, check them, score those that pass, and choose one or none."""
 
+import functools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from fairseq_dlsm.rewriting import terms
 from fairseq_dlsm.rewriting.checks import CHECKS, Check, Gate, has_style, has_words, protected_words
 from fairseq_dlsm.rewriting.confidence import Confidence
+from fairseq_dlsm.rewriting.foreign import is_out_of_scope
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
-from fairseq_dlsm.rewriting.proposing import Candidate, Proposer, Source
-from fairseq_dlsm.rewriting.scoring import Choice, Scorer, Words
-from fairseq_dlsm.rewriting.weights import CONFIDENCE, NETWORK, Ranking, Scores
-from fairseq_dlsm.text.protecting import Terms, is_field
+from fairseq_dlsm.rewriting.proposing import Candidate, Failure, Proposer, Retry, Source, Words
+from fairseq_dlsm.rewriting.scoring import Choice, Scorer
+from fairseq_dlsm.rewriting.weights import CONFIDENCE, NETWORK, Ranking
+from fairseq_dlsm.text.protecting import is_field
 
 LONGEST_FIELD = 12
 """In words, once a tokeniser has split it."""
@@ -24,6 +27,7 @@ class Option(NamedTuple):
     words: Words
     score: float
     confidence: float = 1.0
+    text: str | None = None
 
 
 class Decision(NamedTuple):
@@ -37,8 +41,24 @@ class Decision(NamedTuple):
     """Every rewrite that passed the checks, however doubtful, best first."""
 
 
+@dataclass
+class _Case:
+    """What is known so far of one sentence's candidates."""
+
+    source: Source
+    scores: dict[str, float] = field(default_factory=dict)
+    """The source's own."""
+    seen: set[tuple[Words, str | None]] = field(default_factory=set)
+    options: list[Option] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    favourite: Failure | None = None
+    """The proposer's first candidate, if a check refused it."""
+
+
 @dataclass(frozen=True)
 class Chooser:
+    """Each candidate is checked once and scored once, here. A proposer need do neither."""
+
     proposer: Proposer
     scorers: Sequence[Scorer]
     weights: Ranking
@@ -48,113 +68,132 @@ class Chooser:
     gate: Gate = has_style
     unchecked_weights: Ranking | None = None
     """What ranks with the checks off, if not `weights`."""
+    retry: Retry | None = None
+    """Asked once about the sentences whose candidates were all refused or too doubtful."""
+    finalists: int | None = None
+    """Above strength 0, so many of a sentence's first candidates are scored, unless the caller wants more."""
+    reads_glossary: bool = False
+    """Whether the proposer replaces the terms of `Search.replace` itself. If not, they are protected from it."""
 
     def __call__(self, sources: Sequence[Source], search: Search) -> list[Decision]:
         """A decision for each sentence, which depends on no other."""
-        decisions = [Decision([Option(source.words, 0.0)]) for source in sources]
-        places = [place for place, source in enumerate(sources) if self._wanted(source, search)]
-        wanted = [sources[place] for place in places]
-        proposed = self.proposer(wanted, search) if wanted else []
-        checked = [self._check(source, found, search) for source, found in zip(wanted, proposed, strict=True)]
-        scores = self._score(wanted, [passed for passed, _ in checked], search)
-        for place, (passed, refused), rows in zip(places, checked, scores, strict=True):
-            decisions[place] = self._decide(sources[place], passed, rows, refused, search)
-        return decisions
+        cases = [_Case(source) for source in sources]
+        if wanted := [case for case in cases if self._wanted(case.source, search)]:
+            self._consider(wanted, self.proposer([case.source for case in wanted], search), search)
+        least = search.min_confidence if search.checks else 0.0
+        failed = [case for case in wanted if case.failures and all(o.confidence < least for o in case.options)]
+        if self.retry and failed:
+            more = self.retry([case.source for case in failed], [list(case.failures) for case in failed], search)
+            self._consider(failed, more, search)
+        return [_decide(case, least, search) for case in cases]
 
     def _wanted(self, source: Source, search: Search) -> bool:
-        if not search.checks or _avoided(source, source.words, search.avoid):
+        if not search.checks:
             return True
-        if self.profile.translates:
-            return any(any(map(str.isalpha, word)) for word in source.words)
-        return has_words(source, self.profile) and self.gate(source, self.profile)
+        if source.glossed or terms.avoided(source, source.words, search.avoid):
+            wanted = True
+        elif self.profile.translates:
+            wanted = any(any(map(str.isalpha, word)) for word in source.words)
+        else:
+            wanted = has_words(source, self.profile) and self.gate(source, self.profile)
+        return wanted and not is_out_of_scope(source, self.profile)
 
-    def _check(
-        self, source: Source, found: Sequence[Candidate], search: Search
-    ) -> tuple[list[Candidate], tuple[Words, str] | None]:
-        """The distinct candidates that pass, and the network's favourite with the reason, if that one does not."""
-        checks = [protected_words, *(self.checks if search.checks and not self.profile.translates else ())]
-        passed: dict[Words, Candidate] = {}
-        refused = None
-        for rank, candidate in enumerate(found):
-            words = _join_fields(tuple(candidate.words), source.words)
-            if not words or words in passed or _avoided(source, words, search.avoid):
-                continue
-            reasons = () if words == source.words else (check(source, words, self.profile) for check in checks)
-            if (reason := next(filter(None, reasons), None)) is None:
-                passed[words] = Candidate(words, candidate.score)
-            elif rank == 0:
-                refused = (words, reason)
-        if not passed and _avoided(source, source.words, search.avoid):
-            words = _without(source, search.avoid)
-            return [Candidate(words, 0.0)], None
-        return list(passed.values()), refused
-
-    def _score(self, sources: list[Source], passed: list[list[Candidate]], search: Search) -> list[list[Scores]]:
-        """For each sentence, the scores of its source and then of each candidate."""
-        rewrites = [[c.words for c in found if c.words != s.words] for s, found in zip(sources, passed, strict=True)]
-        tables: list[dict[Words, dict[str, float]]]
-        tables = [{words: {} for words in (s.words, *others)} for s, others in zip(sources, rewrites, strict=True)]
-        places = [place for place, others in enumerate(rewrites) if others]
-        choices = [Choice(sources[p].words, list(tables[p]), sources[p].domain, sources[p].target) for p in places]
-        needed = search.strength or search.rated or (search.checks and search.min_confidence)
-        for scorer in self.scorers if choices and needed else ():
-            for place, values in zip(places, scorer(choices), strict=True):
-                for scores, value in zip(tables[place].values(), values, strict=True):
-                    scores[scorer.name] = value
-        for table, found in zip(tables, passed, strict=True):
-            for candidate in found:
-                table[candidate.words][NETWORK] = candidate.score
-        return [
-            [table[source.words], *(table[candidate.words] for candidate in found)]
-            for source, table, found in zip(sources, tables, passed, strict=True)
-        ]
-
-    def _decide(
-        self,
-        source: Source,
-        passed: list[Candidate],
-        rows: list[Scores],
-        refused: tuple[Words, str] | None,
-        search: Search,
-    ) -> Decision:
-        options = [self._option(source, c.words, row, rows[0], search) for c, row in zip(passed, rows[1:], strict=True)]
-        options.sort(key=lambda option: -option.score)
-        rewrites = [option for option in options if option.words != source.words]
-        if terms := _avoided(source, source.words, search.avoid):
-            reason = f"{' '.join(source.words[terms[0].start : terms[0].stop])!r} had to be avoided"
-            return Decision(options, None, reason, rewrites)
-        least = search.min_confidence if search.checks else 0.0
-        unchanged = next((option for option in options if option.words == source.words), Option(source.words, 0.0))
-        outputs = [option for option in options if option.confidence >= least] or [unchanged]
-        if options and options[0].confidence < least and (outputs[0] is unchanged or not search.strength):
-            return Decision([unchanged], options[0], f"its confidence is below {least:g}", rewrites)
-        if refused and outputs[0].words == source.words:
-            return Decision(outputs, Option(refused[0], 0.0, 0.0), refused[1], rewrites)
-        return Decision(outputs, None, None, rewrites)
-
-    def _option(self, source: Source, words: Words, scores: Scores, source_scores: Scores, search: Search) -> Option:
-        confidence = 1.0 if words == source.words else self.confidence(scores, source_scores)
+    def _consider(self, cases: list[_Case], proposed: Sequence[Sequence[Candidate]], search: Search) -> None:
+        """Add to each case what becomes of its candidates."""
+        passed = [list(self._passing(case, found, search)) for case, found in zip(cases, proposed, strict=True)]
+        rows = [[{**candidate.scores, NETWORK: candidate.score} for candidate in found] for found in passed]
+        for case, found, own in zip(cases, passed, rows, strict=True):
+            for at, candidate in enumerate(found):
+                if case.source.is_kept(candidate.words, candidate.text):
+                    case.scores.update(own[at])
+                    own[at] = case.scores
+        if search.strength or search.rated or (search.checks and search.min_confidence):
+            self._score(cases, passed, rows)
         weights = self.weights if search.checks else self.unchecked_weights or self.weights
-        score = weights({**scores, CONFIDENCE: math.log(confidence + 1e-9)}, search.strength)
-        return Option(words, score, round(confidence, 3))
+        for case, found, own in zip(cases, passed, rows, strict=True):
+            for candidate, scores in zip(found, own, strict=True):
+                kept = scores is case.scores
+                confidence = 1.0 if kept else self.confidence(scores, case.scores)
+                score = weights({**scores, CONFIDENCE: math.log(confidence + 1e-9)}, search.strength)
+                option = Option(candidate.words, score, round(confidence, 3), None if kept else candidate.text)
+                case.options.append(option)
+                if search.checks and option.confidence < search.min_confidence:
+                    case.failures.append(Failure(candidate, _too_doubtful(search.min_confidence)))
+
+    def _passing(self, case: _Case, found: Sequence[Candidate], search: Search) -> Iterator[Candidate]:
+        """The new candidates that pass. The first takes up a finalist's place in any case."""
+        room = max(self.finalists, 2 * search.count) if self.finalists and search.strength else len(found)
+        for rank, candidate in enumerate(found):
+            candidate = candidate._replace(words=_join_fields(tuple(candidate.words), case.source.words))
+            if not room or not candidate.words or (candidate.words, candidate.text) in case.seen:
+                continue
+            case.seen.add((candidate.words, candidate.text))
+            reason = self._refusal(case.source, candidate, search)
+            room -= reason is None or rank == 0
+            if reason is None:
+                yield candidate
+            else:
+                case.failures.append(Failure(candidate, reason))
+                case.favourite = case.favourite or (case.failures[-1] if rank == 0 else None)
+
+    def _refusal(self, source: Source, candidate: Candidate, search: Search) -> str | None:
+        if reason := terms.refusal(source, candidate, search, self.profile):
+            return reason
+        if source.is_kept(candidate.words, candidate.text):
+            return None
+        if candidate.text is not None and len(candidate.text.splitlines()) > 1:
+            return "it has a line break"
+        if reason := protected_words(source, candidate.words, self.profile):
+            return reason
+        for check in self.checks if search.checks and not self.profile.translates else ():
+            # A glossary may well ask for another name or number.
+            origins = [source, *([Source(source.glossed, source.domain, source.target)] if source.glossed else [])]
+            if all(reasons := [check(origin, candidate.words, self.profile) for origin in origins]):
+                return reasons[0]
+        return None
+
+    def _score(self, cases: list[_Case], passed: list[list[Candidate]], rows: list[list[dict[str, float]]]) -> None:
+        """Fill in the scores of each source and of its rewrites, but for those that are known."""
+
+        @functools.cache  # Scorers that share their work recognise it by the list's identity.
+        def choices(lacking: tuple[tuple[int, tuple[int, ...]], ...]) -> list[Choice]:
+            return [_choice(cases[place].source, [passed[place][at] for at in own]) for place, own in lacking]
+
+        rewrites = [
+            [at for at, row in enumerate(own) if row is not c.scores] for c, own in zip(cases, rows, strict=True)
+        ]
+        for scorer in self.scorers:
+            unscored = (tuple(at for at in own if scorer.name not in rows[p][at]) for p, own in enumerate(rewrites))
+            lacking = tuple(
+                (place, own)
+                for place, own in enumerate(unscored)
+                if own or (rewrites[place] and scorer.name not in cases[place].scores)
+            )
+            for (place, own), values in zip(lacking, scorer(choices(lacking)) if lacking else (), strict=True):
+                for scores, value in zip([cases[place].scores, *(rows[place][at] for at in own)], values, strict=True):
+                    scores[scorer.name] = value
 
 
-def _avoided(source: Source, words: Words, avoid: Terms) -> list[range]:
-    """Where `words` has a term to avoid, other than within a protected phrase."""
-    found = avoid.find(words)
-    for span in source.protected if found else ():
-        phrase = source.words[span.start : span.stop]
-        starts = [at for at in range(len(words)) if words[at : at + len(phrase)] == phrase]
-        found = [term for term in found if not any(at <= term.start and term.stop <= at + len(phrase) for at in starts)]
-    return found
+def _choice(source: Source, rewrites: Sequence[Candidate]) -> Choice:
+    words, texts = [source.words, *(c.words for c in rewrites)], [source.text, *(c.text for c in rewrites)]
+    return Choice(source.words, words, source.domain, source.target, source, texts)
 
 
-def _without(source: Source, avoid: Terms) -> Words:
-    """The source with the terms deleted, and any that this brings together."""
-    words = source.words
-    while found := _avoided(source, words, avoid):
-        words = tuple(word for at, word in enumerate(words) if not any(at in span for span in found))
-    return words
+def _too_doubtful(least: float) -> str:
+    return f"its confidence is below {least:g}"
+
+
+def _decide(case: _Case, least: float, search: Search) -> Decision:
+    source, options = case.source, sorted(case.options, key=lambda option: -option.score)
+    rewrites = [option for option in options if not source.is_kept(option.words, option.text)]
+    unchanged = next((option for option in options if option not in rewrites), Option(source.words, 0.0))
+    outputs = [option for option in options if option.confidence >= least] or [unchanged]
+    if options and options[0].confidence < least and (outputs[0] is unchanged or not search.strength):
+        return Decision([unchanged], options[0], _too_doubtful(least), rewrites)
+    if case.favourite and outputs[0] is unchanged:
+        refused, reason = case.favourite
+        return Decision(outputs, Option(refused.words, 0.0, 0.0, refused.text), reason, rewrites)
+    return Decision(outputs, None, None, rewrites)
 
 
 def _join_fields(words: Words, source: Words) -> Words:

@@ -5,7 +5,8 @@ import functools
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from fairseq_dlsm.rewriting.scoring import Choice, Words
+from fairseq_dlsm.rewriting.proposing import Words
+from fairseq_dlsm.rewriting.scoring import Choice
 
 GRAMS_AN_EDIT = 6
 """Replacing a word loses it and two word pairs, and adds as many."""

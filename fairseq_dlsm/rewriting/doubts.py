@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from fairseq_dlsm.rewriting.counting import CountingScorer, find_edits
 from fairseq_dlsm.rewriting.profile import Profile
-from fairseq_dlsm.rewriting.scoring import Choice, Words
+from fairseq_dlsm.rewriting.proposing import Words
+from fairseq_dlsm.rewriting.scoring import Choice
 
 SURELY_STYLE = 3.0
 """A word that leans so many nats towards a domain is hardly there for its subject."""

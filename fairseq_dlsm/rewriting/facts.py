@@ -7,9 +7,9 @@ import regex
 
 from fairseq_dlsm.rewriting.languages import TITLES
 from fairseq_dlsm.rewriting.profile import MARKED, Profile
-from fairseq_dlsm.rewriting.proposing import Source
-from fairseq_dlsm.rewriting.scoring import Words
+from fairseq_dlsm.rewriting.proposing import Source, Words
 from fairseq_dlsm.text.casing import first_word
+from fairseq_dlsm.text.frequencies import FEWEST_STARTS
 from fairseq_dlsm.text.protecting import is_field
 from fairseq_dlsm.text.words import is_literal
 
@@ -50,19 +50,31 @@ def find_counted(words: Words, profile: Profile) -> list[int]:
 
 @functools.lru_cache(maxsize=4)  # It is asked again for each of a sentence's candidates.
 def find_names(source: Source, profile: Profile) -> Sequence[int]:
-    """The positions of the names: by the corpus, by a title before them, or by a capital inside the sentence."""
+    """The positions of the names: by the corpus, by a title before them, or by a capital inside the sentence.
+
+    Any first word has a capital, so it takes more to make that one a name: see `_opens_with_name`.
+    """
     spelled, first = source.spelled or source.words, first_word(source.words)
     lettered = [word for word in spelled if word[0].isalpha()]
     headline = len(lettered) > 2 and all(word[0].isupper() for word in lettered)
     names = []
     for index, (word, text) in enumerate(zip(source.words, spelled, strict=True)):
-        inside = index != first and spelled[index - 1] not in _OPENS and not headline
+        opens = index == first or spelled[index - 1] in _OPENS
         titled = index > 0 and is_title(source.words[index - 1]) and word.isalpha()
         capital = text != text.lower() and len(text.replace("’", "'").partition("'")[0]) > 1 and not is_field(word)
+        capital = capital and (not opens or _opens_with_name(text, profile))
         if capital and text not in profile.rates:  # One that the corpus knows with its capital is judged by the corpus.
             stressed = text.isupper() and profile.lean(word, source.domain, source.target) >= MARKED
             unknown = word not in profile.rates and word.lower() not in profile.rates
-            titled |= (inside and not stressed) or (unknown and not headline and not profile.capitalizes_nouns)
+            titled |= (not opens and not headline and not stressed) or (
+                unknown and not headline and not profile.capitalizes_nouns
+            )
         if titled or is_title(word) or (capital and profile.is_name(word)):
             names.append(index)
     return names
+
+
+def _opens_with_name(text: str, profile: Profile) -> bool:
+    """Whether a first word has a second capital, as "GitHub" does, or the corpus has often seen it as a name."""
+    often = profile.rates.occurrences(text) >= FEWEST_STARTS and profile.is_name(text)
+    return often or text[1:] != text[1:].lower()

@@ -1,11 +1,13 @@
 """The options of one call, checked once for every way in."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.rewriting.glossary import Glossary
 from fairseq_dlsm.text.protecting import Terms
 
 MOST_CANDIDATES = 100
@@ -26,6 +28,8 @@ class Search:
     """A rewrite below it is withheld, if `checks` are on."""
     rated: bool = True
     """Whether the caller reads the confidence."""
+    replace: Glossary = field(default_factory=Glossary)
+    """Terms and what each must become. `replace.within(text)` lists those of a sentence."""
 
 
 def check_share(value: Any, flag: str) -> float:
@@ -44,10 +48,26 @@ def check_count(value: Any, flag: str, least: int = 1) -> int:
     return int(value)
 
 
-def check_terms(terms: Any, flag: str) -> Terms:
-    """The terms of a list, or the one of a string."""
-    listed = list(terms) if isinstance(terms, Iterable) and not isinstance(terms, str) else [terms]
-    for term in listed:
-        if not isinstance(term, str):
-            raise UserError(f"{flag} takes words and phrases as strings, not {term!r:.40}")
-    return Terms(listed)
+def check_terms(terms: Any, flag: str, own: tuple[str, ...] = ()) -> Terms:
+    """The terms of a list, or the one of a string, and a model's `own`."""
+    listed = tuple(terms) if isinstance(terms, Iterable) and not isinstance(terms, str) else (terms,)
+    _check_strings(listed, f"{flag} takes words and phrases as strings")
+    return _terms(own + listed)
+
+
+def check_glossary(replace: Any, language: str, own: tuple[tuple[str, str], ...] = ()) -> Glossary:
+    """The glossary of a mapping. Its entries win over a model's `own`."""
+    if not isinstance(replace := {} if replace is None else replace, Mapping):
+        raise UserError(f"--replace takes a dictionary from each term to what it must become, not {replace!r:.40}")
+    _check_strings((*replace, *replace.values()), "--replace takes words and phrases as strings")
+    return _glossary(own + tuple(replace.items()), language)
+
+
+def _check_strings(values: tuple[Any, ...], rule: str) -> None:
+    if not all(issubclass(kind, str) for kind in set(map(type, values))):
+        raise UserError(f"{rule}, not {next(value for value in values if not isinstance(value, str))!r:.40}")
+
+
+# Every batch of a document names the same lists, which are indexed once.
+_terms = functools.lru_cache(maxsize=8)(Terms)
+_glossary = functools.lru_cache(maxsize=4)(Glossary)

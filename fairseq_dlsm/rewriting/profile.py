@@ -1,11 +1,13 @@
 """What the checks know about a corpus. All of it follows from the frequencies of its words."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from fairseq_dlsm.rewriting.languages import LANGUAGES, Language
+from fairseq_dlsm.backbones.languages import language_of
+from fairseq_dlsm.rewriting.languages import HARD_TO_TELL_APART, LANGUAGES, UNLISTED, Language
 from fairseq_dlsm.rewriting.negation import decide_negation
 from fairseq_dlsm.storage import Format
 from fairseq_dlsm.text.frequencies import WordRates
@@ -17,8 +19,10 @@ FEWEST_WORDS = 500
 """A corpus with fewer different words may share few by chance."""
 FUNCTION_WORD = 0.002
 """A word that makes up this share of every domain is taken for a function word."""
+STYLE_WORD = 0.7
+"""A word that leans so many nats towards a domain, and so is twice as frequent there, is one of its style words."""
 MARKED = 1.0
-"""A word that leans so many nats towards a domain marks it."""
+"""One that leans so far marks the domain clearly enough for a network that knows no meanings to change it."""
 STRONGLY_MARKED = 2.5
 STYLED = 0.25
 """A domain has style words of its own if strongly marked ones make up this share of the use of its marked ones."""
@@ -34,11 +38,19 @@ class Profile:
     negation_setting: str = "auto"
     lexicon: bool = False
     """The model translates with a lexicon."""
+    language_setting: str = ""
+    """The ISO 639-1 code of the corpus's language, if it is not to be told from its words."""
 
     @classmethod
     def learn(cls, domains: Iterable[Iterable[Sequence[str]]]) -> "Profile":
         """From the words of each domain's sentences."""
         return cls(WordRates.count(domains))
+
+    @classmethod
+    def of(cls, state: Any) -> "Profile":
+        """From a checkpoint's `StoredState`."""
+        language = state.settings.get("language", "")
+        return cls(state.rates, lexicon=state.lexicon_state is not None, language_setting=language)
 
     def to_state(self) -> dict[str, Any]:
         """Everything, as JSON's types."""
@@ -57,11 +69,26 @@ class Profile:
         return self.lexicon or (len(self.rates.words) >= FEWEST_WORDS and self.rates.shared < FEW_SHARED)
 
     @cached_property
+    def language_code(self) -> str:
+        """The ISO 639-1 code of the corpus's language, or "" if there is no text to tell it by."""
+        return self.language_setting or self._language_of(self.rates.table.mean(0))
+
+    @cached_property
+    def languages(self) -> set[str]:
+        """The codes of all the languages that the model reads."""
+        found = {*(map(self._language_of, self.rates.table) if self.translates else [self.language_code])} - {""}
+        return found.union(*(kin for kin in HARD_TO_TELL_APART if kin & found))
+
+    @cached_property
     def language(self) -> Language:
-        """The listed language whose common words the corpus uses most."""
-        return max(
-            LANGUAGES.values(), key=lambda language: sum(sorted(map(self.rates.occurrences, language.common))[:-2])
-        )
+        """Its negations and numerals, of which there are none if the language is not listed."""
+        return LANGUAGES.get(self.language_code, UNLISTED)
+
+    def _language_of(self, shares: Any) -> str:
+        """From a text of the commonest words, each about as frequent as `shares` (V,) say."""
+        common = ((self.rates.words[index], shares[index]) for index in (-shares).argsort(kind="stable")[:300])
+        text = " ".join(f"{word} " * math.ceil(500 * share) for word, share in common if word.isalpha())
+        return language_of([text]) if text else ""
 
     @cached_property
     def negation(self) -> str:

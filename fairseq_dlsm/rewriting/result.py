@@ -30,6 +30,10 @@ class Result:
     """What `text` would have been."""
     alternatives: tuple[str, ...] = ()
     """Other rewrites that pass the checks, best first."""
+    off_style: bool = False
+    """Whether a sentence of `text` is still in the old style, or has a term to avoid."""
+    unavoided: tuple[str, ...] = ()
+    """The terms to avoid that `text` still has."""
 
     @property
     def outcome(self) -> str:
@@ -39,8 +43,23 @@ class Result:
     def to_json(self) -> dict[str, Any]:
         """The record that `dlsm transfer --json` prints."""
         record = {"source": self.source, "text": self.text, "changed": self.changed, "confidence": self.confidence}
-        optional = {"reason": self.reason, "withheld": self.withheld, "alternatives": list(self.alternatives)}
+        optional: dict[str, Any] = {
+            "reason": self.reason,
+            "withheld": self.withheld,
+            "alternatives": list(self.alternatives),
+        }
+        optional |= {"off_style": self.off_style, "unavoided": list(self.unavoided)}
         return record | {name: value for name, value in optional.items() if value}
+
+
+class Finding(NamedTuple):
+    """What is wrong with `text[start:end]`."""
+
+    start: int
+    end: int
+    rule: str
+    """`style` for a sentence that is not in the wanted style, or `avoid` or `replace` for a term of that list."""
+    replacement: str | None = None
 
 
 class Rewrites(Protocol):

@@ -2,18 +2,22 @@
 
 import bisect
 import dataclasses
-import heapq
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.rewriting.checks import has_words, still_has_style
 from fairseq_dlsm.rewriting.choosing import Chooser, Decision, Option
+from fairseq_dlsm.rewriting.confidence import Logistic
+from fairseq_dlsm.rewriting.draft import Draft, Line
+from fairseq_dlsm.rewriting.foreign import is_out_of_scope
+from fairseq_dlsm.rewriting.glossary import overlaps
 from fairseq_dlsm.rewriting.options import Search, check_share
-from fairseq_dlsm.rewriting.proposing import Source
-from fairseq_dlsm.rewriting.result import Result, Rewrite
-from fairseq_dlsm.rewriting.scoring import Words
+from fairseq_dlsm.rewriting.profile import Profile
+from fairseq_dlsm.rewriting.proposing import Candidate, Domain, Excerpt, Source, Words
+from fairseq_dlsm.rewriting.result import Finding
 from fairseq_dlsm.rewriting.weights import Weights
 from fairseq_dlsm.text.codec import Codec, Sentence
 from fairseq_dlsm.text.protecting import Terms, find_prose, is_field
@@ -24,94 +28,57 @@ SHORTEST_CHUNK = 0.75
 """A chunk of an overlong sentence is kept as it is if its rewriting is shorter than this share of it."""
 
 
-class Line(NamedTuple):
-    """The prose of one line of a text, which starts at `start`."""
-
-    start: int
-    prose: str
-    sentences: list[Sentence]
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A text with a decision for each of its sentences."""
-
-    source: str
-    lines: list[Line]
-    decisions: list[Decision]
-    codec: Codec
-    domain: str
-
-    def write(self, outputs: Sequence[Option]) -> str:
-        """The text with these outputs for its sentences."""
-        parts, end, words = [], 0, (option.words for option in outputs)
-        for start, prose, sentences in self.lines:
-            restored = self.codec.restore_words(prose, sentences, [next(words) for _ in sentences], self.domain)
-            parts += [self.source[end:start], restored]
-            end = start + len(prose)
-        return "".join(parts) + self.source[end:]
-
-    def best(self, count: int) -> list[Rewrite]:
-        """The `count` best ways to write the text, by the sum of their sentences' scores."""
-        ways = _best_sums([decision.outputs for decision in self.decisions], count)
-        return [Rewrite(self.write(outputs), sum(option.score for option in outputs)) for outputs in ways]
-
-    def result(self, alternatives: int = 0) -> Result:
-        """The chosen text, with its doubts."""
-        chosen = [decision.outputs[0] for decision in self.decisions]
-        boldest = [decision.withheld or decision.outputs[0] for decision in self.decisions]
-        text = self.write(chosen)
-        withheld = self.write(boldest) if boldest != chosen else text
-        confidence = min((option.confidence for option in (boldest if text == self.source else chosen)), default=1.0)
-        reason = "; ".join(dict.fromkeys(decision.reason for decision in self.decisions if decision.reason))
-        others: list[str] = []
-        if alternatives:
-            ways = _best_sums([d.alternatives or d.outputs for d in self.decisions], alternatives + 1)
-            others = [other for other in dict.fromkeys(map(self.write, ways)) if other not in (text, self.source)]
-        doubts = (reason or None, None if withheld == text else withheld)
-        return Result(self.source, text, text != self.source, confidence, *doubts, tuple(others[:alternatives]))
-
-
-def _best_sums(choices: Sequence[Sequence[Option]], count: int) -> Iterator[list[Option]]:
-    """The `count` ways to take one option of each list, sorted best first, that lose the least score."""
-    ways: list[tuple[float, dict[int, Option]]] = [(0.0, {})]
-    for place, (first, *others) in enumerate(choices):
-        if count > 1 and others:
-            worse = [(loss + first.score - o.score, {**swaps, place: o}) for loss, swaps in ways for o in others]
-            ways = heapq.nsmallest(count, ways + worse, key=lambda way: way[0])
-    return ([swaps.get(place, options[0]) for place, options in enumerate(choices)] for _, swaps in ways)
+OffStyle = Callable[[Source, Words], bool]
+"""Whether an output for a sentence, which may be its own words, is still in the style that it came from."""
 
 
 @dataclass(frozen=True)
 class Rewriter:
     """All that a model needs to rewrite text, with its defaults."""
 
-    domains: Sequence[str]
+    domains: Sequence[Domain]
     codec: Codec
     chooser: Chooser
     strength: float = 0.5
     min_confidence: float = 0.0
     likeliest: Callable[[Sequence[Words], Sequence[int]], list[int]] | None = None
     """Which of some domains each sentence is in. By default the profile's word counts decide."""
+    off_style: OffStyle | None = None
+    """By default the profile's word counts decide. It must be cheap: `dlsm check` asks nothing else."""
+
+    @classmethod
+    def without_network(
+        cls, domains: Sequence[Domain], codec: Codec, profile: Profile, off_style: OffStyle | None = None
+    ) -> "Rewriter":
+        """One that proposes nothing, and so can only `find`."""
+        chooser = Chooser(_propose_nothing, [], Weights({}), Logistic(0, {}), profile)
+        return cls(domains, codec, chooser, off_style=off_style)
+
+    @property
+    def names(self) -> list[str]:
+        return [domain.name for domain in self.domains]
 
     def index(self, domain: str, flag: str) -> int:
         """The number of a domain that the user named with `flag`."""
-        if domain not in self.domains:
-            raise UserError(f"{flag}: there is no domain {domain!r}; choose from {', '.join(self.domains)}")
-        return self.domains.index(domain)
+        if domain not in self.names:
+            raise UserError(f"{flag}: there is no domain {domain!r}; choose from {', '.join(self.names)}")
+        return self.names.index(domain)
 
     def settings(self) -> dict[str, Any]:
         """What `model.json` holds of the defaults, and a user may edit there."""
         weights = self.chooser.weights
         settings = {"strength": self.strength, "min_confidence": self.min_confidence}
         stored = {"weights": dict(weights.values)} if isinstance(weights, Weights) else {}
-        return {**settings, "negation": self.chooser.profile.negation, **stored}
+        profile = self.chooser.profile
+        return {**settings, "negation": profile.negation, "language": profile.language_code, **stored}
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Rewriter":
         """This rewriter with those of the `settings` that are given."""
         chooser = self.chooser
-        if "negation" in settings:
-            profile = dataclasses.replace(chooser.profile, negation_setting=settings["negation"])
+        if given := {f"{name}_setting": settings[name] for name in ("negation", "language") if name in settings}:
+            profile = dataclasses.replace(chooser.profile, **given)
+            if not isinstance(profile.language_setting, str):
+                raise UserError(f'language must be a code such as "en", not {profile.language_setting!r:.40}')
             _ = profile.negation  # A wrong setting shows now.
             proposer = getattr(chooser.proposer, "with_profile", lambda _: chooser.proposer)(profile)
             chooser = dataclasses.replace(chooser, profile=profile, proposer=proposer)
@@ -126,38 +93,80 @@ class Rewriter:
         self, texts: Sequence[str], source: int | None, target: int, search: Search, keep: Terms, first_line: int = 1
     ) -> list[Draft]:
         """Decide on every sentence of the texts. `first_line` numbers them in warnings."""
-        split = [[self._split(text, *span, keep) for span in find_prose(text)] for text in texts]
-        for number, lines in enumerate(split, first_line):
+        keep = keep.inflected(self.chooser.profile.language_code) if keep else keep
+        read = self._read(texts, source, target, search, keep)
+        for number, (lines, _) in enumerate(read, first_line):
             if any(sentence.cut for line in lines for sentence in line.sentences):
                 most = self.codec.max_tokens
                 logger.warning("line %d: a sentence of over %d tokens is rewritten in chunks", number, most)
-        sentences = [(line.prose, sentence) for lines in split for line in lines for sentence in line.sentences]
-        words = [tuple(word.token for word in sentence.words) for _, sentence in sentences]
-        sources = [
-            Source(tokens, domain, target, sentence.protected, tuple(prose[w.start : w.end] for w in sentence.words))
-            for (prose, sentence), tokens, domain in zip(
-                sentences, words, self._domains(words, source, target), strict=True
+        decided = iter(self.chooser([origin for _, sources in read for origin in sources], search))
+        drafts = []
+        for text, (lines, sources) in zip(texts, read, strict=True):
+            cuts = (sentence.cut for line in lines for sentence in line.sentences)
+            decisions = [
+                _unabridged(next(decided), s) if cut else next(decided) for s, cut in zip(sources, cuts, strict=True)
+            ]
+            outputs = (decision.outputs[0].words for decision in decisions)
+            off_style = search.rated and any(map(self._is_off_style, sources, outputs))
+            listed = (
+                s for s in sources if search.checks and (search.avoid.spans(s.text) or search.replace.within(s.text))
             )
-        ]
-        decisions = (
-            _unabridged(found, origin, search) if sentence.cut else found
-            for (_, sentence), origin, found in zip(sentences, sources, self.chooser(sources, search), strict=True)
-        )
-        return [
-            Draft(
-                text,
-                lines,
-                [next(decisions) for line in lines for _ in line.sentences],
-                self.codec,
-                self.domains[target],
-            )
-            for text, lines in zip(texts, split, strict=True)
-        ]
+            untouchable = Terms(s.text for s in listed if is_out_of_scope(s, self.chooser.profile))
+            name = self.domains[target].name
+            drafts.append(Draft(text, lines, decisions, self.codec, name, search, keep, off_style, untouchable))
+        return drafts
 
-    def _split(self, text: str, start: int, end: int, keep: Terms) -> Line:
+    def find(
+        self, texts: Sequence[str], source: int | None, target: int, search: Search, keep: Terms
+    ) -> list[list[Finding]]:
+        """Each text's sentences that are not in the target's style, and its terms to avoid or to replace."""
+        keep = keep.inflected(self.chooser.profile.language_code) if keep else keep
+        found: list[list[Finding]] = []
+        for lines, sources in self._read(texts, source, target, search, keep):
+            found.append([])
+            spans = (line.span(sentence) for line in lines for sentence in line.sentences)
+            for (start, end), origin in zip(spans, sources, strict=True):
+                own = [Finding(start, end, "style")] * self._is_off_style(origin, origin.words)
+                terms = _listed_terms(origin.text, start, search, keep)
+                found[-1] += own + terms if terms and not is_out_of_scope(origin, self.chooser.profile) else own
+        return found
+
+    def _is_off_style(self, source: Source, output: Words) -> bool:
+        profile = self.chooser.profile
+        off = self.off_style(source, output) if self.off_style else still_has_style(source, output, profile)
+        return bool(off) and has_words(source, profile) and not is_out_of_scope(source, profile)
+
+    def _read(
+        self, texts: Sequence[str], source: int | None, target: int, search: Search, keep: Terms
+    ) -> list[tuple[list[Line], list[Source]]]:
+        """The lines of each text, and a source for each of their sentences."""
+        split = [[self._split(text, *span, search, keep) for span in find_prose(text)] for text in texts]
+        words = [_tokens(sentence) for lines in split for line in lines for sentence in line.sentences]
+        domains, read = iter(self._domains(words, source, target)), []
+        for text, lines in zip(texts, split, strict=True):
+            sources = []
+            for line in lines:
+                raw = [text[slice(*line.span(sentence))] for sentence in line.sentences]
+                around = [text.before, *raw, text.after] if isinstance(text, Excerpt) else ["", *raw, ""]
+                for sentence, before, own, after in zip(line.sentences, around, raw, around[2:], strict=False):
+                    spelled = tuple(line.prose[word.start : word.end] for word in sentence.words)
+                    parts = (sentence.protected, spelled, own, before, after, self._glossed(own, search, keep))
+                    sources.append(Source(_tokens(sentence), next(domains), target, *parts))
+            read.append((lines, sources))
+        return read
+
+    def _split(self, text: str, start: int, end: int, search: Search, keep: Terms) -> Line:
         prose = text[start:end]
         terms = keep.spans(prose)
+        if not self.chooser.reads_glossary:
+            terms = sorted([*terms, *(found.span for found in search.replace.within(prose, terms))])
         return Line(start, prose, [_protect(sentence, terms) for sentence in self.codec.split_protecting(prose)])
+
+    def _glossed(self, text: str, search: Search, keep: Terms) -> Words:
+        if not (self.chooser.reads_glossary and search.replace):
+            return ()
+        replaced = search.replace.substitute(text, keep.spans(text))
+        return () if replaced == text else Candidate.of_text(replaced, self.codec, 0.0).words
 
     def _domains(self, sentences: list[Words], source: int | None, target: int) -> list[int]:
         others = [domain for domain in range(len(self.domains)) if domain != target] if source is None else [source]
@@ -166,8 +175,29 @@ class Rewriter:
         if self.likeliest:
             return self.likeliest(sentences, others)
         if not self.chooser.profile.rates.words:
-            raise UserError(f"say which domain the text is in with --from: {', '.join(self.domains)}")
+            raise UserError(f"say which domain the text is in with --from: {', '.join(self.names)}")
         return [self.chooser.profile.rates.likeliest(words, others) for words in sentences]
+
+
+def _propose_nothing(sources: Sequence[Source], search: Search) -> list[list[Candidate]]:
+    return [[] for _ in sources]
+
+
+def _tokens(sentence: Sentence) -> Words:
+    return tuple(word.token for word in sentence.words)
+
+
+def _listed_terms(text: str, offset: int, search: Search, keep: Terms) -> list[Finding]:
+    """The terms to replace and to avoid in a sentence that starts at `offset`."""
+    kept = keep.spans(text)
+    replaced = {found.span: found.new for found in search.replace.within(text, kept)}
+    avoided = (s for s in search.avoid.spans(text) if not overlaps(s, kept) and not overlaps(s, list(replaced)))
+    return [
+        Finding(
+            offset + start, offset + end, "replace" if (start, end) in replaced else "avoid", replaced.get((start, end))
+        )
+        for start, end in sorted([*replaced, *avoided])
+    ]
 
 
 def _protect(sentence: Sentence, terms: list[tuple[int, int]]) -> Sentence:
@@ -182,9 +212,9 @@ def _protect(sentence: Sentence, terms: list[tuple[int, int]]) -> Sentence:
     return dataclasses.replace(sentence, protected=tuple(spans)) if spans else sentence
 
 
-def _unabridged(decision: Decision, source: Source, search: Search) -> Decision:
+def _unabridged(decision: Decision, source: Source) -> Decision:
     """A network takes a chunk for a whole sentence, and may drop its loose end."""
     whole = [option for option in decision.outputs if len(option.words) >= SHORTEST_CHUNK * len(source.words)]
-    if whole or search.avoid.find(source.words):
-        return decision._replace(outputs=whole or decision.outputs)
+    if whole:
+        return decision._replace(outputs=whole)
     return Decision([Option(source.words, 0.0)], decision.outputs[0], "it drops part of an overlong sentence")

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-Words = tuple[str, ...]
-"""A sentence's words and punctuation, in the spelling of the training text."""
+from fairseq_dlsm.rewriting.proposing import Source, Words
 
 
 class Choice(NamedTuple):
@@ -14,6 +13,10 @@ class Choice(NamedTuple):
     candidates: Sequence[Words]
     source: int
     target: int
+    origin: Source | None = None
+    """The sentence with its text and its neighbours."""
+    texts: Sequence[str | None] = ()
+    """The text of each candidate that has one. The first candidate is always the sentence itself."""
 
 
 class Scorer(Protocol):

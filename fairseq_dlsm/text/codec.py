@@ -103,10 +103,18 @@ class Codec:
         return self.restore_words(line, sentences, words, domain)
 
     def restore_words(
-        self, line: str, sentences: Sequence[Sentence], outputs: Sequence[Sequence[str]], domain: str
+        self,
+        line: str,
+        sentences: Sequence[Sentence],
+        outputs: Sequence[Sequence[str]],
+        domain: str,
+        texts: Mapping[int, str] | None = None,
     ) -> str:
-        """Likewise from the words of each output. If none differs from its sentence, it is `line` itself."""
-        if all(map(_is_same, sentences, outputs)):
+        """Likewise from the words of each output. If none differs from its sentence, it is `line` itself.
+
+        `texts` are written as they are, each in the place of the sentence with that index.
+        """
+        if not texts and all(map(_is_same, sentences, outputs)):
             return line
         parts: list[str] = []
         last = ""
@@ -118,7 +126,7 @@ class Codec:
                 gap = line[before.end : after.start]
                 unchanged = (before.token, after.token) == (last, words[0])
                 parts.append(gap if gap or unchanged else natural_gap(last, words[0]))
-            parts.append(self._restore_sentence(line, sentence, words, domain))
+            parts.append((texts or {}).get(index) or self._restore_sentence(line, sentence, words, domain))
             last = words[-1]
         return line[: sentences[0].words[0].start] + "".join(parts) + line[sentences[-1].words[-1].end :]
 

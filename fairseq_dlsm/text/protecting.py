@@ -1,11 +1,15 @@
 """Find what a rewrite must leave as it is: the layout of a text, template fields, and the user's terms."""
 
+import bisect
+import functools
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 
 import regex
+import Stemmer
 
-from fairseq_dlsm.text.words import Word, is_unspaced
+from fairseq_dlsm.text.words import UNSPACED, Word
 
 Span = tuple[int, int]
 
@@ -18,6 +22,8 @@ _FIELD = regex.compile(
     regex.VERBOSE,
 )
 _LINE = regex.compile(r"((?:[^\S\n]|(?:[-*+•‣◦▪–—]|>+|#{1,6}|\d{1,3}[.)]|\[[ xX]\])(?=[^\S\n]))*+)([^\n]*)")
+_TOKEN = regex.compile(rf"[\w--{UNSPACED}]+(?:(?:\s+n|(?<=n))\s*['’]\s*t\b)?|\S", regex.V1 | regex.IGNORECASE)
+"""A run of letters, with any "n't" however it is spaced, or any other one character."""
 _STRAIGHT_QUOTES = str.maketrans("‘’“”„", '\'\'"""')
 
 
@@ -49,40 +55,66 @@ def split_around_fields(line: str, split: Callable[[str], list[Word]]) -> list[W
 
 
 class Terms:
-    """Words and phrases, found as whole words whatever their case and the spacing around their punctuation."""
+    """Words and phrases, found as whole words whatever their case and the spacing around their punctuation.
 
-    def __init__(self, terms: Iterable[str] = ()) -> None:
+    Finding them takes no longer for many terms than for one. With a `language`, their inflected forms are found too.
+    """
+
+    def __init__(self, terms: Iterable[str] = (), language: str = "") -> None:
         self.terms = tuple(sorted({term.strip() for term in terms} - {""}, key=lambda term: (-len(term), term)))
-        choices = "|".join(map(_pattern, self.terms))
-        self._pattern = regex.compile(choices, regex.IGNORECASE | regex.V1) if self.terms else None
+        self._stem = _stemmer(language)
+        self._inflected: dict[str, Terms] = {}
+        self._terms = {self._keys(_TOKEN.findall(term)): term for term in self.terms}
+        self._starts = {keys[:length] for keys in self._terms for length in range(1, len(keys) + 1)}
 
     def __bool__(self) -> bool:
         return bool(self.terms)
 
+    def inflected(self, language: str) -> "Terms":
+        """These terms in all their forms, as far as there is a stemmer for the language (an ISO 639-1 code)."""
+        if language not in self._inflected:
+            self._inflected[language] = Terms(self.terms, language)
+        return self._inflected[language]
+
+    def shared_with(self, other: "Terms") -> list[str]:
+        """The terms that both have."""
+        return sorted(self._terms[keys] for keys in self._terms.keys() & other._terms.keys())
+
+    def matches(self, text: str) -> list[tuple[Span, str]]:
+        """Where each term stands in a text, and which it is. Of those that start together, the longest counts."""
+        tokens = list(_TOKEN.finditer(text)) if self.terms else []
+        keys, found, start = self._keys(token[0] for token in tokens), [], 0
+        while start < len(keys):
+            end, last = start + 1, start
+            while end <= len(keys) and keys[start:end] in self._starts:
+                last, end = end if keys[start:end] in self._terms else last, end + 1
+            if last > start:
+                found.append(((tokens[start].start(), tokens[last - 1].end()), self._terms[keys[start:last]]))
+            start = max(last, start + 1)
+        return found
+
     def spans(self, text: str) -> list[Span]:
         """Where the terms stand in a text."""
-        return [m.span() for m in self._pattern.finditer(text.translate(_STRAIGHT_QUOTES))] if self._pattern else []
+        return [span for span, _ in self.matches(text)]
 
     def find(self, words: Sequence[str]) -> list[range]:
         """The positions of the words of each occurrence."""
-        if not self.terms:
+        if not self.terms or not (spans := self.spans(" ".join(words))):
             return []
         ends = list(accumulate(len(word) + 1 for word in words))
-        spans = self.spans(" ".join(words))
-        return [range(sum(e <= start for e in ends), sum(e < end for e in ends) + 1) for start, end in spans]
+        return [range(bisect.bisect_right(ends, start), bisect.bisect_left(ends, end) + 1) for start, end in spans]
+
+    def _keys(self, tokens: Iterable[str]) -> tuple[str, ...]:
+        return tuple(self._stem(list(map(_fold, tokens))))
 
 
-def _pattern(term: str) -> str:
-    characters = term.translate(_STRAIGHT_QUOTES)
-    parts = [r"(?<!\w)" if _is_letter(characters[0]) else ""]
-    for character, following in zip(characters, f"{characters[1:]} ", strict=True):
-        if not character.isspace():
-            parts.append(regex.escape(character))
-            parts.append("" if _is_letter(character) and _is_letter(following) else r"\s*")
-        elif _is_letter(following) and _is_letter(parts[-2][-1]):
-            parts[-1] = r"\s+"
-    return "".join(parts[:-1]).replace(r"n\s*'\s*t", r"\s*n\s*'\s*t") + (r"(?!\w)" if _is_letter(term[-1]) else "")
+@functools.lru_cache(maxsize=1 << 14)
+def _fold(token: str) -> str:
+    return unicodedata.normalize("NFC", "".join(token.split())).casefold().translate(_STRAIGHT_QUOTES)
 
 
-def _is_letter(character: str) -> bool:
-    return character.isalnum() and not is_unspaced(character)
+def _stemmer(language: str) -> Callable[[list[str]], list[str]]:
+    try:
+        return Stemmer.Stemmer(language).stemWords if language else list
+    except KeyError:
+        return list

@@ -10,8 +10,8 @@ import regex
 CLITICS = ("n't", "'s", "'re", "'ve", "'ll", "'d", "'m")
 """English endings that some tokenisers make words of their own."""
 
-_UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ーｰﾞﾟ]&&[\p{L}\p{M}\p{Nl}]]"
-_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}_]--{_UNSPACED}]"
+UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ーｰﾞﾟ]&&[\p{L}\p{M}\p{Nl}]]"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}_]--{UNSPACED}]"
 _WIDE_PUNCTUATION = r"[[\u3001-\u303f\uff01-\uff65・]&&[\p{P}\p{S}]]"
 _IN_URL = rf'[^\s<>"“”«»()\[\]{_WIDE_PUNCTUATION}\p{{Extended_Pictographic}}]'
 _URL_TAIL = rf"(?:{_IN_URL}|\({_IN_URL}{{0,200}}\)|\[{_IN_URL}{{0,200}}\])+(?<![.,;:!?'’…*])"
@@ -42,13 +42,13 @@ _WORD = rf"""
 """
 _FLAGS = regex.VERBOSE | regex.V1
 _BY_CHARACTER = regex.compile(rf"{_WORD} | [\p{{Katakana}}][\p{{Katakana}}ーｰﾞﾟ\p{{M}}]* | (?=\S)\X", _FLAGS)
-_BY_RUN = regex.compile(rf"{_WORD} | {_UNSPACED}{{1,30}}\p{{M}}* | (?=\S)\X", _FLAGS)
+_BY_RUN = regex.compile(rf"{_WORD} | {UNSPACED}{{1,30}}\p{{M}}* | (?=\S)\X", _FLAGS)
 _IS_LITERAL = regex.compile(_LITERAL, _FLAGS)
-_IS_UNSPACED = regex.compile(rf"{_UNSPACED}|{_WIDE_PUNCTUATION}", _FLAGS)
+_IS_UNSPACED = regex.compile(rf"{UNSPACED}|{_WIDE_PUNCTUATION}", _FLAGS)
 _PLAIN_QUOTES = str.maketrans("‘’“”„", '\'\'"""')
 
 _ATTACHED = regex.compile(
-    rf"\p{{L}}\p{{M}}*(?:[,!?;،؟।](?!\S)|\.\s*$)|{_UNSPACED}(?:[，。！？、]|{_UNSPACED}{{7}})", _FLAGS
+    rf"\p{{L}}\p{{M}}*(?:[,!?;،؟।](?!\S)|\.\s*$)|{UNSPACED}(?:[，。！？、]|{UNSPACED}{{7}})", _FLAGS
 )
 _DETACHED = regex.compile(r"(?<!\S)[,.،।，。！？、](?!\S)|(?<!\S)[!?]$")
 

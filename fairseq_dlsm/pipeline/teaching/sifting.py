@@ -8,8 +8,7 @@ from fairseq_dlsm.backbones.embedder import Embedder
 from fairseq_dlsm.pipeline.teaching.asking import Answer, Classroom
 from fairseq_dlsm.rewriting.checks import CHECKS
 from fairseq_dlsm.rewriting.profile import Profile
-from fairseq_dlsm.rewriting.proposing import Source
-from fairseq_dlsm.rewriting.scoring import Words
+from fairseq_dlsm.rewriting.proposing import Source, Words
 from fairseq_dlsm.rewriting.seq2seq.classifier import DomainClassifier
 from fairseq_dlsm.rewriting.seq2seq.respelling import respell
 from fairseq_dlsm.rewriting.seq2seq.spelling import prose

@@ -16,6 +16,7 @@ from fairseq_dlsm.rewriting.light.proposer import SearchProposer
 from fairseq_dlsm.rewriting.light.scorers import NAMES, NetworkScorer, Reader
 from fairseq_dlsm.rewriting.light.small_edits import content
 from fairseq_dlsm.rewriting.profile import Profile
+from fairseq_dlsm.rewriting.proposing import Domain
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.rewriting.scoring import Scorer
 from fairseq_dlsm.rewriting.weights import EDIT_WEIGHTS, LIGHT_WEIGHTS, Scores, Weights
@@ -57,7 +58,7 @@ def make_generator(
 def make_rewriter(generator: Generator, state: StoredState) -> Rewriter:
     """A rewriter around `generator`, with the defaults that `state` holds."""
     generator = dataclasses.replace(generator, dictionary=Vocabulary(state.symbols))  # Its rare words are its own.
-    profile, reader = Profile(state.rates, lexicon=state.lexicon is not None), Reader(generator, state.codec)
+    profile, reader = Profile.of(state), Reader(generator, state.codec)
     scorers: list[Scorer] = [NetworkScorer(name, reader) for name in NAMES] if generator.prior else [Edits()]
     edits_only = bool(profile.rates.words) and not profile.translates
     scorers += [Doubt(sign, profile) for sign in SIGNS if edits_only]
@@ -72,7 +73,8 @@ def make_rewriter(generator: Generator, state: StoredState) -> Rewriter:
     )
     least = MIN_CONFIDENCE if generator.prior and not profile.translates else 0.0
     likeliest = reader.likeliest if generator.prior else None
-    return Rewriter(state.domains, state.codec, chooser, state.strength, least, likeliest).with_settings(state.settings)
+    domains = list(map(Domain, state.domains))
+    return Rewriter(domains, state.codec, chooser, state.strength, least, likeliest).with_settings(state.settings)
 
 
 def _confidence(profile: Profile) -> Logistic:

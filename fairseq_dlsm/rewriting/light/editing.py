@@ -98,9 +98,12 @@ class Steered:
 
 
 def search_edits(
-    generator: Generator, recall: Recall, request: Request, anchors: Anchors, strength: float, beam: int, wide: bool
+    generator: Generator, recall: Recall, request: Request, anchors: Anchors, strength: float, beam: int, wide: Tensor
 ) -> Candidates:
-    """Up to `beam` outputs that keep to the `anchors`. At strength 0 their scores are log q, and no prior is needed."""
+    """Up to `beam` outputs that keep to the `anchors`. At strength 0 their scores are log q, and no prior is needed.
+
+    The search of the sentences that are `wide` (B,) is not pruned.
+    """
     stepper: Stepper = generator.network.start(request.memory, request.target, shortlist=True)
     stepper = Constrained(stepper, (request.copies == UNK).sum(1), request.min_length)
     if strength:
@@ -110,5 +113,5 @@ def search_edits(
         style = PUSH * (lean + 0.5).clamp(-MOST_LEAN, 0)
         bonus = 2 * strength * style + weight * recall.word_cost(prior, request.source)[:, None]
         stepper = Steered(stepper, prior.start(request.target), weight, bonus)
-    window = UNPRUNED if wide else WINDOW
+    window = torch.where(wide, UNPRUNED, WINDOW)[:, None]
     return beam_search(Anchored(stepper, request.copies, anchors), request.limits, beam, window)

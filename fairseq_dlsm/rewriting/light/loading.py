@@ -23,6 +23,8 @@ from fairseq_dlsm.models.vocabulary import Vocabulary
 from fairseq_dlsm.rewriting.damage import fitting_together
 from fairseq_dlsm.rewriting.light.assembly import make_generator, make_rewriter
 from fairseq_dlsm.rewriting.light.generator import Decoding, Generator
+from fairseq_dlsm.rewriting.profile import Profile
+from fairseq_dlsm.rewriting.proposing import Domain
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 
 _ARCHITECTURES = {"dlsm_light": "light", "dlsm_lstm": "lstm", "dlsm_transformer": "transformer"}
@@ -31,6 +33,12 @@ _ARCHITECTURES = {"dlsm_light": "light", "dlsm_lstm": "lstm", "dlsm_transformer"
 
 def open_folder(folder: Path, device: str) -> Rewriter:
     return open_checkpoint(_read(folder), folder, device)
+
+
+def open_without_network(folder: Path) -> Rewriter:
+    with fitting_together(folder):
+        state = StoredState.from_checkpoint(_read(folder)["task_state"])
+        return Rewriter.without_network(list(map(Domain, state.domains)), state.codec, Profile.of(state))
 
 
 def open_checkpoint(checkpoint: dict[str, Any], folder: Path, device: str) -> Rewriter:

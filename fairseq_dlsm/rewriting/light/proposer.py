@@ -19,7 +19,9 @@ from fairseq_dlsm.rewriting.light.small_edits import deletable, fixed_words, may
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Candidate, Source
+from fairseq_dlsm.rewriting.terms import avoided
 from fairseq_dlsm.text.codec import Codec
+from fairseq_dlsm.text.protecting import Terms
 
 
 class SearchProposer:
@@ -28,6 +30,7 @@ class SearchProposer:
     def __init__(self, generator: Generator, codec: Codec, profile: Profile, recall: Recall) -> None:
         self.generator, self.codec, self.profile, self.recall = generator, codec, profile, recall
         self._new_words = functools.cache(self._find_new_words)
+        self._avoided = functools.lru_cache(maxsize=1)(self._find_avoided)
 
     def with_profile(self, profile: Profile) -> "SearchProposer":
         return SearchProposer(self.generator, self.codec, profile, self.recall)
@@ -59,8 +62,8 @@ class SearchProposer:
         request = generator.request(tokens, *tokens.new_tensor([(s.domain, s.target) for s in sources]).t())
         anchors = self._anchors(sources, pieces, search)
         if anchors:
-            wide = search.count > 1 or bool(search.avoid)
-            found = search_edits(generator, self.recall, request, anchors, search.strength, beam, wide)
+            wide = tokens.new_tensor([search.count > 1 or bool(avoided(s, s.words, search.avoid)) for s in sources])
+            found = search_edits(generator, self.recall, request, anchors, search.strength, beam, wide.bool())
             if search.strength:
                 shortened = self._deletions(request, sources, pieces)
                 found = self._rescored(request, reranking.with_source(request, found, shortened))
@@ -112,17 +115,16 @@ class SearchProposer:
             return None
         rows = []
         for source, words in zip(sources, pieces, strict=True):
-            avoided = set().union(*search.avoid.find(source.words)).difference(*source.protected)
-            fixed = fixed_words(source, self.profile) - avoided
+            fixed = fixed_words(source, self.profile).difference(*avoided(source, source.words, search.avoid))
             rows.append([at in fixed for at, word in enumerate(words) for _ in word] + [True])
         new_words = torch.stack([self._new_words(source.domain, source.target) for source in sources])
         if search.avoid:
-            new_words &= ~self._avoided(search.avoid.terms)
+            new_words &= ~self._avoided(search.avoid)
         return Anchors(pad_rows(rows, self.generator.device, False), *new_words.unbind(1))
 
-    def _avoided(self, terms: tuple[str, ...]) -> Tensor:
+    def _find_avoided(self, avoid: Terms) -> Tensor:
         """(V,) the symbols that are terms to avoid."""
-        folded = {term.lower() for term in terms}
+        folded = {term.lower() for term in avoid.terms}
         return torch.tensor(
             [s.lower() in folded for s in self.generator.dictionary.symbols], device=self.generator.device
         )

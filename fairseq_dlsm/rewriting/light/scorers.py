@@ -11,7 +11,8 @@ from fairseq_dlsm.models.latent.sentences import EOS, PAD, Sentences
 from fairseq_dlsm.rewriting.light.generator import Generator
 from fairseq_dlsm.rewriting.light.recalling import Recall
 from fairseq_dlsm.rewriting.light.reranking import Features, distinct_outputs, measure
-from fairseq_dlsm.rewriting.scoring import Choice, Words
+from fairseq_dlsm.rewriting.proposing import Words
+from fairseq_dlsm.rewriting.scoring import Choice
 from fairseq_dlsm.text.codec import Codec
 
 NAMES = (*Features._fields, "certainty")

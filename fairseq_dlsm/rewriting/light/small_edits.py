@@ -12,8 +12,7 @@ from fairseq_dlsm.rewriting.counting import find_edits
 from fairseq_dlsm.rewriting.languages import PERSONS
 from fairseq_dlsm.rewriting.negation import is_negation
 from fairseq_dlsm.rewriting.profile import MARKED, STRONGLY_MARKED, Profile
-from fairseq_dlsm.rewriting.proposing import Source
-from fairseq_dlsm.rewriting.scoring import Words
+from fairseq_dlsm.rewriting.proposing import Source, Words
 
 LEANING = 0.5
 """A function word marks a domain if it leans so many nats towards it. Other words must reach `MARKED`."""

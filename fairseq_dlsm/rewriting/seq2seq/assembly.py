@@ -8,8 +8,8 @@ from fairseq_dlsm.rewriting.checks import has_style
 from fairseq_dlsm.rewriting.choosing import Chooser
 from fairseq_dlsm.rewriting.counting import Repeats
 from fairseq_dlsm.rewriting.doubts import Doubt, deletion, lengthening
-from fairseq_dlsm.rewriting.profile import Profile
-from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.rewriting.profile import STYLE_WORD, Profile
+from fairseq_dlsm.rewriting.proposing import Domain, Source
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.rewriting.scoring import Scorer
 from fairseq_dlsm.rewriting.seq2seq import scorers
@@ -22,10 +22,11 @@ from fairseq_dlsm.rewriting.seq2seq.search import Searcher
 from fairseq_dlsm.rewriting.seq2seq.spelling import replain
 from fairseq_dlsm.rewriting.seq2seq.splitting import find_cuts
 from fairseq_dlsm.rewriting.seq2seq.twins import STRONG_MARK
-from fairseq_dlsm.rewriting.seq2seq.word_styles import LEAST_MARK
 
 MIN_CONFIDENCE = 0.5
 """For a checkpoint whose fit chose none."""
+FINALISTS = 4
+"""So many rewrites of a sentence go on to the costly scorers, unless the caller wants more."""
 UNDECIDED = 0.5
 """A network that has learned from pairs gets every sentence whose log-odds for the target domain are below this."""
 
@@ -47,8 +48,10 @@ def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredStat
         partial(confidence, profile.negation == "free"),
         profile,
         gate=partial(_has_style, parts),
+        finalists=FINALISTS,
     )
-    return Rewriter(state.domains, state.codec, chooser, state.strength, MIN_CONFIDENCE).with_settings(state.settings)
+    domains = list(map(Domain, state.domains))
+    return Rewriter(domains, state.codec, chooser, state.strength, MIN_CONFIDENCE).with_settings(state.settings)
 
 
 def _soundness(parts: Parts, searcher: Searcher) -> list[Scorer]:
@@ -70,7 +73,7 @@ def _has_style(parts: Parts, source: Source, profile: Profile) -> bool:
     long = find_cuts(source.words, *(parts.classifier.lengths[domain] for domain in (source.domain, source.target)))
     return (
         has_style(source, profile)
-        or ((mark >= LEAST_MARK or bool(long)) and odds > 0)
+        or ((mark >= STYLE_WORD or bool(long)) and odds > 0)
         or (mark > STRONG_MARK and odds > -2)
         or (parts.paired and odds > -UNDECIDED)
     )

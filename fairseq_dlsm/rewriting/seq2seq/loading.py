@@ -16,6 +16,7 @@ from fairseq_dlsm.models.stored_state import StoredState
 from fairseq_dlsm.models.vocabulary import hide_rare
 from fairseq_dlsm.rewriting.damage import fitting_together
 from fairseq_dlsm.rewriting.profile import Profile
+from fairseq_dlsm.rewriting.proposing import Domain
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.rewriting.seq2seq.assembly import make_rewriter
 from fairseq_dlsm.rewriting.seq2seq.parts import Parts
@@ -29,11 +30,17 @@ def open_folder(folder: Path, device: str) -> Rewriter:
     return open_checkpoint(read_weights(folder / "model.pt"), folder, device)
 
 
+def open_without_network(folder: Path) -> Rewriter:
+    with fitting_together(folder):
+        state = StoredState.from_checkpoint(read_weights(folder / "model.pt")["task_state"])
+        return Rewriter.without_network(list(map(Domain, state.domains)), state.codec, Profile.of(state))
+
+
 def open_checkpoint(checkpoint: dict[str, Any], folder: Path, device: str) -> Rewriter:
     """The pretrained models come from `folder` if it holds them, and else by the names in the checkpoint."""
     with fitting_together(folder):
         state, settings = StoredState.from_checkpoint(checkpoint["task_state"]), checkpoint["cfg"]["model"]
-        parts = Parts(state.pretrained or {}, Speller.of(state), Profile(state.rates), folder)
+        parts = Parts(state.pretrained or {}, Speller.of(state), Profile.of(state), folder)
         sizes = len(state.domains), settings["adapter_rank"], settings["softmax_pieces"]
         with torch.random.fork_rng(devices=[]):
             network = PretrainedTransducer(*parts.open(sources.BASE), state.symbols, *sizes)

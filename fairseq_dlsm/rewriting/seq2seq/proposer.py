@@ -10,11 +10,10 @@ from collections.abc import Sequence
 
 from fairseq_dlsm.models.pretrained_network import PretrainedTransducer
 from fairseq_dlsm.rewriting import facts
-from fairseq_dlsm.rewriting.checks import CHECKS, protected_words
 from fairseq_dlsm.rewriting.options import Search
-from fairseq_dlsm.rewriting.profile import Profile
-from fairseq_dlsm.rewriting.proposing import Candidate, Source
-from fairseq_dlsm.rewriting.scoring import Choice, Words
+from fairseq_dlsm.rewriting.profile import STYLE_WORD, Profile
+from fairseq_dlsm.rewriting.proposing import Candidate, Source, Words
+from fairseq_dlsm.rewriting.scoring import Choice
 from fairseq_dlsm.rewriting.seq2seq import scorers
 from fairseq_dlsm.rewriting.seq2seq.parts import Parts
 from fairseq_dlsm.rewriting.seq2seq.respelling import respell, tidy
@@ -22,9 +21,10 @@ from fairseq_dlsm.rewriting.seq2seq.search import Query, Searcher
 from fairseq_dlsm.rewriting.seq2seq.splitting import find_cuts
 from fairseq_dlsm.rewriting.seq2seq.steering import BOLD_PULL
 from fairseq_dlsm.rewriting.seq2seq.twins import GAP, STRONG_MARK
-from fairseq_dlsm.rewriting.seq2seq.word_styles import LEAST_MARK
+from fairseq_dlsm.rewriting.terms import avoided
 from fairseq_dlsm.rewriting.weights import Weights
 from fairseq_dlsm.text.casing import capitalize
+from fairseq_dlsm.text.protecting import Terms
 
 LEAST_GAIN = 1.0
 """A rewrite that adds less to the log-odds of the target domain hardly changes the style, and can still do harm.
@@ -35,8 +35,6 @@ its copy of the source is a candidate too, which keeps out idle edits such as a 
 PROMISE = Weights({"style": 1.0, "old_style": -0.6})
 FINALIST_DOUBT = 1.5
 """What doubt costs beside style when the finalists are chosen."""
-FINALISTS = 4
-"""So many rewrites of a sentence go on to the costly scorers, unless the caller wants more."""
 
 CLEAR_COUNTERPART = 0.4
 
@@ -48,6 +46,7 @@ class PretrainedProposer:
     def __init__(self, network: PretrainedTransducer, parts: Parts) -> None:
         self.parts, self.speller, self.profile = parts, parts.speller, parts.profile
         self.searcher = Searcher(network, parts)
+        self._avoided: tuple[Terms | None, list[int]] = None, []
 
     def with_profile(self, profile: Profile) -> "PretrainedProposer":
         other = copy.copy(self)
@@ -75,37 +74,23 @@ class PretrainedProposer:
         rows = [(asked[at][0], self.speller.ids(words)) for at, words in unscored]
         for (at, words), score in zip(unscored, self.searcher.log_q(rows), strict=True):
             found[at][words] = score
-        scored = [[Candidate(w, table[w] or 0.0) for w in kept] for table, kept in zip(found, styles, strict=True)]
-        return [self._finalists(*each, search) for each in zip(sources, scored, styles, strict=True)]
+        return [_promising(table, kept, search) for table, kept in zip(found, styles, strict=True)]
 
-    def _styles(self, source: Source, table: Found, search: Search) -> dict[Words, float]:
-        """The rewrites that are worth scoring, each with its score for style."""
-        if not search.strength or search.avoid.find(source.words):
-            return dict.fromkeys(table, 0.0)
+    def _styles(self, source: Source, table: Found, search: Search) -> dict[Words, dict[str, float]]:
+        """The rewrites that are worth scoring, each with its scores for style."""
+        if not search.strength or avoided(source, source.words, search.avoid):
+            return {words: {} for words in table}
         choice = Choice(source.words, [source.words, *table], source.domain, source.target)
         before, *after = scorers.style(self.parts, [choice])[0]
         least = 0.0 if self.parts.paired else LEAST_GAIN
-        return {
-            words: PROMISE(values, search.strength)
-            for words, values in zip(table, after, strict=True)
-            if values["style"] - before["style"] >= least
-            if table[words] is not None or self._passes(source, words, search)  # A refused one is not worth scoring.
-        }
+        return {w: values for w, values in zip(table, after, strict=True) if values["style"] - before["style"] >= least}
 
-    def _passes(self, source: Source, words: Words, search: Search) -> bool:
-        checks = [protected_words, *(CHECKS if search.checks else ())]
-        allowed = source.protected or not search.avoid.find(words)
-        return bool(allowed) and not any(check(source, words, self.profile) for check in checks)
-
-    def _finalists(
-        self, source: Source, scored: list[Candidate], styles: dict[Words, float], search: Search
-    ) -> list[Candidate]:
-        """The most promising that pass the checks. The first stays in any case, so that its refusal is reported."""
-        scored = sorted(scored, key=lambda c: FINALIST_DOUBT * scorers.doubt(c.score) - styles[c.words])
-        if not search.strength:
-            return scored
-        passing = [candidate for candidate in scored[1:] if self._passes(source, candidate.words, search)]
-        return [*scored[:1], *passing[: max(FINALISTS, 2 * search.count) - 1]]
+    def _banned(self, avoid: Terms) -> list[int]:
+        """The terms that are one piece each."""
+        if avoid is not self._avoided[0]:
+            pieces = (self.speller.ids([term])[:-1] for term in avoid.terms if " " not in term)
+            self._avoided = avoid, [ids[0] for ids in pieces if len(ids) == 1]
+        return self._avoided[1]
 
     def _marks(self, source: Source) -> list[float]:
         """How much each word marks the source's domain; 0 for one that has to stay."""
@@ -122,9 +107,8 @@ class PretrainedProposer:
 
     def _queries(self, source: Source, search: Search) -> list[Query]:
         """The first is the sentence as it is."""
-        avoided = set().union(*search.avoid.find(source.words)).difference(*source.protected)
-        terms = [self.speller.ids([term])[:-1] for term in search.avoid.terms]
-        banned = [ids[0] for ids in terms if len(ids) == 1] if not source.protected else []
+        unwanted = set().union(*avoided(source, source.words, search.avoid))
+        banned = self._banned(search.avoid) if not source.protected else []
         plain = Query(self.speller.ids(source.words), (source.domain, source.target), banned)
         queries = [plain]
         if search.strength:
@@ -136,11 +120,12 @@ class PretrainedProposer:
                 queries.append(plain._replace(ids=self.speller.ids(cut)))
         marks = self._marks(source)
         least = max(1.0, min(STRONG_MARK, max(marks)), 0.5 * max(marks))
-        blanked = avoided | {at for at, mark in enumerate(marks) if mark >= least and search.strength}
+        blanked = unwanted | {at for at, mark in enumerate(marks) if mark >= least and search.strength}
         if blanked:
             ids = self.speller.ids([GAP if at in blanked else word for at, word in enumerate(source.words)])
             gone = [self.speller.ids([source.words[at]])[0] for at in blanked]
-            queries.append(Query(ids, plain.domains, banned + [p for p in gone if p not in ids], faithful=False))
+            banned = banned + [piece for piece in gone if piece not in ids]
+            queries.append(Query(ids, plain.domains, banned, faithful=False, wide=bool(unwanted)))
         if search.strength and (guess := self._guess(source, marks)) != source.words:
             queries.append(plain._replace(ids=self.speller.ids(guess), faithful=False))
         return queries
@@ -149,9 +134,17 @@ class PretrainedProposer:
         """The sentence with each marked word's counterpart, where it has a clear one, for the network to mend."""
         guess: list[str] = []
         for word, mark in zip(source.words, marks, strict=True):
-            options = self.parts.styles.of(word, source.domain, source.target) if mark >= LEAST_MARK else []
+            options = self.parts.styles.of(word, source.domain, source.target) if mark >= STYLE_WORD else []
             if options and options[0][1] >= CLEAR_COUNTERPART:
                 guess.append(capitalize(options[0][0]) if word[0].isupper() and not guess else options[0][0])
             else:
                 guess.append(GAP if mark > STRONG_MARK else word)
         return tuple(filter(None, guess)) or source.words
+
+
+def _promising(table: Found, styles: dict[Words, dict[str, float]], search: Search) -> list[Candidate]:
+    """The rewrites in `styles` as candidates, the most promising first."""
+    candidates = [Candidate(words, table[words] or 0.0, scores=values) for words, values in styles.items()]
+    return sorted(
+        candidates, key=lambda c: FINALIST_DOUBT * scorers.doubt(c.score) - PROMISE(c.scores, search.strength)
+    )

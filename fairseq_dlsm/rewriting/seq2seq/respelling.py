@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from fairseq_dlsm.rewriting.scoring import Words
+from fairseq_dlsm.rewriting.proposing import Words
 
 _STOPS = frozenset(",.!?;:")
 

@@ -34,6 +34,8 @@ class Query(NamedTuple):
     pull: float = PULL
     faithful: bool = True
     """Whether it holds all that the sentence says."""
+    wide: bool = False
+    """Whether it gets the full beam even if it does not."""
 
 
 class Searcher:
@@ -43,8 +45,8 @@ class Searcher:
     def __call__(self, queries: Sequence[Query], search: Search) -> list[Outputs]:
         """Each query's outputs, best first, with the network's own log-probabilities of them."""
         wide = max(search.beam, search.count)
-        narrow = wide if search.count > 1 or search.avoid else math.ceil(wide / NARROWING)
-        beams = [wide if query.faithful else narrow for query in queries]
+        narrow = wide if search.count > 1 else math.ceil(wide / NARROWING)
+        beams = [wide if query.faithful or query.wide else narrow for query in queries]
         answers = {
             beam: iter(self._in_batches(search, beam, [q for q, b in zip(queries, beams, strict=True) if b == beam]))
             for beam in set(beams)

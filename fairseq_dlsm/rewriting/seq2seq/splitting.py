@@ -1,6 +1,6 @@
 """Where a sentence could be cut in two, for a target domain whose sentences are shorter."""
 
-from fairseq_dlsm.rewriting.scoring import Words
+from fairseq_dlsm.rewriting.proposing import Words
 
 SHORTER = 0.85
 """Cuts are proposed if the target's sentences have at most this share of the length of the source's."""

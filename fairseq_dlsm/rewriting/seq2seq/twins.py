@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from os.path import commonprefix
 
-from fairseq_dlsm.rewriting.seq2seq.word_styles import DELETE, LEAST_MARK, Text, WordStyles
+from fairseq_dlsm.rewriting.profile import STYLE_WORD
+from fairseq_dlsm.rewriting.seq2seq.word_styles import DELETE, Text, WordStyles
 
 GAP = "\0"
 """Stands for words that the network is to fill in."""
@@ -81,7 +82,7 @@ class Twins:
                     chances[word][marked] = max(chances[word].get(marked, 0), min(back, 0.7))
         endings = _endings(styles.counterparts[f"{own}>{other}"])
         for word in styles.words:
-            if (new := next(_inflections(word, endings), None)) and styles.mark(word, own, other) > LEAST_MARK / 2:
+            if (new := next(_inflections(word, endings), None)) and styles.mark(word, own, other) > STYLE_WORD / 2:
                 left = 1 - shares[other][styles.index[word]] / max(shares[own][styles.index[word]], 1e-9)
                 chances[word][new] = chances[word].get(new, 0) + max(0.0, 0.9 * left - sum(chances[word].values()))
             if styles.mark(word, own, other) > STRONG_MARK:

@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from fairseq_dlsm.rewriting.profile import STYLE_WORD
 from fairseq_dlsm.text.words import is_literal
 
 Text = Sequence[Sequence[str]]
@@ -25,8 +26,6 @@ Text = Sequence[Sequence[str]]
 MOST_WORDS = 9000
 MOST_MARKED = 1200
 COUNTERPARTS = 8
-LEAST_MARK = 0.7
-"""The log-ratio of frequencies from which a word counts as marked."""
 COMMONEST_NAME = 0.002
 """A word that makes up more of a text is taken for no name, however it is spelled."""
 TEMPERATURE = 0.045
@@ -65,7 +64,7 @@ class WordStyles:
 
     def rate(self, word: str, own: int, other: int) -> float:
         """The share of a word's uses in `own` that `other` would put otherwise."""
-        return max(0.0, 1 - math.exp(LEAST_MARK - self.mark(word, own, other)))
+        return max(0.0, 1 - math.exp(STYLE_WORD - self.mark(word, own, other)))
 
     def of(self, word: str, own: int, other: int) -> list[tuple[str, float]]:
         """The counterparts in `other` of a word of `own`, likeliest first."""
@@ -160,9 +159,9 @@ class _Table:
     other: Tensor
 
     def counterparts(self) -> dict[str, list[tuple[str, float]]]:
-        rate = (1 - (LEAST_MARK - self.mark).exp()).clamp(min=0) * (self.counts[0] > 0)
+        rate = (1 - (STYLE_WORD - self.mark).exp()).clamp(min=0) * (self.counts[0] > 0)
         marked = (rate * self.counts[0]).topk(min(MOST_MARKED, int((rate > 0).sum()))).indices
-        peers = ((self.counts[1] > 0) & (self.mark < LEAST_MARK / 2) & ~self.fixed).nonzero().squeeze(1)
+        peers = ((self.counts[1] > 0) & (self.mark < STYLE_WORD / 2) & ~self.fixed).nonzero().squeeze(1)
         if not len(marked) or not len(peers):
             return {}
         vectors = self.vectors

@@ -36,7 +36,10 @@ class CheckedGenerator(Generator):
         decoding, rewriter = self.decoding, self.rewriter
         rows = [row[row != PAD] for row in tokens.cpu()]
         words = (tuple(rewriter.codec.join([self.dictionary[token] for token in row[:-1].tolist()])) for row in rows)
-        sources = [Source(*parts) for parts in zip(words, source.tolist(), target.tolist(), strict=True)]
+        parts = zip(words, source.tolist(), target.tolist(), strict=True)
+        sources = [
+            Source(own, old, new, text=rewriter.codec.decode(rewriter.codec.tokenize(own))) for own, old, new in parts
+        ]
         search = Search(
             decoding.strength, decoding.beam, decoding.nbest, self.checks, min_confidence=rewriter.min_confidence
         )

@@ -8,7 +8,7 @@ from fairseq_dlsm.rewriting.choosing import Chooser
 from fairseq_dlsm.rewriting.light.small_edits import deletable
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
-from fairseq_dlsm.rewriting.proposing import Candidate, Source
+from fairseq_dlsm.rewriting.proposing import Candidate, Domain, Source
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.rewriting.weights import NETWORK, Weights
 from fairseq_dlsm.text.codec import Codec
@@ -29,7 +29,7 @@ def rewriter(propose, confidence=1.0, known=None):
         return [[Candidate(tuple(propose(" ".join(source.words)).split()), 0.0)] for source in sources]
 
     chooser = Chooser(proposer, [], Weights({NETWORK: 1}), lambda *_: confidence, known or profile())
-    return Rewriter(["old", "new"], Codec(), chooser)
+    return Rewriter([Domain("old"), Domain("new")], Codec(), chooser)
 
 
 def result(source, proposal, confidence=1.0, known=None, **search):

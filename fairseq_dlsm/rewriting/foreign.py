@@ -1,0 +1,56 @@
+"""Sentences that are not the model's to rewrite: code, and text in another language."""
+
+import regex
+
+from fairseq_dlsm.backbones.languages import lead_over
+from fairseq_dlsm.rewriting.profile import Profile
+from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.text.protecting import without_fields
+
+_SYNTAX = regex.compile(
+    r"""
+    (?<=[\w)\]'"])\s?(?:[=!<>+:]==?|=>|&&|\|\||::)\s?(?=[\w(\['"$-])    # an operator
+  | (?<=[\w)\]])\s?=\s?(?=[\w(\[{'"$-])                                # an assignment
+  | (?<=\w)\((?!s\)|e?s\)) | (?<=\w)\[(?=[\d'"])                       # a call or an index
+  | \)\s*[;{:]\s*$ | \{\s*$ | ^\s*\} | ['"]\s*[;)]+\s*$(?<=[('"=].*['"].*)(?<=\w\(.*|=.*)
+  | (?<!\S)--?[a-z][\w-]*(?!\S) | ^\$\s(?=[a-z]) | \s\|\s(?=[a-z]{2,5}\b)  # a shell's flag, prompt or pipe
+  | (?<![\w/.])[a-z]+(?:_[a-z\d]+)+\b                                  # a name in snake case
+  | \b(?:SELECT|FROM|WHERE|INSERT|INTO|VALUES|UPDATE|SET|DELETE|JOIN|(?:GROUP|ORDER)\ BY)\b(?=.*[a-z*])
+  | ^(?:select\b(?=.+\bfrom\b.+[=*;<>])|insert\ into\b|update(?=\ \w+\ set\b)|delete\ from\b)
+  | ^(?:(?:def|class|function)(?=\ \w+[(:])|(?:var|let|const)(?=\ \w+\ ?=)|\#include|sudo|git(?=\ [a-z]+\ -))
+    """,
+    regex.VERBOSE,
+)
+_QUOTED = regex.compile(r"""(?<!\w)(["'])[^"']*\1(?!\w)""")
+_WORD = regex.compile(r"\p{L}+")
+WORDS_A_SIGN = 4
+"""Code has a sign of syntax for every so many words outside its strings. Prose that mentions code has fewer."""
+FEWEST_WORDS = 4
+"""The language of a shorter sentence is told only by its script."""
+CLEAR_LEAD = 15.0
+"""By so many nats another language must be likelier than the model's."""
+MOST_KNOWN = 0.5
+"""A sentence of whose words the corpus has more than this share is in its language, however archaic."""
+
+
+def is_code(text: str) -> bool:
+    """Whether the text is a statement of a program, a query or a command."""
+    text = without_fields(text)
+    signs = len(_SYNTAX.findall(text))
+    return signs >= 2 and signs * WORDS_A_SIGN >= len(_WORD.findall(_QUOTED.sub("", text)))
+
+
+def is_foreign(source: Source, profile: Profile) -> bool:
+    """Whether the sentence is plainly in another language than the model's."""
+    words = [word for word in source.words if word[0].isalpha()]
+    known = sum(word in profile.rates or word.lower() in profile.rates for word in words)
+    if not profile.languages or known > MOST_KNOWN * len(words):
+        return False
+    if len(words) < FEWEST_WORDS and "".join(words).isascii():
+        return False
+    return lead_over(profile.languages, " ".join(words).lower()) >= CLEAR_LEAD
+
+
+def is_out_of_scope(source: Source, profile: Profile) -> bool:
+    """Whether the sentence is code, or in another language."""
+    return is_code(source.text) or is_foreign(source, profile)

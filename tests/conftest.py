@@ -15,7 +15,7 @@ import toy_styles
 from forked import has_gpu, run
 from training import World, train_prior
 
-os.environ["HF_HUB_OFFLINE"], os.environ["HF_HUB_CACHE"] = "1", os.devnull  # Only tests/learning fetches models.
+os.environ["HF_HUB_OFFLINE"], os.environ["HF_HUB_CACHE"] = "1", os.devnull  # Only tests/real_models fetches any.
 
 Shared = Callable[[str, Callable[[Path], None]], Path]
 

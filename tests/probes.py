@@ -47,6 +47,20 @@ def watch_training() -> None:
     Distribution.__new__, Trainer.train_step = distribution, train_step
 
 
+def print_batches() -> None:
+    """Print a line `B-0` for each batch that is decoded: its rows, and the precision and device of the weights."""
+    from fairseq.tasks import FairseqTask
+
+    step = FairseqTask.inference_step
+
+    def inference_step(task: Any, generator: Any, models: list[Any], sample: Any, *args: Any, **options: Any) -> Any:
+        weight = next(models[0].parameters())
+        print(f"B-0\t{len(sample['net_input']['src_tokens'])} {weight.dtype} {weight.device.type}")
+        return step(task, generator, models, sample, *args, **options)
+
+    FairseqTask.inference_step = inference_step
+
+
 def _die_at(update: int, victim: int | None = None) -> None:
     from fairseq.trainer import Trainer
 

@@ -152,7 +152,8 @@ print(model.domains, model.transfer(["The soup was excellent."], to="c"))
 @pytest.mark.gpu
 def test_fit_and_transfer_use_the_gpu(tmp_path):
     toy_styles.write_corpus(tmp_path / "corpus")
-    result = run("dlsm fit corpus --out model --updates 200 --prior-updates 100", cwd=tmp_path, gpu=True).ok()
+    small = ["--train-flags=--embed-dim 32 --hidden-dim 48 --batch-size 32 --lr 0.02"]
+    result = run("dlsm fit corpus --out model --updates 100 --prior-updates 40", small, cwd=tmp_path, gpu=True).ok()
     assert "--cpu" not in result.err
     for flags in ("", "--cpu", "--strength 0 --beam 1"):
         typed = run("dlsm transfer model --to casual", flags, stdin="The soup was excellent.\n", cwd=tmp_path, gpu=True)

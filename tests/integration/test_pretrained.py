@@ -8,7 +8,7 @@ import pytest
 import tiny_pretrained
 import toy_styles
 from forked import Job, run, run_each, words
-from training import COMMON, DEVICES, TASK, assert_same_weights, read, worker_flags
+from training import COMMON, DEVICES, TASK, assert_same_weights, on_device, read, worker_flags
 
 import fairseq_dlsm
 from fairseq_dlsm.backbones import sources
@@ -46,7 +46,7 @@ def train(data, out, *flags):
     return words("fairseq-train", data, "--save-dir", out, TRAIN, *flags)
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device, family", [on_device("cpu", "t5"), on_device("cuda", "bart")], indirect=["family"])
 def test_it_trains_resumes_and_decodes_with_the_stock_commands(data, tmp_path, device):
     generate = words("fairseq-generate", data, TASK, "--path", tmp_path / "whole/checkpoint_last.pt")
     generate += words("--target-domain casual --gen-subset valid --beam 2 --batch-size 8")

@@ -1,19 +1,13 @@
 """One short fit from the real default models, which are downloaded if need be."""
 
-import pytest
 import toy_styles
 from forked import run_script
 
 
 def test_the_pretrained_preset_learns_a_style(tmp_path, monkeypatch):
-    for name in ("HF_HUB_OFFLINE", "HF_HUB_CACHE"):
-        monkeypatch.delenv(name)
     toy_styles.write_corpus(tmp_path / "corpus", size=150)
     flags = ["--train-flags=--start-updates 49 --disable-validation"]
-    fitted = run_script("dlsm fit corpus --out model --preset pretrained --updates 50", flags, cwd=tmp_path)
-    if "cannot open" in fitted.err:
-        pytest.skip("the models cannot be downloaded here")
-    fitted.ok()
+    run_script("dlsm fit corpus --out model --preset pretrained --updates 50", flags, cwd=tmp_path).ok()
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     sources, references = (toy_styles.sentences(style, 20, seed=99) for style in ("formal", "casual"))

@@ -176,6 +176,31 @@ def shorten_fits() -> None:
     fit._schedule = lambda *_: Schedule(updates=10, prior_updates=10, gpus=0)
 
 
+def _run_out_of_memory(most: int) -> None:
+    import torch
+    from fairseq.tasks import FairseqTask
+
+    step = FairseqTask.train_step
+
+    def train_step(task: Any, sample: Any, *args: Any, **options: Any) -> Any:
+        result = step(task, sample, *args, **options)
+        if sample["nsentences"] > most:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+        return result
+
+    FairseqTask.train_step = train_step
+
+
+def room_for(sentences: int) -> Any:
+    """An update of more sentences runs out of memory, once it has left its gradients."""
+    return functools.partial(_run_out_of_memory, sentences)
+
+
+def fit_with_room_for(sentences: int) -> None:
+    """Likewise for the model of a `dlsm fit`."""
+    fork_trainers(room_for(sentences))
+
+
 def busy_gpu() -> None:
     """As `fork_trainers`, with a GPU that torch counts but cannot start."""
     import torch

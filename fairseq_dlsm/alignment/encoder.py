@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 
 from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.backbones.batching import by_length
+from fairseq_dlsm.backbones.devices import choose_device, naming_device_faults
 from fairseq_dlsm.backbones.precision import has_bfloat16, with_bfloat16_products
 from fairseq_dlsm.errors import UserError
 
@@ -33,8 +34,9 @@ class Encoder:
             raise UserError(f"--encoder-layer is {self.layer}, but {name} has {depth} layers; give a lower number")
         del stack[self.layer :]
         self.model.pooler = None
-        self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-        with_bfloat16_products(self.model, has_bfloat16(self.device)).to(self.device)
+        self.device = choose_device(device)
+        with naming_device_faults():
+            with_bfloat16_products(self.model, has_bfloat16(self.device)).to(self.device)
         self.ends = self.tokenizer("")["input_ids"]
         self.window = min(self.model.config.max_position_embeddings - 2, 512) - len(self.ends)
 

@@ -18,6 +18,9 @@ LONGEST = 256
 class Embedder:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.model, self.tokenizer = model.eval(), tokenizer
+        # In the RoBERTa family a word's first piece holds the space before it, which split text would lack.
+        apart, together = tokenizer(["a", "a"], is_split_into_words=True), tokenizer("a a")
+        self._space = "" if apart["input_ids"] == together["input_ids"] else " "
 
     @torch.no_grad()
     def in_context(self, sentences: Sequence[Sequence[str]]) -> list[Tensor]:
@@ -56,7 +59,8 @@ class Embedder:
     def _batches(self, texts: Sequence[list[str]]) -> Iterator[tuple[list[int], Any]]:
         for rows in by_length([len(text) + 2 for text in texts]):
             options = {"padding": True, "truncation": True, "max_length": LONGEST, "return_tensors": "pt"}
-            batch = self.tokenizer([texts[row] for row in rows], is_split_into_words=True, **options)
+            words = [[self._space + word for word in texts[row]] for row in rows]
+            batch = self.tokenizer(words, is_split_into_words=True, split_special_tokens=True, **options)
             yield rows, batch.to(self.model.device)
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fairseq_dlsm.backbones.batching import by_length
+from fairseq_dlsm.errors import UserError
 
 LONGEST = 200
 """Pieces beyond these are not scored."""
@@ -50,14 +51,25 @@ class LanguageModel:
 
         The texts of a group are read in one pass. They are rewrites of one sentence, so they share their beginnings.
         """
-        trees = [Tree(self.pieces(texts)) for texts in groups]
+        return self.read([Tree(self.pieces(texts)) for texts in groups])
+
+    def read(self, trees: Sequence[Tree]) -> list[list[Tensor]]:
+        """Likewise from pieces."""
         scores: list[list[Tensor]] = [[] for _ in trees]
         for places in by_length([len(tree.nodes) for tree in trees]):
             for place, states in zip(places, self._states([trees[place] for place in places]), strict=True):
                 tree = trees[place]
-                log_probs = self.model.get_output_embeddings()(states[: len(tree.nodes)]).float().log_softmax(1)
+                log_probs = self._logits(states[: len(tree.nodes)]).log_softmax(1)
                 scores[place] = [log_probs[p, row[1:]].cpu() for p, row in zip(tree.paths, tree.rows, strict=True)]
         return scores
+
+    def _logits(self, states: Tensor) -> Tensor:
+        """The model's own forward pass would also compute those of the padding. Some families scale or cap them."""
+        logits, config = self.model.get_output_embeddings()(states).float(), self.model.config
+        if (scale := (getattr(config, "logit_scale", None) or 1) / (getattr(config, "logits_scaling", None) or 1)) != 1:
+            logits *= scale
+        cap = getattr(config, "final_logit_softcapping", None)
+        return (logits / cap).tanh() * cap if cap else logits
 
     def _states(self, trees: Sequence[Tree]) -> Tensor:
         size, device = max(len(tree.nodes) for tree in trees), self.model.device
@@ -69,3 +81,19 @@ class LanguageModel:
             attention_mask=hidden.float() * torch.finfo(torch.float32).min,
             use_cache=False,
         ).last_hidden_state
+
+
+@torch.no_grad()
+def check_scoring(model: Any, name: str) -> None:
+    """Refuse an unrounded `model` that `LanguageModel` would score otherwise than its own forward pass does."""
+    rows = torch.tensor([[5, 6, 7, 8, 9], [5, 6, 10, 11, 12]])
+    expected = model(rows[:, :-1]).logits.float().log_softmax(2).gather(2, rows[:, 1:, None])[:, :, 0]
+    try:
+        found = torch.stack(LanguageModel(model, None).read([Tree(rows.tolist())])[0])
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError):  # It takes no tree of positions.
+        found = None
+    if found is None or not torch.allclose(found, expected, atol=2e-3, rtol=1e-3):
+        raise UserError(
+            f"{name} cannot score sentences here, since its attention or its output layer is of an unusual kind; "
+            "give --sentence-prior a model such as Llama, Qwen, Gemma or GPT-2"
+        )

@@ -1,5 +1,6 @@
 """Which pretrained models suit a corpus, by its language."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -49,8 +50,10 @@ def language_model_for(language: str) -> str:
 
 
 def check_spelling(name: str, tokenizer: Any, lines: Sequence[str]) -> None:
-    """Refuse a base whose tokeniser cannot spell the lines."""
-    ids = [index for row in tokenizer(list(lines), add_special_tokens=False)["input_ids"] for index in row]
+    """Refuse a base whose tokeniser cannot spell the lines. A literal `<unk>` in them is only text, and is copied."""
+    special = re.compile("|".join(map(re.escape, ["<unk>", *tokenizer.all_special_tokens])))
+    lines = [special.sub("", line) for line in lines]
+    ids = [index for row in tokenizer(lines, add_special_tokens=False)["input_ids"] for index in row]
     unknown = ids.count(tokenizer.unk_token_id) / max(1, len(ids))
     if unknown > MOST_UNKNOWN:
         fault = f"{unknown:.0%} of the pieces are unknown to it"

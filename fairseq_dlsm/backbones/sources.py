@@ -3,11 +3,13 @@
 import inspect
 import logging
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairseq_dlsm.backbones.devices import device_fault
 from fairseq_dlsm.errors import UserError
 
 ROLES = BASE, EMBEDDER, LANGUAGE_MODEL = "base", "embedder", "language_model"
@@ -83,6 +85,8 @@ def locate(name: str) -> str:
 def _opening(name: str, role: str) -> Iterator[Any]:
     import transformers  # It takes seconds, and light models do without.
 
+    # For a model that has only pytorch_model.bin, each load would otherwise ask the hub to convert it.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     for noisy in ("httpx", "huggingface_hub"):
@@ -90,11 +94,20 @@ def _opening(name: str, role: str) -> Iterator[Any]:
     try:
         yield transformers
     except Exception as error:  # The hub, the tokenisers and safetensors each have types of their own.
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        raise Unavailable(
-            f"cannot open {name} as {_ROLES[role].kind} ({cause:.160}); check the name and the network, "
-            f"or give {_ROLES[role].flag} a folder"
-        ) from error
+        raise device_fault(error) or _unavailable(name, role, error) from error
+
+
+def _unavailable(name: str, role: str, error: Exception) -> Unavailable:
+    cause, (_, kind, flag) = (str(error).strip().splitlines() or [type(error).__name__])[0], _ROLES[role]
+    if (path := Path(name)).name == role and (path.parent / "model.pt").exists():
+        return Unavailable(
+            f"the model in {path.parent} is damaged: {role}/ does not open ({cause:.160}); copy it again"
+        )
+    if os.path.isdir(name):
+        remedy = f"if the folder is damaged, get it again, or else give {flag} another"
+    else:
+        remedy = f"check the name and the network, or give {flag} a folder"
+    return Unavailable(f"cannot open {name} as {kind} ({cause:.160}); {remedy}")
 
 
 def _from_cache_first(kind: Any, name: str, **options: Any) -> Any:
@@ -120,11 +133,14 @@ def download(name: str, role: str) -> Path:
 
 
 def load_tokenizer(name: str, role: str = BASE, **options: Any) -> Any:
-    """Where it finds a model's configuration and no tokeniser, transformers makes an empty one without complaint."""
+    """What an interrupted download has left out is fetched, if the tokeniser is of no use without it.
+
+    Where it finds a model's configuration and no tokeniser, transformers makes an empty one without complaint.
+    """
     with _opening(name, role) as transformers:
         _from_cache_first(transformers.AutoConfig, name)
         tokenizer = _from_cache_first(transformers.AutoTokenizer, name, **options)
-        if _is_empty(tokenizer):
+        if _is_empty(tokenizer) or (role == TEACHER and not tokenizer.chat_template):
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
         if _is_empty(tokenizer):
             raise ValueError("it has no tokeniser's files")
@@ -153,7 +169,12 @@ def load_model(name: str, role: str, dtype: str = "float32", loader: str = "", *
     options |= {"dtype": dtype, **NO_CODE, **({"attn_implementation": "eager"} if role == BASE else {})}
     with _opening(name, role) as transformers:
         kind = getattr(transformers, loader) if loader else _loader(transformers, name, role)
-        return _from_cache_first(kind, name, **options).eval()
+        model, report = _from_cache_first(kind, name, output_loading_info=True, **options)
+        # transformers makes up random weights for those that the files lack. Only a pooler's are never used here.
+        weights = {key for key, _ in model.named_parameters() if "pooler." not in key}
+        if missing := weights.intersection(report["missing_keys"]):
+            raise ValueError(f"it has no weights for {min(missing)}")
+        return model.eval()
 
 
 def cache_keyword(decoder: Any) -> str:
@@ -167,6 +188,8 @@ def store(name: str, role: str, folder: Path) -> dict[str, Any]:
         model = _from_cache_first(_loader(transformers, name, role), name, dtype="auto", **NO_CODE)
         snapshot = Path(transformers.utils.cached_file(name, "config.json", local_files_only=True)).parent
     model.save_pretrained(folder / role)
+    for weights in (folder / role).glob("*.safetensors"):  # safetensors lets only the owner read what it writes.
+        shutil.copymode(folder / role / "config.json", weights)
     load_tokenizer(name, role).save_pretrained(folder / role)
     revision = None if Path(name).is_dir() else snapshot.name  # The hub's cache names a snapshot by its commit.
     licence = KNOWN[name].licence if name in KNOWN else None

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from fairseq_dlsm.backbones.batching import by_length
+from fairseq_dlsm.backbones.devices import is_out_of_memory
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.latent.sentences import PAD
 
@@ -35,7 +36,7 @@ def halving(work: Callable[[list[Item]], list[Answer]], batch: list[Item]) -> li
     try:
         return work(batch)
     except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+        if not is_out_of_memory(error):
             raise
     # Only past the handler are the failed attempt's tensors free.
     if len(batch) == 1:

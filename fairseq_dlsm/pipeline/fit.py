@@ -14,6 +14,7 @@ from typing import Any
 
 from fairseq_dlsm import lexicon
 from fairseq_dlsm.backbones import sources
+from fairseq_dlsm.backbones.devices import naming_device_faults, usable_gpus
 from fairseq_dlsm.backbones.timing import seconds_a_piece
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.latent.substitution import MOST_DOMAINS
@@ -36,7 +37,6 @@ from fairseq_dlsm.pipeline.workspace import (
 from fairseq_dlsm.rewriting.description import MODEL_FORMAT
 from fairseq_dlsm.rewriting.negation import NEGATIONS
 from fairseq_dlsm.tasks.data.layout import read_prepared
-from fairseq_dlsm.tasks.devices import usable_gpus
 from fairseq_dlsm.text.corpus import Corpus
 
 logger = logging.getLogger(__name__)
@@ -107,9 +107,8 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
     if options.minutes and options.updates and options.prior_updates:
         logger.warning("warning: --minutes is ignored, since --updates and --prior-updates fix the schedule")
     try:
-        with claim(
-            out, request, {"train_flags": "checkpoints/checkpoint_last.pt"}, dataclasses.asdict(FitOptions())
-        ) as work:
+        late = {"train_flags": "checkpoints/checkpoint_last.pt"}
+        with naming_device_faults(), claim(out, request, late, dataclasses.asdict(FitOptions())) as work:
             if not (out / "model.json").exists():
                 if not (work / "data").exists():
                     chosen = _prepare_options(corpus, options)
@@ -184,6 +183,8 @@ def _train(corpus: Corpus, out: Path, work: Path, options: FitOptions, gpus: int
     if (work / ANSWERS_FILE).exists():  # A teacher that wrote no pair has still had its half of the time.
         untaught = dataclasses.replace(PRESETS["pretrained"], minutes=TAUGHT.minutes)
         presets["pretrained"] = TAUGHT if prepared["pairs"] else untaught
+    if not gpus and (work / "plan.json").exists() and read_json(work / "plan.json", PLAN_FORMAT)["gpus"]:
+        _leave_gpu(out, work)
     if not (work / "plan.json").exists():
         name = "pretrained" if "pretrained" in prepared else options.preset
         name = _choose_preset(work / "data", prepared["domains"]) if name == "auto" else name
@@ -202,8 +203,6 @@ def _train(corpus: Corpus, out: Path, work: Path, options: FitOptions, gpus: int
     commands = Commands(work, preset, schedule, prepared, options.seed)
     model = commands.model(table, options.train_flags)
     running.check_arguments(model)
-    if plan["gpus"] and not gpus and not running.is_done(model):
-        raise UserError(f"the fit in {out} began on a GPU, and needs one to go on; or choose another --out")
     if table and not table.exists():
         logger.info("inducing a lexicon from counts")
         texts = {domain: training_tokens(work / "data", domain) for domain in prepared["domains"]}
@@ -212,6 +211,17 @@ def _train(corpus: Corpus, out: Path, work: Path, options: FitOptions, gpus: int
         running.run(training)
     given = PrepareOptions(**{name: value for name, value in options.prepare.items() if value is not None})
     export(commands, model.folder, out, options.negation, private_words(corpus, given), not given.dictionary)
+
+
+def _leave_gpu(out: Path, work: Path) -> None:
+    """Have a fit that was planned for a GPU planned anew. A stage can change its device only between two runs."""
+    begun = {path.parent for path in work.glob("**/checkpoint_last.pt")}
+    if halfway := sorted(folder for folder in begun if not (folder / running.DONE).exists()):
+        raise UserError(
+            f"the fit in {out} began on a GPU, and needs one to go on; or delete {halfway[0]} to do without"
+        )
+    if work / "checkpoints" not in begun:
+        (work / "plan.json").unlink()
 
 
 def _schedule(preset: Preset, prepared: dict[str, Any], options: FitOptions, gpus: int, spent: float) -> Schedule:

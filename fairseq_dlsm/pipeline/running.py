@@ -27,7 +27,8 @@ logger = logging.getLogger(__name__)
 
 LOG, DONE = "train.log", "done"
 _RECORD = re.compile(r"\| (train_inner|valid|test) \| (\{.*\})$")
-_SAMPLE = re.compile(r"\| fairseq_dlsm\.tasks\.transfer \| (.*)")
+_SAMPLE = re.compile(r"\| fairseq_dlsm\.tasks\.(?:transfer|fixes\.memory) \| (.*)")
+"""A sample transfer, or a notice about memory."""
 _MISTAKE = "error: "
 _SHOWN = ("ppl", "elbo", "accuracy", "self_bleu", "bleu")
 _PR_SET_PDEATHSIG = 1

@@ -4,6 +4,7 @@ import importlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairseq_dlsm.backbones.devices import choose_device, naming_device_faults
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.description import DESCRIPTION, read_description
 from fairseq_dlsm.rewriting.rewriter import Rewriter
@@ -51,21 +52,9 @@ def open_folder(folder: Path, device: str | None, network: bool = True) -> tuple
     if not isinstance(kind := description["kind"], str) or kind not in KINDS:
         raise UserError(f"{folder} holds a model of the unknown kind {kind!r:.40}; upgrade fairseq_dlsm")
     code = KINDS[kind].code
-    rewriter = code.open_folder(folder, _usable(device)) if network else code.open_without_network(folder)
+    with naming_device_faults():
+        rewriter = code.open_folder(folder, choose_device(device)) if network else code.open_without_network(folder)
     try:
         return rewriter.with_settings(description), description
     except UserError as error:
         raise UserError(f"{folder / DESCRIPTION}: {str(error).removeprefix('--')}") from None
-
-
-def _usable(device: str | None) -> str:
-    import torch  # Finding sentences in the wrong style may do without.
-
-    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-    if str(device).startswith("cuda") and not torch.cuda.is_available():
-        raise UserError(f"the device {device} is not available, as torch finds no GPU; use 'cpu'")
-    try:
-        torch.empty(0, device=device)
-    except (AssertionError, ImportError, RuntimeError, TypeError):  # Which one depends on the kind of device.
-        raise UserError(f"torch has no device {device!r} here that works; use --cpu, or device='cpu'") from None
-    return device

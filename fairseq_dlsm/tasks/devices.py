@@ -1,4 +1,4 @@
-"""Which GPUs work, and bf16 arithmetic."""
+"""Training and decoding in bf16."""
 
 import contextlib
 import functools
@@ -10,17 +10,6 @@ import torch
 from fairseq_dlsm.errors import UserError
 
 logger = logging.getLogger(__name__)
-
-
-def usable_gpus() -> int:
-    """The number of GPUs. torch also counts one that is taken, or whose driver is too old, so the first is tried."""
-    if count := torch.cuda.device_count():
-        try:
-            torch.ones(1, device="cuda").add(1).item()
-        except RuntimeError as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise UserError(f"the GPU cannot be used ({cause:.200}); add --cpu to go on without it") from error
-    return count
 
 
 @functools.cache

@@ -56,6 +56,8 @@ def seeded(device: torch.device, *numbers: int) -> Iterator[None]:
 class TransferTask(TransferBase):
     """Rewrite text from one domain into another, learning from text that is not parallel."""
 
+    has_plain_batches = True
+
     @staticmethod
     def check_flags(cfg: Any) -> None:
         """Called with all of fairseq-train's settings, before it builds anything."""

@@ -7,7 +7,7 @@ import probes
 import pytest
 import toy_styles
 from forked import run, run_each, words
-from training import TASK, assert_same_weights, read
+from training import TASK, assert_same_weights, prior_command, read
 
 pytestmark = pytest.mark.gpu
 SGD = "--optimizer sgd --lr 0.1 --max-update 1 --start-updates 1 --dropout 0 --disable-validation"
@@ -68,6 +68,21 @@ def test_fit_names_an_unusable_gpu_and_goes_on_without_it(tmp_path):
         "the GPU cannot be used (CUDA error: all devices are busy); add --cpu" in fit(before=probes.busy_gpu).refusal()
     )
     fit("--cpu", before=probes.busy_gpu).ok()
+
+
+def test_an_update_that_runs_out_of_memory_is_done_in_parts_to_the_same_end(world, trained, tmp_path):
+    said = world.train(tmp_path, SGD, before=probes.room_for(3), gpu=True).ok()
+    assert "is done in 4 parts" in said.out + said.err
+    assert_same_weights(read(tmp_path), trained("fp32"), 1e-6)
+    run(prior_command(world.data / "formal", tmp_path / "prior", updates=2), before=probes.room_for(9), gpu=True).ok()
+
+
+def test_a_fit_without_room_for_one_sentence_ends_with_one_line_and_goes_on_with_the_cpu(tmp_path):
+    toy_styles.write_corpus(tmp_path / "corpus", size=30)
+    command = "dlsm fit corpus --out model --updates 2 --prior-updates 2"
+    said = run(command, cwd=tmp_path, before=functools.partial(probes.fit_with_room_for, 0), gpu=True).refusal()
+    assert "not enough memory to train on even one sentence" in said and "--cpu" in said
+    assert run(command, "--cpu", cwd=tmp_path, before=probes.fork_trainers).ok().err.count("done already") == 3
 
 
 def test_the_workers_of_a_fit_meet_on_their_own_node_inside_a_slurm_job(world, tmp_path, monkeypatch):

@@ -58,14 +58,18 @@ class Network:
 
     @cached_property
     def revision(self) -> str:
-        """The hub's commit, or for any other folder a digest of the size and the two ends of its weights."""
+        """The hub's commit, or for any other folder a digest of the two ends of its weights and the size of each file.
+
+        The tokeniser's files count too, so that what was read without them is never found again.
+        """
         if self.path.parent.name == "snapshots":
             return self.path.name
         size = (self.path / WEIGHTS).stat().st_size
         with (self.path / WEIGHTS).open("rb") as file:
             start = file.read(1 << 20)
             file.seek(max(0, size - (1 << 20)))
-            return hashlib.sha256(b"%d" % size + start + file.read()).hexdigest()[:40]
+            sizes = [(path.name, path.stat().st_size) for path in sorted(self.path.iterdir()) if path.is_file()]
+            return hashlib.sha256(ascii(sizes).encode() + start + file.read()).hexdigest()[:40]
 
     def __call__(self, texts: Sequence[Text]) -> np.ndarray:
         """(N, K): what `read` gives for each text."""

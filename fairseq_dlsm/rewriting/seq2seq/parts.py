@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from fairseq_dlsm.backbones import sources
+from fairseq_dlsm.backbones.devices import naming_device_faults
 from fairseq_dlsm.backbones.embedder import Embedder
 from fairseq_dlsm.backbones.integers import SAMPLE, prefers_int8, use_int8_products
-from fairseq_dlsm.backbones.language_model import LanguageModel
+from fairseq_dlsm.backbones.language_model import LanguageModel, check_scoring
 from fairseq_dlsm.backbones.precision import has_bfloat16, release_file, with_bfloat16_products
 from fairseq_dlsm.rewriting.languages import PERSONS
 from fairseq_dlsm.rewriting.negation import is_negation
@@ -70,13 +71,17 @@ class Parts:
 
     def _ready(self, role: str) -> tuple[Any, Any]:
         """Memory peaks while a model is rounded, so its tokeniser, which can take 400 MB, is kept only after that."""
-        model = with_bfloat16_products(self._model(role), has_bfloat16(self.device))
+        model = self._model(role)
+        if role == sources.LANGUAGE_MODEL and not sources.is_masked(model.config):
+            check_scoring(model, self.source(role))
+        with_bfloat16_products(model, has_bfloat16(self.device))
         if role == sources.LANGUAGE_MODEL:
             if prefers_int8(self.device):
                 sample = self._tokenizer(role)(SAMPLE, truncation=True, max_length=100, return_tensors="pt")
                 use_int8_products(model, lambda: model(sample.input_ids))
             release_file(model)  # An embedder keeps its file: it is mostly a table, of which few rows are ever read.
-        return model.to(self.device), self._tokenizer(role)
+        with naming_device_faults():
+            return model.to(self.device), self._tokenizer(role)
 
     @cached_property
     def embedder(self) -> Embedder:

@@ -12,6 +12,7 @@ from fairseq.distributed import utils as distributed_utils
 from fairseq.tasks import TASK_REGISTRY
 from torch.multiprocessing import ProcessRaisedException
 
+from fairseq_dlsm.backbones.devices import device_fault
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.tasks.fixes.importing import is_this_package
 from fairseq_dlsm.tasks.fixes.patching import around
@@ -48,13 +49,15 @@ def _call_main(original: Callable[..., None], cfg: Any, main: Callable[..., None
         kind, _, message = str(error).rstrip().rpartition("\n")[2].partition(": ")
         if kind == f"{UserError.__module__}.{UserError.__name__}":
             raise UserError(message) from None
+        if fault := device_fault(RuntimeError(str(error).rpartition("Error: ")[2])):
+            raise fault from None
         raise
 
 
 def _report_error(original: Callable[..., None], kind: type, error: BaseException, traceback: Any) -> None:
-    """fairseq's commands would bury a user's mistake under a traceback."""
-    if isinstance(error, UserError) and not hasattr(sys, "ps1"):
-        print(f"error: {error}", file=sys.stderr)
+    """fairseq's commands would bury a user's mistake, or a fault of the GPU, under a traceback."""
+    if (mistake := error if isinstance(error, UserError) else device_fault(error)) and not hasattr(sys, "ps1"):
+        print(f"error: {mistake}", file=sys.stderr)
     else:
         original(kind, error, traceback)
 

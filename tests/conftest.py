@@ -16,6 +16,7 @@ from forked import has_gpu, run
 from training import World, train_prior
 
 os.environ["HF_HUB_OFFLINE"], os.environ["HF_HUB_CACHE"] = "1", os.devnull  # Only tests/real_models fetches any.
+os.environ["DLSM_CACHE"] = ""  # No test recalls another's rewrites.
 
 Shared = Callable[[str, Callable[[Path], None]], Path]
 

@@ -5,6 +5,7 @@ import importlib
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 
 from fairseq_dlsm import __version__
@@ -13,6 +14,7 @@ from fairseq_dlsm.errors import UserError
 COMMANDS = {
     "fit": "train a model on text of two or more domains",
     "transfer": "rewrite text or a document into another domain",
+    "check": "find the sentences that are not in a domain's style, and change nothing",
     "serve": "keep a model loaded, behind an HTTP API and a page for reviewing its edits",
     "clean": "take the private text out of a model folder of version 0.1, before you share it",
     "evaluate": "score any system's output",
@@ -36,7 +38,7 @@ def parse(words: list[str]) -> argparse.Namespace:
         if words[:1] == [name]:
             module = importlib.import_module(f"fairseq_dlsm.cli.{name}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run, command=name)
+            command.set_defaults(run=module.run, command=name, error_status=getattr(module, "ERROR_STATUS", 1))
             return command.parse_intermixed_args(words[1:])
     return parser.parse_args(words)
 
@@ -56,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        args.run(args)
+        status = args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -66,5 +68,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except (UserError, OSError) as error:
         print(f"dlsm {args.command}: error: {error}", file=sys.stderr)
-        return 1
-    return 0
+        return int(args.error_status)
+    except Exception:
+        if args.error_status == 1:
+            raise
+        traceback.print_exc()  # Python's own status of 1 would mean something else to this command's caller.
+        return int(args.error_status)
+    return status or 0

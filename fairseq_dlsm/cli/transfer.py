@@ -1,206 +1,167 @@
 """`dlsm transfer`."""
 
 import argparse
-import atexit
 import contextlib
-import json
-import os
-import queue
+import dataclasses
+import itertools
 import sys
-import threading
-from collections import Counter
+import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
-from fairseq_dlsm.documents import FORMATS, read_terms, word_diff
-from fairseq_dlsm.documents.formats import Document, Layout, read_document, read_text
-from fairseq_dlsm.documents.kinds import format_of
+from fairseq_dlsm.cli.inputs import (
+    Input,
+    add_document_flags,
+    add_model_flags,
+    is_many,
+    model_options,
+    read_inputs,
+    remembering,
+)
+from fairseq_dlsm.cli.remembering import Pace, Remembering, weight
+from fairseq_dlsm.cli.transfer_output import PLAIN, Output, json_lines
+from fairseq_dlsm.cli.transfer_stream import ArrivingLines, is_stream
+from fairseq_dlsm.documents.formats import Layout
 from fairseq_dlsm.documents.passages import Passage, Piece
-from fairseq_dlsm.documents.transferring import SETTINGS, Batch, batches, rewrite_batch, whole_document
+from fairseq_dlsm.documents.transferring import Batch, rewrite_batch, sentences_of
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.text.reading import read_lines
+from fairseq_dlsm.rewriting.proposing import Excerpt
+from fairseq_dlsm.text.reading import bare_lines
 
-if TYPE_CHECKING:
-    from fairseq_dlsm.hub import Model
-
-LINES_AT_ONCE = 500
+Stretch = tuple[Input, list[Piece] | None]
+"""Some pieces of an input, or None for its end."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a folder from dlsm fit")
-    parser.add_argument("file", nargs="?", default="-", metavar="FILE", help="the text (default: standard input)")
-    parser.add_argument("--to", required=True, metavar="DOMAIN", help="the domain to write in")
-    parser.add_argument("--from", dest="source", metavar="DOMAIN", help="the text's domain (default: the likeliest)")
-    parser.add_argument("--cpu", action="store_true", help="use no GPU")
+    parser.add_argument(
+        "paths", nargs="*", default=["-"], metavar="PATH", help="files and folders (default: standard input)"
+    )
+    add_model_flags(parser, "the domain to write in")
     add = parser.add_argument_group("rewriting").add_argument
     add("--strength", type=float, help="from 0, keep the content, to 1, change the style (default: as fit chose)")
     add("--min-confidence", type=float, metavar="C", help="withhold rewrites below it, 0 to 1 (default: as fit chose)")
     add("--no-checks", action="store_true", help="check and withhold nothing, as in the literature")
-    add("--keep", action="append", default=[], metavar="FILE", help="terms that must stay as they are, one a line")
-    add("--avoid", action="append", default=[], metavar="FILE", help="terms that the output must not have, one a line")
     add("--beam", type=int, default=5, metavar="N", help="the width of the search (default: 5)")
-    add = parser.add_argument_group("documents").add_argument
-    add("--format", choices=FORMATS, help="the kind of document (default: by the file's suffix or content)")
-    add("--column", metavar="NAME", help="the column of a table to rewrite")
+    add = add_document_flags(parser).add_argument
     add("--output-column", metavar="NAME", help="a new column for the rewrites (default: in place)")
-    add("--headings", action="store_true", help="rewrite Markdown's headings too")
-    add("--encoding", metavar="NAME", help="such as cp1252 (default: told from the file)")
     add = parser.add_argument_group("output").add_argument
-    add("--out", metavar="FILE", help="write to this file, whole or not at all (default: standard output)")
-    add("--diff", action="store_true", help="print the edits word by word; --out still gets the document")
+    add("--out", metavar="PATH", help="the file to write, or for several the folder (default: standard output)")
+    add("--diff", action="store_true", help="print the edits and what was withheld; --out still gets the document")
     add("--json", action="store_true", help="print for each line a JSON record with its source, text and confidence")
     add("--nbest", type=int, metavar="N", help="print for each line a JSON list of texts and scores")
 
 
-def waiting_lines(lines: Iterator[str]) -> Iterator[list[str]]:
-    """The lines that have arrived so far: one at a time from a person or a slow pipe, many from a file."""
-    arrived: queue.Queue[str | Exception | None] = queue.Queue(LINES_AT_ONCE)
-
-    def read() -> None:
-        try:
-            for line in lines:
-                arrived.put(line)
-            arrived.put(None)
-        except Exception as error:
-            arrived.put(error)
-
-    threading.Thread(target=read, daemon=True).start()
-    while True:
-        items = [arrived.get()]
-        while len(items) < LINES_AT_ONCE and not arrived.empty():
-            items.append(arrived.get())
-        yield [item for item in items if isinstance(item, str)]
-        if isinstance(items[-1], Exception):
-            raise items[-1]
-        if items[-1] is None:
-            return
-
-
-def _leave_input_open() -> None:
-    """After Ctrl-C or a closed pipe the reading thread still holds standard input: closing it would abort Python."""
-    with contextlib.suppress(AttributeError, ValueError):
-        sys.stdin.detach()  # type: ignore[union-attr]
-
-
-def _as_lines_arrive(args: argparse.Namespace) -> Iterator[list[Piece]]:
-    if args.file == "-":
-        atexit.register(_leave_input_open)
-        if sys.stdin.isatty():
-            print("Type a line and press Enter; Ctrl-D ends.", file=sys.stderr)
-    number = 1
-    for lines in waiting_lines(read_lines(args.file, args.encoding)):
-        if number == 1 and not args.format and (kind := format_of("", "\n".join(lines))) != "text":
-            raise UserError(f"standard input looks like {kind}; give --format {kind}, or --format text")
-        yield list(read_text((f"{line}\n" for line in lines), number))
-        number += len(lines)
-
-
-def _check_flags(args: argparse.Namespace, layout: Layout) -> None:
+def run(args: argparse.Namespace) -> None:
     lists = args.json or args.nbest is not None
     if args.diff and lists:
         raise UserError("--diff cannot go with --json or --nbest; choose one")
     if args.nbest is not None and args.nbest < 1:
         raise UserError(f"--nbest must be at least 1, not {args.nbest}")
-    if args.nbest and not args.json and layout.format not in ("text", "lines"):
-        raise UserError(f"--nbest is for plain text, and this is read as {layout.format}; add --json, or --format text")
-    if lists and args.out and os.path.realpath(args.out) == os.path.realpath(args.file):
-        raise UserError(f"--out would replace the text of {args.file} with JSON; name another file")
-    if "-" in args.keep + args.avoid and args.file == "-":
-        raise UserError("standard input cannot hold both the text and the terms; give --keep and --avoid a file")
+    options = model_options(args) | {name: getattr(args, name) for name in ("strength", "beam", "min_confidence")}
+    options |= {"checks": not args.no_checks, "alternatives": (args.nbest or 1) - 1}
+    streams = args.paths == ["-"] and args.format in (None, *PLAIN) and (lists or not args.out) and is_stream()
+    if streams:
+        Layout("lines", args.column, args.output_column, args.headings)  # It refuses the flags of other kinds.
+    inputs = [Input("-", Path(), None)] if streams else _inputs(args)
+    output, typed = Output(args, inputs), streams and sys.stdin.isatty()
+    with remembering(args, options, cached=not typed) as model, _progress(args, inputs, typed) as advance:
+        if streams:
+            arriving = ArrivingLines(args.encoding, is_text=bool(args.format))
+            if typed:  # The wait comes before the prompt.
+                _ = model.model
+            batches: Iterator[list[Stretch]] = ([(inputs[0], p)] for p in arriving.batches(lambda: model.pace.size))
+        else:
+            batches = _batches(inputs, model.pace)
+        try:
+            for stretches in batches:
+                advance(_rewrite(stretches, model, output, options))
+        except KeyboardInterrupt:
+            if model.cache and model.asked:
+                print("\nWhat is done is kept; run the same command to go on.", file=sys.stderr)
+            raise
+        if not model.recalled:
+            _ = model.model  # A mistake in the flags shows even if there was no text.
+    output.close()
 
 
-def _options(args: argparse.Namespace) -> dict[str, Any]:
-    """The arguments that `Model.transfer` and `Model.rewrite` share."""
-    options = {name: getattr(args, name) for name in ("to", "source", "strength", "beam", "min_confidence")}
-    for name in ("keep", "avoid"):
-        options[name] = [term for path in getattr(args, name) for term in read_terms(path, args.encoding)]
-    return options | {"checks": not args.no_checks}
+def _inputs(args: argparse.Namespace) -> list[Input]:
+    """The documents. Plain text that is printed becomes lines of UTF-8 that end in LF, however it was saved."""
+    inputs = read_inputs(args, [args.out, args.model])
+    document, bare_lists = inputs[0].document, args.nbest and not args.json
+    is_plain = document and document.layout.format in PLAIN and not is_many(args.paths)
+    if bare_lists and not is_plain:
+        kind = document.layout.format if document and not is_many(args.paths) else "several files"
+        raise UserError(f"--nbest is for plain text, and this is read as {kind}; add --json, or --format text")
+    if document and is_plain and (args.json or args.nbest or not args.out):
+        content = "".join(f"{line}\n" for line in bare_lines(str(document.content)))
+        layout = Layout("lines") if bare_lists else document.layout
+        document = dataclasses.replace(document, content=content, layout=layout, encoding="utf-8")
+        return [inputs[0]._replace(document=document)]
+    return inputs
+
+
+def _batches(inputs: list[Input], pace: Pace) -> Iterator[list[Stretch]]:
+    """As many pieces at a time as the pace allows by then, which may be of several documents."""
+    batch: list[Stretch] = []
+    size = 0
+    for found in inputs:
+        pieces: list[Piece] = []
+        for piece in found.document.pieces() if found.document else ():
+            if isinstance(piece, Passage) and size >= pace.size:
+                yield [*batch, (found, pieces)]
+                batch, pieces, size = [], [], 0
+            pieces.append(piece)
+            size += weight(piece.text) if isinstance(piece, Passage) else 0
+        batch += [(found, pieces), (found, None)]
+    yield batch
+
+
+def _rewrite(stretches: list[Stretch], model: Remembering, output: Output, options: dict[str, Any]) -> int:
+    """Hand a batch's results to the `output`, and count the characters of its prose."""
+    parts = [(pieces, found.document.layout) for found, pieces in stretches if pieces and found.document]
+    if len(parts) > 1:
+        passages = (passage for pieces, layout in parts for passage in sentences_of(pieces, layout, options))
+        model.prepare(
+            [t for passage, spans in passages for t in Excerpt.among([passage.text[s] for s in spans])], **options
+        )
+    for found, pieces in stretches:
+        layout, encoding = (
+            (found.document.layout, found.document.encoding) if found.document else (Layout("lines"), None)
+        )
+        if pieces is None:
+            output.end(found)
+        elif output.args.nbest and not output.args.json:
+            output.add(found, _n_best(model, pieces, options))
+        else:
+            output.add(found, rewrite_batch(model, pieces, layout, encoding, **options))
+    return sum(_length(pieces or []) for _, pieces in stretches)
+
+
+def _n_best(model: Remembering, pieces: list[Piece], options: dict[str, Any]) -> Batch:
+    """Bare lists of texts and scores, which are not cached."""
+    lines, options = [piece for piece in pieces if isinstance(piece, Passage)], dict(options)
+    options |= {"nbest": options.pop("alternatives") + 1, "first_line": lines[0].line if lines else 1}
+    transfer, began = model.model.transfer, time.monotonic()
+    found = transfer([line.text for line in lines], **options)
+    model.pace.note(len(lines), time.monotonic() - began)
+    return Batch("", json_lines([rewrite._asdict() for rewrite in rewrites] for rewrites in found), [])
+
+
+def _length(pieces: Iterator[Piece] | list[Piece]) -> int:
+    return sum(len(piece.text) for piece in pieces if isinstance(piece, Passage))
 
 
 @contextlib.contextmanager
-def _output(args: argparse.Namespace, document: Document | None) -> Iterator[Callable[[str], object]]:
-    """Takes the text of `document` stretch by stretch, or JSON if that is None."""
-    is_archive = document is not None and document.encoding is None
-    if is_archive and not args.out and not args.diff:
-        raise UserError(f"{args.file} is no text to print; give --out FILE, or --diff")
-    if args.out:
-        parts: list[str] = []
-        with whole_document(args.out) as stream:
-            yield parts.append
-            stream.write(document.to_bytes("".join(parts)) if document else "".join(parts).encode())
-    elif document and args.encoding:
-        yield lambda text: sys.stdout.buffer.write(document.to_bytes(text))
-    else:
-        yield sys.stdout.write
-
-
-@contextlib.contextmanager
-def _progress(args: argparse.Namespace) -> Iterator[Callable[[int], object]]:
-    """A bar, unless it would stand among typed or printed lines."""
-    prints = sys.stdout.isatty() and (args.diff or not args.out)
-    if not sys.stderr.isatty() or prints or (args.file == "-" and sys.stdin.isatty()):
+def _progress(args: argparse.Namespace, inputs: list[Input], typed: bool) -> Iterator[Callable[[int], object]]:
+    """One bar for the prose of all the inputs, unless it would stand among typed or printed lines."""
+    if not sys.stderr.isatty() or typed or (sys.stdout.isatty() and (args.diff or not args.out)):
         yield int
         return
     from tqdm import tqdm
+    from tqdm.contrib.logging import logging_redirect_tqdm
 
-    size = os.path.getsize(args.file) if os.path.isfile(args.file) and not args.file.endswith(".gz") else None
-    with tqdm(total=size, unit="B", unit_scale=True, leave=False) as bar:
+    total = _length(itertools.chain.from_iterable(found.document.pieces() for found in inputs if found.document))
+    with tqdm(total=total or None, unit="B", unit_scale=True, leave=False) as bar, logging_redirect_tqdm():
         yield bar.update
-
-
-def _json_lines(records: Iterator[object]) -> str:
-    return "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
-
-
-def _n_best(model: "Model", pieces: list[Piece], nbest: int, options: dict[str, Any]) -> Batch:
-    lines = [piece for piece in pieces if isinstance(piece, Passage)]
-    texts = [line.text for line in lines]
-    found = model.transfer(texts, nbest=nbest, first_line=lines[0].line if lines else 1, **options)
-    return Batch("\n".join(texts), _json_lines([r._asdict() for r in rewrites] for rewrites in found), [])
-
-
-def _print_edits(batch: Batch) -> None:
-    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    for line, result in batch.results:
-        if result.changed:
-            print(f"{line}: {word_diff(result.source, result.text, colour)}")
-
-
-def run(args: argparse.Namespace) -> None:
-    lists, document = args.json or args.nbest, None
-    if args.file == "-" and args.format in (None, "text", "lines") and (lists or not args.out):
-        layout = Layout("lines", args.column, args.output_column, args.headings)
-        pieces, encoding = _as_lines_arrive(args), None
-    else:
-        document = read_document(args.file, **{name: getattr(args, name) for name in SETTINGS})
-        document.check()
-        layout, pieces, encoding = document.layout, batches(document.pieces()), document.encoding
-    _check_flags(args, layout)
-    options, outcomes = _options(args), Counter[str]()
-    with contextlib.ExitStack() as stack:
-        write = stack.enter_context(_output(args, None if lists else document))
-
-        from fairseq_dlsm.hub import load
-
-        model = load(args.model, "cpu" if args.cpu else None)
-        model.transfer([], nbest=args.nbest, **options)  # Refuses bad flags before anything is typed.
-        advance = stack.enter_context(_progress(args))
-        for some in pieces:
-            if args.nbest and not args.json:
-                batch = _n_best(model, some, args.nbest, options)
-            else:
-                batch = rewrite_batch(model, some, layout, encoding, alternatives=(args.nbest or 1) - 1, **options)
-            if args.json:
-                placed = layout.format not in ("text", "lines")
-                write(_json_lines(({"line": n} if placed else {}) | result.to_json() for n, result in batch.results))
-            elif args.out or not args.diff:
-                write(batch.text)
-            if args.diff:
-                _print_edits(batch)
-            sys.stdout.flush()
-            outcomes.update(result.outcome for _, result in batch.results)
-            advance(len(batch.source.encode(encoding or "utf-8", "replace")))
-    if args.json or not args.nbest:
-        unit = ("sentence" if layout.by_sentence else "line") + "s" * (outcomes.total() != 1)
-        counts = ", ".join(f"{outcomes[outcome]:,} {outcome}" for outcome in ("changed", "left", "withheld"))
-        print(f"{outcomes.total():,} {unit}: {counts}", file=sys.stderr)

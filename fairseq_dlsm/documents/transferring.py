@@ -110,14 +110,22 @@ def _spelt_out(result: Result, show: Callable[[str], str]) -> Result:
     )
 
 
-@contextlib.contextmanager
-def whole_document(path: AnyPath) -> Iterator[BinaryIO]:
-    """A stream that becomes the file `path` if the block succeeds. A file that was there keeps its permissions."""
+def check_target(path: AnyPath) -> Path:
+    """The file that `path` leads to, if a document can be written there."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise UserError(f"--out {os.fspath(path)} is a folder or a device; name a file")
     if not target.parent.is_dir():
         raise UserError(f"--out {os.fspath(path)} is in a folder that does not exist; make it first")
+    if not os.access(target.parent, os.W_OK):
+        raise UserError(f"--out {os.fspath(path)} is in a folder that cannot be written to; name another")
+    return target
+
+
+@contextlib.contextmanager
+def whole_document(path: AnyPath) -> Iterator[BinaryIO]:
+    """A stream that becomes the file `path` if the block succeeds. A file that was there keeps its permissions."""
+    target = check_target(path)
     opener: Callable[..., Any] = gzip.open if target.suffix.lower() == ".gz" else open
     with whole_file(target) as partial, opener(partial, "wb") as stream:
         if target.exists():

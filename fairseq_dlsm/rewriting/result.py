@@ -59,6 +59,8 @@ class Finding(NamedTuple):
     end: int
     rule: str
     """`style` for a sentence that is not in the wanted style, or `avoid` or `replace` for a term of that list."""
+    sentence: tuple[int, int]
+    """The start and end of the sentence that it is in."""
     replacement: str | None = None
 
 

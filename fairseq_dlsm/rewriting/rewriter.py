@@ -126,7 +126,7 @@ class Rewriter:
             found.append([])
             spans = (line.span(sentence) for line in lines for sentence in line.sentences)
             for (start, end), origin in zip(spans, sources, strict=True):
-                own = [Finding(start, end, "style")] * self._is_off_style(origin, origin.words)
+                own = [Finding(start, end, "style", (start, end))] * self._is_off_style(origin, origin.words)
                 terms = _listed_terms(origin.text, start, search, keep)
                 found[-1] += own + terms if terms and not is_out_of_scope(origin, self.chooser.profile) else own
         return found
@@ -192,11 +192,10 @@ def _listed_terms(text: str, offset: int, search: Search, keep: Terms) -> list[F
     kept = keep.spans(text)
     replaced = {found.span: found.new for found in search.replace.within(text, kept)}
     avoided = (s for s in search.avoid.spans(text) if not overlaps(s, kept) and not overlaps(s, list(replaced)))
+    rules, sentence = dict.fromkeys(replaced, "replace") | dict.fromkeys(avoided, "avoid"), (offset, offset + len(text))
     return [
-        Finding(
-            offset + start, offset + end, "replace" if (start, end) in replaced else "avoid", replaced.get((start, end))
-        )
-        for start, end in sorted([*replaced, *avoided])
+        Finding(offset + start, offset + end, rule, sentence, replaced.get((start, end)))
+        for (start, end), rule in sorted(rules.items())
     ]
 
 

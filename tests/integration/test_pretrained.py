@@ -17,7 +17,7 @@ from fairseq_dlsm.models.latent.sentences import EOS
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.rewriting.seq2seq import assembly, judging
-from fairseq_dlsm.rewriting.seq2seq.loading import load_rewriter
+from fairseq_dlsm.rewriting.seq2seq.loading import open_folder
 from fairseq_dlsm.rewriting.seq2seq.search import Query
 
 TRAIN = f"{TASK} --criterion elbo --arch dlsm_pretrained --adapter-rank 2 --softmax-pieces 60 {COMMON} --substitute"
@@ -150,14 +150,14 @@ def test_even_a_random_network_keeps_names_numbers_and_addresses(fitted, device,
 def test_what_is_scored_is_what_the_confidence_and_the_ranking_read(fitted, hub, tmp_path, prior, sound):
     shutil.copytree(fitted, tmp_path / "model", ignore=shutil.ignore_patterns("language_model"))
     shutil.copytree(hub / prior, tmp_path / "model/language_model")
-    scored = {scorer.name for scorer in load_rewriter(tmp_path / "model", "cpu").chooser.scorers}
+    scored = {scorer.name for scorer in open_folder(tmp_path / "model", "cpu").chooser.scorers}
     read = set(sound.weights) - {"doubt", "opposed"}
     assert read <= scored and scored - read <= {"style", "drift", "deletion"}  # The last two cost nothing.
 
 
 @pytest.mark.parametrize(("pairs", "trusted"), [(499, False), (500, True)])
 def test_with_many_pairs_the_network_may_change_what_the_classifier_cannot_see(fitted, monkeypatch, pairs, trusted):
-    chooser = load_rewriter(fitted, "cpu").chooser
+    chooser = open_folder(fitted, "cpu").chooser
     parts, plain = chooser.proposer.parts, Source(("the", "and"), 0, 1)
     parts.state["pairs"] = pairs
     parts.classifier.weights.zero_()
@@ -174,7 +174,7 @@ def test_with_many_pairs_the_network_may_change_what_the_classifier_cannot_see(f
 
 
 def test_steering_changes_what_is_found_and_not_its_score(fitted):
-    proposer = load_rewriter(fitted, "cpu").chooser.proposer
+    proposer = open_folder(fitted, "cpu").chooser.proposer
     query = Query(proposer.speller.ids(["The", "soup", "was", "excellent", "."]), (1, 0), [], pull=5)
     plain, steered = (proposer.searcher([query], Search(strength, 2))[0] for strength in (0, 1))
     assert [ids for ids, _ in plain] != [ids for ids, _ in steered]
@@ -186,7 +186,7 @@ def test_steering_changes_what_is_found_and_not_its_score(fitted):
 
 
 def test_an_unfaithful_query_gets_a_narrow_beam_unless_many_outputs_are_wanted(fitted):
-    searcher = load_rewriter(fitted, "cpu").chooser.proposer.searcher
+    searcher = open_folder(fitted, "cpu").chooser.proposer.searcher
     queries = [Query([5, 6, EOS], (0, 1), [], faithful=faithful) for faithful in (False, True, False)]
     assert [len(found) for found in searcher(queries, Search(0.5, 5))] == [2, 5, 2]
     assert [len(found) for found in searcher(queries, Search(0.5, 5, 2))] == [5, 5, 5]

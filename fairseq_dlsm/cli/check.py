@@ -1,0 +1,199 @@
+"""`dlsm check`."""
+
+import argparse
+import bisect
+import json
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from fairseq_dlsm import __version__
+from fairseq_dlsm.cli.inputs import Input, add_document_flags, add_model_flags, model_options, read_inputs, remembering
+from fairseq_dlsm.cli.transfer_output import counted, json_lines
+from fairseq_dlsm.documents import Document, word_diff
+from fairseq_dlsm.documents.edits import WORD
+from fairseq_dlsm.documents.passages import Passage
+from fairseq_dlsm.documents.transferring import batches, sentences_of
+from fairseq_dlsm.rewriting.proposing import Excerpt
+from fairseq_dlsm.text.reading import display_name, lines_of
+
+ERROR_STATUS = 2
+RULES = {
+    "style": "The sentence is not in the wanted style.",
+    "avoid": "The term is to be avoided.",
+    "replace": "The glossary has another term for this one.",
+}
+MOST_MARKUP = 400
+"""So many words and marks of markup may stand between two words of prose."""
+NEIGHBOUR = 300
+"""In characters, how much of the line on either side of a sentence a model sees for a suggestion."""
+
+Position = tuple[int, int]
+"""A line and a column, both counted from 1, the latter in characters."""
+
+
+class Problem(NamedTuple):
+    file: str
+    start: Position
+    end: Position
+    """Just past its last character."""
+    rule: str
+    message: str
+    text: str
+    sentence: Excerpt
+    show: Callable[[str], str]
+    """Spells out the placeholders of the sentence or of its rewrite."""
+    replacement: str | None = None
+    suggestion: str | None = None
+    """The sentence, rewritten."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a folder from dlsm fit")
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="files and folders, or - for standard input")
+    add_model_flags(parser, "the domain that the text should be in")
+    add_document_flags(parser)
+    group = parser.add_argument_group("output")
+    group.add_argument(
+        "--suggest", action="store_true", help="also rewrite each sentence that is found, which is slower"
+    )
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="print a JSON record for each finding")
+    add("--sarif", action="store_true", help="print a SARIF 2.1.0 log, as code scanning reads")
+    parser.epilog = "The exit status is 0 if nothing is found, 1 if something is, and 2 after an error."
+
+
+def run(args: argparse.Namespace) -> int:
+    from fairseq_dlsm import hub
+
+    options = model_options(args)
+    inputs = [found for found in read_inputs(args, [args.model]) if found.document]
+    finder = hub.load(args.model, network=False)
+    finder.check([], **options)
+    problems = [problem for found in inputs for problem in _find(finder, found, options)]
+    if args.suggest and problems:
+        with remembering(args, options) as model:
+            results = model.rewrite([problem.sentence for problem in problems], **options)
+        problems = [
+            p._replace(suggestion=p.show(r.text)) if r.changed else p for p, r in zip(problems, results, strict=True)
+        ]
+    if args.sarif:
+        print(json.dumps(_sarif(problems), ensure_ascii=False, indent=1))
+    else:
+        sys.stdout.write(json_lines(map(_record, problems)) if args.json else "".join(map(_lines, problems)))
+    print(f"{counted(len(problems), 'finding')} in {counted(len(inputs), 'file')}", file=sys.stderr)
+    return int(bool(problems))
+
+
+def _find(finder: Any, found: Input, options: dict[str, Any]) -> Iterator[Problem]:
+    assert found.document is not None
+    places = _Places(found.document)
+    for pieces in batches(found.document.pieces()):
+        passages = sentences_of(pieces, found.document.layout, options)
+        texts = [Excerpt.among([passage.text[span] for span in spans]) for passage, spans in passages]
+        findings = iter(finder.check([text for own in texts for text in own], **options))
+        for (passage, spans), own in zip(passages, texts, strict=True):
+            places.enter(passage)
+            for span, text in zip(spans, own, strict=True):
+                for start, end, rule, (first, last), replacement in next(findings):
+                    sentence, shown = Excerpt(text[first:last]), passage.show(text[start:end])
+                    sentence.before = text[max(0, first - NEIGHBOUR) : first].strip() or text.before
+                    sentence.after = text[last : last + NEIGHBOUR].strip() or text.after
+                    message = {
+                        "style": f"not {options['to']}: {shown}",
+                        "avoid": f"avoid {shown!r}",
+                        "replace": f"write {replacement!r} for {shown!r}",
+                    }[rule]
+                    where = places.of(span.start + start, span.start + end)
+                    file = display_name(found.path)
+                    yield Problem(file, *where, rule, message, shown, sentence, passage.show, replacement)
+
+
+class _Places:
+    """Where the prose of a document's passages stands in its file.
+
+    A Word file or a workbook has no lines. There the line is the passage's number, and the column counts its prose.
+    """
+
+    def __init__(self, document: Document) -> None:
+        self._content = document.content.removeprefix("\ufeff") if isinstance(document.content, str) else ""
+        self._lines = [0]
+        for line in lines_of(self._content):
+            self._lines.append(self._lines[-1] + len(line))
+        self._next = 0
+
+    def enter(self, passage: Passage) -> None:
+        """Go on to the next passage."""
+        self._passage, self._words = passage, list[tuple[int, int, int]]()
+        line = self._lines[min(passage.line, len(self._lines)) - 1]
+        self._start = self._content.find(passage.raw, self._next) if self._content else -1
+        if (
+            0 <= self._start < line and self._start + len(passage.raw) <= line
+        ):  # The same words, in something before it.
+            self._start = self._content.find(passage.raw, line)
+        self._next = self._next if self._start < 0 else self._start + len(passage.raw)
+
+    def of(self, start: int, end: int) -> tuple[Position, Position]:
+        """The positions of a span of the passage's text."""
+        if self._start < 0:
+            return (self._passage.line, start + 1), (self._passage.line, end + 1)
+        if self._passage.raw != self._passage.text:
+            self._words = self._words or _find_words(self._passage) or [(0, 0, len(self._passage.raw))]
+            first = min(bisect.bisect_left(self._words, (start,)), len(self._words) - 1)
+            last = max(bisect.bisect_left(self._words, (end,)) - 1, first)
+            start, end = self._words[first][1], self._words[last][2]
+        line, column = self._position(self._start + end - 1)
+        return self._position(self._start + start), (line, column + 1)
+
+    def _position(self, offset: int) -> Position:
+        line = bisect.bisect_right(self._lines, offset)
+        return line, offset - self._lines[line - 1] + 1
+
+
+def _find_words(passage: Passage) -> list[tuple[int, int, int]]:
+    """For each word of the text that the markup spells alike: its start in the text, and its span in the markup."""
+    raw, found, at = list(WORD.finditer(passage.raw.replace("_", " "))), [], 0
+    for word in WORD.finditer(passage.text.replace("_", " ")):
+        for own in WORD.findall(passage.show(word[0]).replace("_", " ")):
+            place = next((p for p in range(at, min(at + MOST_MARKUP, len(raw))) if raw[p][0] == own), None)
+            if place is not None:
+                found.append((word.start(), *raw[place].span()))
+                at = place + 1
+    return found
+
+
+def _lines(problem: Problem) -> str:
+    """`word_diff` spells out control characters, which a terminal would obey."""
+    first = "{}:{}:{}: {}".format(problem.file, *problem.start, problem.message)
+    edits = problem.suggestion and word_diff(problem.show(problem.sentence), problem.suggestion)
+    return f"{word_diff(first, first)}\n" + (f"    {edits}\n" if edits else "")
+
+
+def _record(problem: Problem) -> dict[str, Any]:
+    names = ("file", "line", "column", "end_line", "end_column")
+    record = dict(zip(names, (problem.file, *problem.start, *problem.end), strict=True))
+    given = {name: getattr(problem, name) for name in ("rule", "message", "text", "replacement", "suggestion")}
+    return record | {name: value for name, value in given.items() if value is not None}
+
+
+def _sarif(problems: list[Problem]) -> dict[str, Any]:
+    rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in RULES.items()]
+    run = {
+        "tool": {"driver": {"name": "dlsm", "version": __version__, "rules": rules}},
+        "columnKind": "unicodeCodePoints",
+        "results": list(map(_sarif_result, problems)),
+    }
+    return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+
+
+def _sarif_result(problem: Problem) -> dict[str, Any]:
+    path = Path(problem.file)
+    region = dict(zip(("startLine", "startColumn", "endLine", "endColumn"), problem.start + problem.end, strict=True))
+    place = {"artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(path.as_posix())}}
+    text = problem.message + (f"\nSuggestion: {problem.suggestion}" if problem.suggestion else "")
+    # In a SARIF message, braces mark placeholders and brackets mark links.
+    text = text.translate(str.maketrans({"{": "{{", "}": "}}", "\\": "\\\\", "[": "\\[", "]": "\\]"}))
+    location = {"physicalLocation": place | {"region": region}}
+    return {"ruleId": problem.rule, "level": "warning", "message": {"text": text}, "locations": [location]}

@@ -27,6 +27,8 @@ ENOUGH = 100
 FLOOD = 0.25
 """One phrase floods the outputs if this share of them gain it."""
 TOLD_APART = 0.62
+FEW_WORDS = 1000
+"""In a domain of fewer running words, a style word may well occur too seldom to count as one."""
 SAMPLES = 4
 
 
@@ -167,6 +169,8 @@ def warnings(best: Attempt, domains: Sequence[str], seen: Sequence[str] = (), pa
             f"the domains can hardly be told apart: their words place {right} of {len(best.outcomes)} "
             "sentences; check the labels, or give text that shows the difference more clearly"
         )
+    elif not any(map(any, profile.styled)) and profile.rates.unseen > 1 / FEW_WORDS:
+        yield "the corpus is too small to show which words mark each style; give a few hundred sentences a domain"
     elif not (paired or any(map(any, profile.styled))) or _named_apart(profile):
         yield (
             f"{' and '.join(domains)} seem to differ in subject more than in style, and a rewrite keeps its subject; "

@@ -39,6 +39,8 @@ class Decision(NamedTuple):
     reason: str | None = None
     alternatives: Sequence[Option] = ()
     """Every rewrite that passed the checks, however doubtful, best first."""
+    why_left: str | None = None
+    """Why the sentence stays, if no rewrite was withheld."""
 
 
 @dataclass
@@ -53,6 +55,8 @@ class _Case:
     failures: list[Failure] = field(default_factory=list)
     favourite: Failure | None = None
     """The proposer's first candidate, if a check refused it."""
+    passed_over: str | None = None
+    """Why the proposer is not asked at all."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +81,8 @@ class Chooser:
 
     def __call__(self, sources: Sequence[Source], search: Search) -> list[Decision]:
         """A decision for each sentence, which depends on no other."""
-        cases = [_Case(source) for source in sources]
-        if wanted := [case for case in cases if self._wanted(case.source, search)]:
+        cases = [_Case(source, passed_over=self._reason_to_pass_over(source, search)) for source in sources]
+        if wanted := [case for case in cases if not case.passed_over]:
             self._consider(wanted, self.proposer([case.source for case in wanted], search), search)
         least = search.min_confidence if search.checks else 0.0
         failed = [case for case in wanted if case.failures and all(o.confidence < least for o in case.options)]
@@ -87,16 +91,16 @@ class Chooser:
             self._consider(failed, more, search)
         return [_decide(case, least, search) for case in cases]
 
-    def _wanted(self, source: Source, search: Search) -> bool:
+    def _reason_to_pass_over(self, source: Source, search: Search) -> str | None:
         if not search.checks:
-            return True
-        if source.glossed or terms.avoided(source, source.words, search.avoid):
-            wanted = True
-        elif self.profile.translates:
-            wanted = any(any(map(str.isalpha, word)) for word in source.words)
-        else:
-            wanted = has_words(source, self.profile) and self.gate(source, self.profile)
-        return wanted and not is_out_of_scope(source, self.profile)
+            return None
+        if not (source.glossed or terms.avoided(source, source.words, search.avoid)):
+            lettered = any(any(map(str.isalpha, word)) for word in source.words)
+            if not (lettered if self.profile.translates else has_words(source, self.profile)):
+                return "it has no words to rewrite"
+            if not (self.profile.translates or self.gate(source, self.profile)):
+                return "no word of it marks the old style, or more mark the new one"
+        return "it is code, or in another language" if is_out_of_scope(source, self.profile) else None
 
     def _consider(self, cases: list[_Case], proposed: Sequence[Sequence[Candidate]], search: Search) -> None:
         """Add to each case what becomes of its candidates."""
@@ -193,7 +197,8 @@ def _decide(case: _Case, least: float, search: Search) -> Decision:
     if case.favourite and outputs[0] is unchanged:
         refused, reason = case.favourite
         return Decision(outputs, Option(refused.words, 0.0, 0.0, refused.text), reason, rewrites)
-    return Decision(outputs, None, None, rewrites)
+    why_left = case.passed_over or "the model found no sound edit that is better than none"
+    return Decision(outputs, None, None, rewrites, why_left if outputs[0] is unchanged else None)
 
 
 def _join_fields(words: Words, source: Words) -> Words:

@@ -79,6 +79,8 @@ class Draft:
         reasons = [decision.reason for decision in self.decisions if decision.reason]
         unavoided = self.unavoided(text)
         reasons += [f"no sound rewrite does without {term!r}" for term in unavoided]
+        if not reasons and text == self.source:
+            reasons = [decision.why_left for decision in self.decisions if decision.why_left]
         others: list[str] = []
         if alternatives:
             ways = _best_sums([d.alternatives or d.outputs for d in self.decisions], alternatives + 1)

@@ -26,6 +26,8 @@ MARKED = 1.0
 STRONGLY_MARKED = 2.5
 STYLED = 0.25
 """A domain has style words of its own if strongly marked ones make up this share of the use of its marked ones."""
+CONSTANT = 0.005
+"""A marked word with this share of one domain, and none of the other, would be strongly marked in a longer text."""
 FAMILIAR = 0.0004
 """A word with this share of a domain's text is in everyday use there."""
 NOUNS = 0.08
@@ -107,13 +109,15 @@ class Profile:
 
         If it only uses many words somewhat more often, then those are its subject.
         """
-        pairs = [
-            [self.rates.leans(one, other) for other in range(self.rates.domains)] for one in range(self.rates.domains)
-        ]
-        return [
-            [bool(shares[leans >= STRONGLY_MARKED].sum() > STYLED * shares[leans >= MARKED].sum()) for leans in row]
-            for shares, row in zip(self.rates.table - self.rates.unseen, pairs, strict=True)
-        ]
+        domains = range(self.rates.domains)
+        return [[self._has_own_words(one, other) for other in domains] for one in domains]
+
+    def _has_own_words(self, domain: int, other: int) -> bool:
+        """A lean is shrunk by its word's count, so in a small corpus none would reach `STRONGLY_MARKED`."""
+        leans, shares = self.rates.leans(domain, other), self.rates.table - self.rates.unseen
+        marked, own = leans >= MARKED, shares[domain]
+        strong = (leans >= STRONGLY_MARKED) | (marked & (own >= CONSTANT) & (own > 20 * shares[other]))
+        return bool(own[strong].sum() > STYLED * own[marked].sum())
 
     def is_subject(self, word: str, domain: int, other: int) -> bool:
         """Whether it is not for its style that `domain` uses a word more than `other` does."""

@@ -25,7 +25,7 @@ class Result:
     Of several sentences the most doubtful counts. It is 1 where no change was wanted.
     """
     reason: str | None = None
-    """Why a rewrite was withheld, or why a doubtful one was not."""
+    """Why a rewrite was withheld or a term was not avoided, or else why the text was left as it is."""
     withheld: str | None = None
     """What `text` would have been."""
     alternatives: tuple[str, ...] = ()

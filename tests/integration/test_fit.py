@@ -15,6 +15,8 @@ import toy_styles
 from forked import run, run_each, words
 from training import assert_same_weights, read
 
+import fairseq_dlsm
+
 TINY = "--train-flags=--embed-dim 16 --hidden-dim 16 --batch-size 16"
 
 
@@ -158,3 +160,21 @@ def test_fit_and_transfer_use_the_gpu(tmp_path):
     for flags in ("", "--cpu", "--strength 0 --beam 1"):
         typed = run("dlsm transfer model --to casual", flags, stdin="The soup was excellent.\n", cwd=tmp_path, gpu=True)
         assert typed.ok().out == "The soup was awesome.\n"
+
+
+def test_a_first_try_on_eighty_plain_lines_rewrites(tmp_path):
+    starts = [
+        f"The {dish} {verb}"
+        for dish in ("soup", "pizza", "bread", "salad", "tea")
+        for verb in ("was", "is", "seemed", "looked")
+    ]
+    for domain, opinions in {"glad": ("great", "lovely"), "sad": ("awful", "stale")}.items():
+        toy_styles.write_lines(
+            tmp_path / f"train.{domain}", [f"{start} {word}." for start in starts for word in opinions]
+        )
+    said = run("dlsm fit . --out model --updates 60 --prior-updates 60", cwd=tmp_path, before=probes.fork_trainers).ok()
+    assert "of 8 held-out sentences the model rewrites 8" in said.err and "warning" not in said.err
+    assert fairseq_dlsm.load(tmp_path / "model", "cpu").transfer("The soup was awful.", "glad")[0] in (
+        "The soup was great.",
+        "The soup was lovely.",
+    )

@@ -41,11 +41,12 @@ def result(source, proposal, confidence=1.0, known=None, **search):
 @pytest.mark.parametrize(
     ("source", "proposal", "reason"),
     [
-        ("-", "you will pay", None),
-        ("12345", "no 12345", None),
-        ("https://example.org/thou", "you will pay", None),
-        ("the meeting is on Tuesday at 3", "the problem is on Tuesday at 3", None),
-        ("you will pay", "you will pay now", None),
+        ("-", "you will pay", "no words"),
+        ("12345", "no 12345", "no words"),
+        ("https://example.org/thou", "you will pay", "no words"),
+        ("the meeting is on Tuesday at 3", "the problem is on Tuesday at 3", "no word of it marks"),
+        ("you will pay", "you will pay now", "no word of it marks"),
+        ("thou shalt pay", "thou shalt pay", "found no sound edit"),
         ("thou shalt pay", "do not pay", "adds a negation"),
         ("thou shalt not pay", "you will pay", "drops a negation"),
         ("the Walmart on 2nd street was dirty", "the Place on 2nd street was clean", "drops the name 'Walmart'"),
@@ -62,7 +63,7 @@ def result(source, proposal, confidence=1.0, known=None, **search):
 def test_a_spoiled_rewrite_leaves_the_sentence_as_it_is(source, proposal, reason, strength):
     found = result(source, proposal, strength=strength)
     assert (found.text, found.changed) == (source, False)
-    assert found.reason is None if reason is None else reason in found.reason
+    assert reason in found.reason
 
 
 def test_a_sound_rewrite_passes_and_any_does_without_checks():
@@ -127,9 +128,16 @@ def test_a_fit_warns(propose, options, warning):
     assert any(warning in text for text in verdict.warnings(tried(propose, 0.9, **options), ["old", "new"]))
 
 
+def test_a_corpus_too_small_to_show_a_style_is_called_small():
+    often, seldom = "the river runs by a hill", "we like the music in town"
+    found = tried(str, 0.9, [often] * 30, profile([often] * 12 + [seldom] * 2 + ["alas"], [often] * 2 + [seldom] * 12))
+    said = " ".join(verdict.warnings(found, ["old", "new"]))
+    assert "too small to show" in said and "differ in subject" not in said
+
+
 def test_a_fit_with_pairs_is_not_told_that_its_domains_differ_in_subject():
     often, seldom = "the river runs by a hill", "we like the music in town"
-    known = profile([often] * 600 + [seldom] * 100, [often] * 100 + [seldom] * 600)
+    known = profile([often] * 600 + [seldom] * 100 + ["alas"], [often] * 100 + [seldom] * 600)
     found = tried(str, 0.9, [often] * 30, known)
     assert any("differ in subject" in text for text in verdict.warnings(found, ["old", "new"]))
     assert not any("differ in subject" in text for text in verdict.warnings(found, ["old", "new"], paired=True))

@@ -11,14 +11,21 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.latent.sentences import UNK
 from fairseq_dlsm.models.vocabulary import Vocabulary
 from fairseq_dlsm.models.word_tables import copy_table
-from fairseq_dlsm.storage import Format
+from fairseq_dlsm.storage import Format, Record
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.frequencies import WordRates
 
 if TYPE_CHECKING:
     from fairseq_dlsm.lexicon import Lexicon
 
-CHECKPOINT = Format((lambda stored: {**stored, "whole_word_rates": None, "settings": {}},))
+
+def _unguided_unless_asked(stored: Record) -> Record:
+    """Version 2 stored a strength of 0.5 where neither a flag nor a fit had chosen one."""
+    exported = stored.get("settings") or any(isinstance(prior, dict) for prior in stored["priors"] or ())
+    return stored if exported or stored["strength"] != 0.5 else {**stored, "strength": 0.0}
+
+
+CHECKPOINT = Format((lambda stored: {**stored, "whole_word_rates": None, "settings": {}}, _unguided_unless_asked))
 _ALWAYS_STORED = ("domains", "symbols", "codec_state", "lexicon_state", "priors", "strength", "word_rates")
 """A checkpoint that lacks one of these is damaged. Any later field takes its default."""
 

@@ -51,8 +51,8 @@ def export(
     rewriter = rewriter.with_settings({"negation": negation})
 
     strengths = (LEXICON_STRENGTH,) if preset.lexicon else preset.strengths
-    if checkpoint["cfg"]["task"]["strength"] is not None:
-        strengths = (state.strength,)
+    if (asked := checkpoint["cfg"]["task"]["strength"]) is not None:
+        strengths = (asked,)
     held_out = _held_out(DataFolder(str(data)), state, min(preset.trial_sentences, commands.schedule.updates // 2))
     attempts = [verdict.attempt(rewriter, held_out, strength, preset) for strength in strengths]
     best = verdict.best_of(attempts)

@@ -120,7 +120,10 @@ class TransferTask(TransferBase):
         limit = transfer_batches.check_lengths(
             dataset, self.dictionary, max_tokens, max_positions, skip, self.first_line
         )
-        return super().get_batch_iterator(dataset, max_tokens, max_sentences, limit, skip, *args, **kwargs)
+        batches = super().get_batch_iterator(dataset, max_tokens, max_sentences, limit, skip, *args, **kwargs)
+        if self.first_line:
+            self.tally.due += sum(map(len, batches.frozen_batches[batches.shard_id :: batches.num_shards]))
+        return batches
 
     def train_step(
         self, sample: Any, model: Any, criterion: Any, optimizer: Any, update_num: int, ignore_grad: bool = False

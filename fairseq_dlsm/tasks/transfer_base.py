@@ -16,6 +16,7 @@ from fairseq_dlsm.rewriting.seq2seq.parts import Parts
 from fairseq_dlsm.rewriting.seq2seq.spelling import Speller
 from fairseq_dlsm.rewriting.seq2seq.word_styles import Text
 from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
+from fairseq_dlsm.tasks.generation.checked import Tally
 from fairseq_dlsm.tasks.transfer_config import (
     TransferConfig,
     prior_paths,
@@ -48,6 +49,7 @@ class TransferBase(FairseqTask):
         self.dictionary = OpenDictionary(symbols)
         self.first_line = self.lines_read = 0
         """The number of the first of the lines that are being transferred, or 0 in training, and how many were read."""
+        self.tally = Tally()
         self.samples_to_log = cfg.valid_samples
         self.max_length: int | None = None
 
@@ -59,7 +61,10 @@ class TransferBase(FairseqTask):
     def state_dict(self) -> dict[str, Any]:
         if self.parts is not None:
             self.parts.learn()
-        return self.stored.to_checkpoint()
+        # A run that starts from a fitted model does not inherit the defaults that were chosen for other weights.
+        inherited = 0.0 if self.stored.settings else self.stored.strength
+        strength = inherited if self.cfg.strength is None else self.cfg.strength
+        return {**self.stored.to_checkpoint(), "strength": strength, "settings": {}}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         state = TransferState.from_checkpoint(state_dict)

@@ -31,7 +31,9 @@ class TransferConfig(FairseqDataclass):
     source_domain: Optional[str] = flag(None, "the domain to transfer from (default: the other of two)")
     target_domain: Optional[str] = flag(None, "the domain to transfer to")
     strength: Optional[float] = flag(
-        None, "from 0 (no guidance by the priors) to 1 (change the style at any cost); training stores it as default"
+        None,
+        "from 0 (no guidance by the priors) to 1 (change the style at any cost); "
+        "above 0, rewrites are checked; training stores it (default: 0, or what dlsm fit chose)",
     )
     valid_sentences: int = flag(1000, "validate on at most so many sentences of each domain")
     valid_samples: int = flag(3, "the number of sample transfers that validation logs")

@@ -60,7 +60,7 @@ def build_hook(task: TransferBase, models: list[Any], flags: Any, **options: Any
         strength = 0.0
     decoding = decoding_from_flags(flags, task.stored.strength if strength is None else strength)
     if task.cfg.min_confidence and (task.cfg.no_checks or not decoding.strength):
-        raise UserError("--min-confidence needs the checks of guided search, which these flags turn off; leave it out")
+        raise UserError("--min-confidence needs the checks, which are off here; leave it out, or give --strength 0.5")
 
     def directions(sample: dict[str, Any]) -> tuple[Tensor, Tensor]:
         return transfer_generator.directions(task, sample["net_input"]["src_tokens"], source, target, models[-1])

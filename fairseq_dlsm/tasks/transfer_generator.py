@@ -28,7 +28,7 @@ def build(task: TransferBase, model: Any, decoding: Decoding) -> Generator:
     if not strength or decoding.sampling or (guided and not checks):
         return generator
     rewriter = kind.code.around_generator(generator, task.stored, task.parts)
-    return CheckedGenerator.around(generator, rewriter, task.cfg.min_confidence, checks)
+    return CheckedGenerator.around(generator, rewriter, task.cfg.min_confidence, checks, task.tally)
 
 
 @torch.no_grad()

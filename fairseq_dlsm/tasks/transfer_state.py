@@ -19,7 +19,6 @@ from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
 from fairseq_dlsm.tasks.transfer_config import TransferConfig, check_strength, prior_paths, shard_paths
 from fairseq_dlsm.text.frequencies import WordRates
 
-DEFAULT_STRENGTH = 0.5
 COUNTED_SENTENCES = 60_000
 
 
@@ -40,12 +39,11 @@ class TransferState(StoredState):
         if models := folder.prepared.get("pretrained"):
             counts = (len(folder.pairs("train", *two)) for two in combinations(domains, 2))
             pairs = min(counts) if cfg.pair_views and cfg.pair_share else 0
-            state.pretrained, state.strength = {**models, "pairs": pairs}, DEFAULT_STRENGTH
+            state.pretrained = {**models, "pairs": pairs}
             if all(folder.prefix("train", domain) for domain in domains):
                 state.whole_word_rates = _count_words(state, folder)
         if cfg.priors:
             state.priors = [os.path.abspath(path) for path in prior_paths(cfg.priors, domains)]
-            state.strength = DEFAULT_STRENGTH
             if all(folder.prefix("train", domain) for domain in domains):
                 streams = [folder.token_stream(domain) for domain in domains]
                 state.word_rates = word_rates(streams, len(symbols))

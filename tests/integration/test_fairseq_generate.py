@@ -1,5 +1,7 @@
 """fairseq-generate and fairseq-interactive on the model that `dlsm fit` made, and that all routes agree."""
 
+import re
+
 import pytest
 import toy_styles
 from forked import run, run_each, words
@@ -73,6 +75,8 @@ def test_every_route_gives_the_same_words_alone_and_in_a_batch(generated, model_
     routes.append(run("dlsm transfer", model_folder, "--to casual", stdin=text).ok().out.splitlines())
     routes += [model.transfer(SOURCES, to="casual"), [model.transfer(line, to="casual")[0] for line in SOURCES]]
     assert routes == [REFERENCES] * 7
+    for result in (generated["default"], generated["single"], *typed.values()):
+        assert result.out.count("checked 12 lines: 12 changed, 0 left, 0 withheld\n") == 1
 
 
 @pytest.mark.parametrize("name", ["greedy", "beam", "guided n-best", "half", "top 1", "nucleus", "scoring", "ensemble"])
@@ -93,7 +97,7 @@ def test_generate_scores_against_references(generated):
 def test_the_n_best_are_distinct_and_sorted(generated, name):
     assert all(len(set(row)) == 3 for row in generated[name].rows("H"))
     scores = [float(line.split("\t")[1]) for line in generated[name].out.splitlines() if line.startswith("H-")]
-    assert all(scores[at] >= scores[at + 1] >= scores[at + 2] for at in range(0, len(scores), 3))
+    assert name != "beam" or all(scores[at] >= scores[at + 1] >= scores[at + 2] for at in range(0, len(scores), 3))
 
 
 def test_sampling_follows_its_seed_and_writes_no_special_symbol(generated):
@@ -102,9 +106,23 @@ def test_sampling_follows_its_seed_and_writes_no_special_symbol(generated):
     assert not any("<" in text for row in first + other for text in row)
 
 
-def test_reference_scores_are_those_of_the_search(generated):
-    scored, searched = ([[*map(float, row.split())] for row in generated[n].best("P")] for n in ("scoring", "greedy"))
+@pytest.mark.parametrize("name", ["greedy", "default"])
+def test_reference_scores_are_those_of_the_search(generated, name):
+    scored, searched = ([[*map(float, row.split())] for row in generated[n].best("P")] for n in ("scoring", name))
     assert all(one == pytest.approx(other, abs=0.002) for one, other in zip(scored, searched, strict=True))
+    means = [float(line.split("\t")[1]) for line in generated[name].out.splitlines() if line.startswith("H-")]
+    assert sorted(means) == pytest.approx(sorted(sum(row) / len(row) for row in searched), abs=0.001)
+
+
+def test_an_untrained_checkpoint_gets_no_credit_for_copies(world, tmp_path):
+    world.train(tmp_path, "--disable-validation", arch="lstm").ok()
+    command = words("fairseq-generate", world.data, TASK, "--path", tmp_path / "checkpoint_last.pt")
+    searches = {"default": "", "plain": "--strength 0", "checked": "--strength 0.5 --min-confidence 1"}
+    done = run_each({k: words(command, "--target-domain casual --batch-size 5", v) for k, v in searches.items()})
+    assert all(done["default"].ok().rows(letter) == done["plain"].ok().rows(letter) for letter in "HP")
+    assert done["default"].best() != done["default"].best("S") and "checked" not in done["default"].out
+    assert done["checked"].ok().best() == done["checked"].best("S") and "BLEU" in done["checked"].out.splitlines()[-1]
+    assert re.search(r"checked 12 lines: 0 changed, \d+ left, \d+ withheld", done["checked"].out)
 
 
 @pytest.mark.parametrize("name", ["beam", "scoring"])

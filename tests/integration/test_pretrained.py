@@ -55,8 +55,8 @@ def test_it_trains_resumes_and_decodes_with_the_stock_commands(data, tmp_path, d
         "stopped": train(data, tmp_path / "resumed", "--max-update 2"),
         "resumed": train(data, tmp_path / "resumed"),
         "bf16": train(data, tmp_path / "bf16", "--bfloat16 --disable-validation"),
-        "plain": [*generate, "--strength", "0"],
-        "checked": generate,
+        "plain": generate,
+        "checked": [*generate, "--strength", "0.5"],
         "stock": [*generate, "--strength", "0", "--no-repeat-ngram-size", "2"],
     }
     done = {name: result.ok() for name, result in run_each(commands, gpu=device == "cuda").items()}

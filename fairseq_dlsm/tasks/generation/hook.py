@@ -15,6 +15,7 @@ from fairseq_dlsm.models.latent.sentences import EOS, PAD, Sentences
 from fairseq_dlsm.models.search import Candidates
 from fairseq_dlsm.models.vocabulary import hide_rare
 from fairseq_dlsm.rewriting.light.generator import Decoding, Generator, Hypothesis
+from fairseq_dlsm.tasks.data.dataset import padded
 from fairseq_dlsm.tasks.generation.stock import generate_with
 
 WIDEST_BEAM = 1000
@@ -122,12 +123,28 @@ class Hook:
                 return self._score(sample.get("target"), rows, *batch)
             if self.stock is not None:
                 return generate_with(self.stock, self.generator, *batch, **{k: v[rows] for k, v in given.items()})
-            return self.generator.generate(*batch)
+            found = self.generator.generate(*batch)
+            return self._rescored(found, *batch) if decoding.strength else found
 
         if not decoding.strength:
             return halving(work, list(range(len(tokens))))
         sizes = 2 * max(decoding.beam, decoding.nbest) * (tokens != PAD).sum(1)  # A plain and a guided beam.
         return in_batches(work, range(len(tokens)), sizes.tolist(), tokens.device)
+
+    @torch.no_grad()
+    def _rescored(
+        self, found: list[list[Hypothesis]], tokens: Tensor, source: Tensor, target: Tensor
+    ) -> list[list[Hypothesis]]:
+        """Guided search ranks by scores of its own. fairseq prints log-probabilities, and their mean."""
+        hypotheses, network = [each for row in found for each in row], self.generator.network
+        rows = tokens.new_tensor([at for at, row in enumerate(found) for _ in row])
+        if hypotheses:
+            y = Sentences.of(hide_rare(padded([each["tokens"] for each in hypotheses]).to(tokens.device)), target[rows])
+            memory = network.encode(Sentences.of(hide_rare(tokens[rows]), source[rows]))
+            for each, scores in zip(hypotheses, y.unpack(network.log_likelihood(memory, y)).float().cpu(), strict=True):
+                own = scores[: len(each["tokens"])]
+                each.update(score=float(own.mean()), positional_scores=own)
+        return found
 
     @torch.no_grad()
     def _score(

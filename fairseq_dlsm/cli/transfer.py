@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--beam", type=int, default=5, metavar="N", help="the width of the search (default: 5)")
     add = add_document_flags(parser).add_argument
     add("--output-column", metavar="NAME", help="a new column for the rewrites (default: in place)")
+    add("--no-track-changes", dest="track_changes", action="store_false", help="change a Word file outright")
     add = parser.add_argument_group("output").add_argument
     add("--out", metavar="PATH", help="the file to write, or for several the folder (default: standard output)")
     add("--diff", action="store_true", help="print the edits and what was withheld; --out still gets the document")
@@ -146,7 +147,11 @@ def _n_best(model: Remembering, pieces: list[Piece], options: dict[str, Any]) ->
     transfer, began = model.model.transfer, time.monotonic()
     found = transfer([line.text for line in lines], **options)
     model.pace.note(len(lines), time.monotonic() - began)
-    return Batch("", json_lines([rewrite._asdict() for rewrite in rewrites] for rewrites in found), [])
+    lists = (
+        [rewrite._asdict() | {"text": line.quote(slice(0, len(line.text)), rewrite.text)} for rewrite in rewrites]
+        for line, rewrites in zip(lines, found, strict=True)
+    )
+    return Batch("", json_lines(lists), [])
 
 
 def _length(pieces: Iterator[Piece] | list[Piece]) -> int:

@@ -10,7 +10,8 @@ import threading
 from collections.abc import Callable, Iterator
 
 from fairseq_dlsm.documents.kinds import format_of
-from fairseq_dlsm.documents.passages import Passage, Piece
+from fairseq_dlsm.documents.passages import Piece
+from fairseq_dlsm.documents.plain import read_text
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.reading import read_lines
 
@@ -60,7 +61,7 @@ class ArrivingLines:
             if number == 1 and not self._is_text and (kind := format_of("", "\n".join(waiting))) != "text":
                 raise UserError(f"standard input looks like {kind}; give --format {kind}, or --format text")
             lines, waiting = waiting[: size()], waiting[size() :]
-            yield [piece for at, line in enumerate(lines, number) for piece in (Passage(at, line, line), "\n")]
+            yield list(read_text((f"{line}\n" for line in lines), number))
             number += len(lines)
 
 

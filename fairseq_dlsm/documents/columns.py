@@ -23,13 +23,14 @@ class Columns(NamedTuple):
 class NoColumn(UserError):
     """The table's column of prose was not named, or is not among `columns`."""
 
-    def __init__(self, name: str, wanted: str | None, cells: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, name: str, wanted: str | None, cells: Mapping[str, Sequence[str]], is_text: bool = True) -> None:
         """`cells` has some of each column's."""
         self.columns = list(cells)
+        self.samples = {column: next(filter(str.strip, own), "") for column, own in cells.items()}
         self.likeliest = max(cells, key=lambda column: _prose_in(column, cells[column]), default=None)
         problem = "is a table" if wanted is None else f"has no column {wanted!r}"
         listed = ", ".join(repr(column[:30]) for column in self.columns[:20])
-        super().__init__(f"{name} {problem}; set --column to one of {listed}, or use --format text")
+        super().__init__(f"{name} {problem}; set --column to one of {listed}{', or use --format text' * is_text}")
 
 
 def _prose_in(column: str, cells: Sequence[str]) -> int:

@@ -1,6 +1,7 @@
 """Documents as training text: their prose as a reader sees it."""
 
 import dataclasses
+import itertools
 import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,10 +10,11 @@ from fairseq_dlsm.documents.columns import USUAL, NoColumn, find_column
 from fairseq_dlsm.documents.formats import AnyPath, Document, Layout, open_document, read_document
 from fairseq_dlsm.documents.kinds import SUFFIXES, TABLES, UnknownFormat, suffix_of
 from fairseq_dlsm.documents.passages import Passage
+from fairseq_dlsm.documents.plain import is_hard_wrapped
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text import corpus
 from fairseq_dlsm.text.domains import check_domains
-from fairseq_dlsm.text.reading import bare_lines, decode, display_name, read_bytes
+from fairseq_dlsm.text.reading import bare_lines, decode, display_name, lines_of, read_bytes
 from fairseq_dlsm.text.rows import one_line, read_sheet
 from fairseq_dlsm.text.sources import Source
 
@@ -20,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 STREAMED = 50_000_000
 """A file of over so many bytes is a line for each text, unless its suffix names a kind of document."""
+_SAMPLE = 2000
+"""So many lines tell whether plain text is hard-wrapped."""
 _MOST_NAMED = 20
 
 
@@ -72,7 +76,7 @@ def _source(file: Path, encoding: str | None, column: str | None) -> Source:
     except UnknownFormat as error:
         raise UserError(f"{file} is {error.what}; save its prose as a kind that can be read, such as .txt") from None
     kind = document.layout.format
-    if kind == "text":
+    if kind == "text" and not is_hard_wrapped(itertools.islice(lines_of(str(document.content)), _SAMPLE)):
         return file
     try:
         prose = _prose(document, column)

@@ -4,8 +4,10 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from fairseq_dlsm.documents.atoms import Atom, Role, plain
 from fairseq_dlsm.documents.columns import HEAD, find_column, find_header
-from fairseq_dlsm.documents.passages import Passage, Piece
+from fairseq_dlsm.documents.passages import Piece
+from fairseq_dlsm.documents.strings import string_passage
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.rows import ONE_COLUMN, Record, find_delimiter, first_rows, split_records
 
@@ -71,21 +73,24 @@ def _has_one_column(rows: Sequence[list[str]], column: str | None) -> bool:
 
 def _cell(line: int, raw: str, text: str, delimiter: str, quoting: bool) -> Iterator[Piece]:
     """`quoting` says whether a cell without quotes may get them. In TSV they are text to half of the programs."""
+    if raw != text:
+        spelling = [
+            Atom(Role.TEXT, '""', '"') if part == '"' else plain(part) for part in re.split('(")', text) if part
+        ]
+        finish = lambda new: None if makes_formula(text, new) else new  # noqa: E731
+        yield from ('"', string_passage(line, spelling, lambda sign: sign.replace('"', '""'), finish), '"')
+        return
 
     def enclose(new: str) -> str | None:
         if makes_formula(text, new):
             return None
-        if raw != text:
-            return _quoted(new)
         if quoting:
-            signs = '",;\t' if delimiter == ONE_COLUMN else f'"{delimiter}'
-            return _quoted(new) if any(new.count(sign) > text.count(sign) for sign in signs) else new
+            signs = ",;" if delimiter == ONE_COLUMN else delimiter
+            return _quoted(new) if '"' in new or any(new.count(sign) > text.count(sign) for sign in signs) else new
         opens = new.startswith('"')
         return new if opens == text.startswith('"') and (not opens or new.count('"') == text.count('"')) else None
 
-    passage = Passage(line, raw, text)
-    passage.write = lambda new: None if new.count("\t") > text.count("\t") else enclose(new)  # type: ignore
-    yield passage
+    yield string_passage(line, [plain(text)], finish=enclose)
 
 
 def makes_formula(old: str, new: str) -> bool:

@@ -1,4 +1,4 @@
-"""The words in which a rewrite differs from its source."""
+"""A text's sentences, and the words in which a rewrite differs from its source."""
 
 import difflib
 import os
@@ -7,6 +7,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import regex
+
+from fairseq_dlsm.text.protecting import Terms, find_prose, split_around_fields
+from fairseq_dlsm.text.sentences import split_sentences
+from fairseq_dlsm.text.words import split_prose
 
 WORD = regex.compile(r"\{\d+\} | [\w--[\p{Han}\p{Hiragana}\p{Thai}]]+(?:['’]\w+)* | (?=\S)\X", regex.VERBOSE | regex.V1)
 _RED, _GREEN, _PLAIN = "\x1b[31;9m", "\x1b[32;1m", "\x1b[0m"
@@ -18,6 +22,18 @@ class Edit(NamedTuple):
 
     removed: slice
     added: slice
+
+
+def sentence_spans(text: str, terms: Terms | None = None) -> list[slice]:
+    """The sentences that have words. None ends inside one of the `terms`, such as `Yahoo! Mail`."""
+    inside = {place for left, right in (terms.spans(text) if terms else []) for place in range(left + 1, right)}
+    spans = list[slice]()
+    for start, end in find_prose(text):
+        words = split_around_fields(text[start:end], lambda part: split_prose(part, clitics=()))
+        for sentence in split_sentences(words):
+            first = start + sentence[0].start
+            spans.append(slice(spans.pop().start if spans and first in inside else first, start + sentence[-1].end))
+    return [span for span in spans if any(map(str.isalpha, text[span]))]
 
 
 def find_edits(source: str, text: str) -> Iterator[Edit]:

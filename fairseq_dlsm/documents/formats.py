@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 from fairseq_dlsm.documents.columns import Columns, NoColumn
 from fairseq_dlsm.documents.delimited import read_delimited
-from fairseq_dlsm.documents.json_lines import read_json_lines
+from fairseq_dlsm.documents.html_pages import read_html
+from fairseq_dlsm.documents.json_values import read_json, read_json_lines
 from fairseq_dlsm.documents.kinds import ARCHIVES, FORMATS, TABLES, archive_format, format_of
-from fairseq_dlsm.documents.passages import Passage, Piece, split_ending
+from fairseq_dlsm.documents.passages import LINE_END, Passage, Piece, raw_of
+from fairseq_dlsm.documents.plain import read_text
 from fairseq_dlsm.documents.subtitles import read_subtitles
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.reading import decode, display_name, lines_of, read_bytes
@@ -25,6 +27,7 @@ class Layout:
     column: str | None = None
     output_column: str | None = None
     headings: bool = False
+    track_changes: bool = True
 
     def __post_init__(self) -> None:
         if self.format not in FORMATS:
@@ -32,6 +35,8 @@ class Layout:
         for flag, value in (("--column", self.column), ("--output-column", self.output_column)):
             if value is not None and self.format not in TABLES:
                 raise UserError(f"{flag} is for tables, and this is read as {self.format}; set --format, or drop it")
+        if self.output_column is not None and self.format == "json":
+            raise UserError("--output-column cannot add keys to a JSON file; drop it, and name a new file with --out")
         if self.headings and self.format not in ("markdown", "mdx"):
             raise UserError(f"--headings is for Markdown, and this is read as {self.format}; set --format, or drop it")
 
@@ -46,27 +51,35 @@ class Layout:
         first = next(lines, "")
         mark = "\ufeff" if first.startswith("\ufeff") else ""
         lines = filter(None, itertools.chain([first.removeprefix(mark)], lines))
-        if self.format == "markdown":
+        column = 1
+        yield from filter(None, [mark])
+        for piece in filter(None, self._pieces(lines, name)):
+            if isinstance(piece, Passage):
+                piece.column = column
+            *ended, last = LINE_END.split(raw_of(piece))
+            column = len(last) + (1 if ended else column)
+            yield piece
+
+    def _pieces(self, lines: Iterator[str], name: str) -> Iterator[Piece]:
+        if self.format in ("markdown", "mdx"):
             from fairseq_dlsm.documents.markdown import read_markdown
 
-            pieces = read_markdown(lines, self.headings)
-        elif self.format in ("srt", "vtt"):
-            pieces = read_subtitles(lines, name, self.format == "vtt")
-        elif self.format == "jsonl":
-            pieces = read_json_lines(lines, name, self.column, self.output_column)
-        elif self.format in ("csv", "tsv"):
-            pieces = read_delimited(lines, name, self.format == "tsv", self.column, self.output_column)
-        elif self.format in ("text", "lines"):
-            pieces = read_text(lines)
-        else:
-            raise UserError(f"{name} is {self.format}, which cannot be read; use --format text")
-        yield from filter(None, itertools.chain([mark], pieces))
+            return read_markdown("".join(lines), self.headings, self.format == "mdx")
+        if self.format == "po":
+            from fairseq_dlsm.documents.catalogues import read_po
 
-
-def read_text(lines: Iterable[str], first_line: int = 1) -> Iterator[Piece]:
-    """Plain text, in which every line is a passage."""
-    for number, (content, ending) in enumerate(map(split_ending, lines), first_line):
-        yield from (Passage(number, content, content), ending)
+            return read_po("".join(lines), name)
+        if self.format == "html":
+            return read_html("".join(lines))
+        if self.format in ("srt", "vtt"):
+            return read_subtitles(lines, name, self.format == "vtt")
+        if self.format == "json":
+            return read_json("".join(lines), name, self.column)
+        if self.format == "jsonl":
+            return read_json_lines(lines, name, self.column, self.output_column)
+        if self.format in ("csv", "tsv"):
+            return read_delimited(lines, name, self.format == "tsv", self.column, self.output_column)
+        return read_text(lines, wrapped=self.format == "text")
 
 
 @dataclass(frozen=True)
@@ -87,8 +100,15 @@ class Document:
             NoColumn: it is a table, and the layout names none of its columns.
             UserError: it is not what its kind must be.
         """
-        assert isinstance(self.content, str)
-        return self.layout.read(lines_of(self.content), self.name)
+        if isinstance(self.content, str):
+            return self.layout.read(lines_of(self.content), self.name)
+        if self.layout.format == "docx":
+            from fairseq_dlsm.documents.word import read_word
+
+            return read_word(self.content, self.name)
+        from fairseq_dlsm.documents.workbooks import read_workbook
+
+        return read_workbook(self.content, self.name, self.layout.column, self.layout.output_column)
 
     def check(self) -> int:
         """Read it through, so that a fault shows before any work is done. The number of its passages."""
@@ -96,7 +116,15 @@ class Document:
 
     def to_bytes(self, written: str) -> bytes:
         """The file for all the pieces joined, each passage as `Passage.fit` wrote it."""
-        return written.encode(self.encoding or "utf-8")
+        if isinstance(self.content, str):
+            return written.encode(self.encoding or "utf-8")
+        if self.layout.format == "docx":
+            from fairseq_dlsm.documents.word import write_word
+
+            return write_word(self.content, self.name, written, self.layout.track_changes)
+        from fairseq_dlsm.documents.workbooks import write_workbook
+
+        return write_workbook(self.content, self.name, written, self.layout.column, self.layout.output_column)
 
     def columns(self) -> Columns:
         """The columns of a table; none for another kind."""
@@ -116,6 +144,7 @@ def open_document(
     column: str | None = None,
     output_column: str | None = None,
     headings: bool = False,
+    track_changes: bool = True,
     encoding: str | None = None,
 ) -> Document:
     """A document from its bytes or its text. Without a `format`, its `name` and its content tell the kind.
@@ -127,7 +156,7 @@ def open_document(
     if archive and format not in (None, archive):
         raise UserError(f"{name} is a Word or Excel file ({archive}), not {format}; drop --format")
     if archive:
-        return Document(name, Layout(archive, column, output_column, headings), content, None)
+        return Document(name, Layout(archive, column, output_column, headings, track_changes), content, None)
     text, encoding = decode(content, name, encoding) if isinstance(content, bytes) else (content, "utf-8")
     format = format or format_of(name, text)
     if format in ARCHIVES:

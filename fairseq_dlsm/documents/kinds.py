@@ -107,8 +107,16 @@ def _format_by_content(text: str) -> str:
         if re.match(r'\[?\s*\{\s*"(?:[^"\\]|\\.)*"\s*:', head) or _is_json(text.lstrip("\ufeff")):
             return "json"
     kind = next((kind for kind, sign in _SIGNS.items() if re.search(sign, head, re.MULTILINE)), None)
-    if kind == "html" and re.search(_SIGNS["markdown"], head, re.MULTILINE) and "<html" not in head.lower():
+    is_spaced = 10 * head.count("\n\n") > len(lines)  # A corpus has no blank lines, whatever its lines hold.
+    if (
+        kind == "html"
+        and is_spaced
+        and re.search(_SIGNS["markdown"], head, re.MULTILINE)
+        and "<html" not in head.lower()
+    ):
         return "markdown"  # A README often starts with a centred logo.
+    if kind == "markdown" and not is_spaced:
+        kind = None
     return kind or _table_format(lines) or "text"
 
 

@@ -12,8 +12,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, overload
 
+from fairseq_dlsm.documents.edits import sentence_spans
 from fairseq_dlsm.documents.formats import AnyPath, Document, Layout, open_document, read_document
-from fairseq_dlsm.documents.passages import Passage, Piece
+from fairseq_dlsm.documents.passages import Passage, Piece, raw_of
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.options import check_terms
 from fairseq_dlsm.rewriting.proposing import Excerpt
@@ -25,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 PASSAGES_AT_ONCE = 500
 CHARACTERS_AT_ONCE = 1_000_000
-SETTINGS = ("format", "column", "output_column", "headings", "encoding")
+SETTINGS = ("format", "column", "output_column", "headings", "track_changes", "encoding")
 """The options that say how a document is read."""
 MISFIT = "the rewrite does not fit the document's markup or encoding"
 
@@ -36,7 +37,7 @@ class Batch(NamedTuple):
     source: str
     text: str
     results: list[tuple[int, Result]]
-    """Each with the number of the line where its passage starts."""
+    """Each with the number of the line where it starts."""
 
 
 class Counts(NamedTuple):
@@ -48,15 +49,16 @@ class Counts(NamedTuple):
 
 
 def batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """The pieces in lists of a bounded size."""
+    """The pieces in lists of a bounded size. A passage stays with its copies."""
     batch, passages, characters = [], 0, 0
     for piece in pieces:
-        batch.append(piece)
-        passages += isinstance(piece, Passage)
-        characters += len(_raw(piece))
-        if passages >= PASSAGES_AT_ONCE or characters >= CHARACTERS_AT_ONCE:
+        is_full = passages >= PASSAGES_AT_ONCE or characters >= CHARACTERS_AT_ONCE
+        if is_full and isinstance(piece, Passage) and not piece.repeats:
             yield batch
             batch, passages, characters = [], 0, 0
+        batch.append(piece)
+        passages += isinstance(piece, Passage)
+        characters += len(raw_of(piece))
     yield batch
 
 
@@ -78,10 +80,17 @@ def rewrite_batch(
     """Rewrite some pieces of a document that is to be saved in `encoding`. `options` are those of `Model.rewrite`."""
     passages = sentences_of(pieces, layout, options)
     texts = [text for passage, spans in passages for text in Excerpt.among([passage.text[span] for span in spans])]
-    found = iter(model.rewrite(texts, to, first_line=passages[0][0].line if passages else 1, **options))
+    fresh = _without_repeats(passages, texts)
+    found = model.rewrite(
+        [texts[index] for index in dict.fromkeys(fresh)],
+        to,
+        first_line=passages[0][0].line if passages else 1,
+        **options,
+    )
+    answers = map(dict(zip(dict.fromkeys(fresh), found, strict=True)).__getitem__, fresh)
     written, results = {}, []
     for passage, spans in passages:
-        own = [next(found) for _ in spans]
+        own = [next(answers) for _ in spans]
         written[id(passage)], misfits = passage.fit(spans, [result.text for result in own], encoding or "utf-8")
         for index in misfits:
             source, text = own[index].source, own[index].text
@@ -91,13 +100,25 @@ def rewrite_batch(
             own[index] = dataclasses.replace(
                 own[index], text=source, changed=False, reason=MISFIT, withheld=text, off_style=True, unavoided=left
             )
-        results += [(passage.line, _spelt_out(result, passage.show)) for result in own]
+        for span, result in zip(spans, own, strict=True):
+            line = passage.place(span.start)[0] if span.start else passage.line
+            results.append((line, _spelt_out(result, functools.partial(passage.quote, span))))
+        for span in (sentence_spans(passage.text) if layout.by_sentence else [slice(None)]) if passage.skipped else []:
+            source = passage.show(passage.text[span])
+            results.append((passage.line, Result(source, source, False, 1.0, passage.skipped)))
     text = "".join(piece if isinstance(piece, str) else written[id(piece)] for piece in pieces)
-    return Batch("".join(map(_raw, pieces)), text, results)
+    return Batch("".join(map(raw_of, pieces)), text, results)
 
 
-def _raw(piece: Piece) -> str:
-    return piece if isinstance(piece, str) else piece.raw
+def _without_repeats(passages: Sequence[tuple[Passage, list[slice]]], texts: Sequence[str]) -> list[int]:
+    """For each text, the index of the one whose answer it takes: its own, or that of the one that it repeats."""
+    repeats = (passage.repeats for passage, spans in passages for _ in spans)
+    latest: dict[str, int] = {}
+    indices = []
+    for index, (text, is_copy) in enumerate(zip(texts, repeats, strict=True)):
+        latest[text] = latest.get(text, index) if is_copy else index
+        indices.append(latest[text])
+    return indices
 
 
 def _spelt_out(result: Result, show: Callable[[str], str]) -> Result:
@@ -155,8 +176,9 @@ def transfer_document(model: Rewrites, document: bytes, to: str, **options: Any)
 def transfer_document(model: Rewrites, document: str | bytes, to: str, **options: Any) -> str | bytes:
     """The text or the bytes of a document, with its prose rewritten into the domain `to`.
 
-    The `options` are `format`, `column`, `output_column`, `headings` and `encoding`, as the flags of `dlsm transfer`,
-    and those of `Model.rewrite`. Without a `format`, the content tells it.
+    The `options` are `format`, `column`, `output_column`, `headings`, `track_changes` and `encoding`, as the flags of
+    `dlsm transfer`, and those of `Model.rewrite`.
+    Without a `format`, the content tells it.
     """
     opened = open_document(document, **_take_settings(options))
     written = "".join(batch.text for batch in _rewritten(model, opened, to, options))

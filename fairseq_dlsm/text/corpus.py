@@ -16,6 +16,7 @@ from pathlib import Path
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.domains import check_domains, is_domain_name
 from fairseq_dlsm.text.pairs import AnyPairs, Pair, read_pairs
+from fairseq_dlsm.text.protecting import without_emphasis
 from fairseq_dlsm.text.reading import read_lines
 from fairseq_dlsm.text.sources import Source, folder_sources
 from fairseq_dlsm.text.tables import read_table
@@ -168,7 +169,8 @@ class Corpus:
             raise UserError(f"{self.origin} has no {split} text for {domain}; add {split}.{domain}")
         own = self._read(self._sources[split, domain])
         paired = [pair[domain] for pair in self.pairs if domain in pair] if split == "train" else []
-        return _followed_by(own, paired) if paired else own
+        lines = _followed_by(own, paired) if paired else own
+        return map(without_emphasis, lines) if split == "train" else lines
 
     def name_of(self, split: str, domain: str) -> str:
         """What messages call this split of this domain: its file, if it has one."""

@@ -16,11 +16,14 @@ Span = tuple[int, int]
 _FIELD = regex.compile(
     r"""
     \{\{.{0,200}?\}\} | \{%.{0,200}?%\} | \$?\{[^\s{}]{0,100}\}
+  | (?<![\w`])`[^`\s](?:[^`\n]{0,200}[^`\s])?`(?!`) | \\\(.{1,200}?\\\) | \\\[.{1,200}?\\\]  # code and formulas
   | (?<![\w$])\$[A-Za-z_]\w*
   | (?<![\d%])%(?:\(\w+\)|\d+\$)?[-+0\#]?\d*(?:\.\d+)?[sdifrx@](?!\p{L})
     """,
     regex.VERBOSE,
 )
+_CELL = regex.compile(r"[^\t ][^\t]*")
+_EMPHASIS = regex.compile(r"(?<![\w*])\*\*(?=[^\s*])([^*\n]{1,500})(?<!\s)\*\*(?!\*)")
 _LINE = regex.compile(r"((?:[^\S\n]|(?:[-*+•‣◦▪–—]|>+|#{1,6}|\d{1,3}[.)]|\[[ xX]\])(?=[^\S\n]))*+)([^\n]*)")
 _TOKEN = regex.compile(rf"[\w--{UNSPACED}]+(?:(?:\s+n|(?<=n))\s*['’]\s*t\b)?|\S", regex.V1 | regex.IGNORECASE)
 """A run of letters, with any "n't" however it is spaced, or any other one character."""
@@ -28,12 +31,18 @@ _STRAIGHT_QUOTES = str.maketrans("‘’“”„", '\'\'"""')
 
 
 def find_prose(text: str) -> Iterator[Span]:
-    """Each line's text, without its indentation and its bullet or number."""
-    return (match.span(2) for match in _LINE.finditer(text) if match[2])
+    """Each line's text, without its indentation and its bullet or number. A tab ends one text and starts another."""
+    lines = (match.span(2) for match in _LINE.finditer(text) if match[2])
+    return (cell.span() for line in lines for cell in _CELL.finditer(text, *line))
+
+
+def without_emphasis(line: str) -> str:
+    """The line without the asterisks of bold words, which text that was copied from Markdown has."""
+    return _EMPHASIS.sub(r"\1", line) if "**" in line else line
 
 
 def is_field(word: str) -> bool:
-    """Whether the word is a template field, such as `{name}`, `{0}`, `%s` or `$HOME`."""
+    """Whether the word is a template field, such as `{name}`, `{0}`, `%s` or `$HOME`, or code in backticks."""
     return _FIELD.fullmatch(word) is not None
 
 

@@ -5,10 +5,11 @@ from fastapi import APIRouter
 from fairseq_dlsm.cli.server import limits
 from fairseq_dlsm.cli.server.guard import Refusal
 from fairseq_dlsm.cli.server.schemas import Document, Finished, Opened, Sentence, Written
+from fairseq_dlsm.documents.atoms import PLACEHOLDER
 from fairseq_dlsm.documents.columns import NoColumn
 from fairseq_dlsm.documents.formats import Layout
 from fairseq_dlsm.documents.kinds import format_of
-from fairseq_dlsm.documents.passages import PLACEHOLDER, Passage, Piece
+from fairseq_dlsm.documents.passages import Passage, Piece
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.reading import lines_of
 

@@ -93,7 +93,7 @@ def test_an_output_that_cannot_be_a_file_is_refused(tmp_path, out, message):
         (Layout(), ["a\n"]),
         (Layout("csv", "a"), ["a\n", "b\n"]),
         (Layout("jsonl", "a"), ['{"a": "b"}\n']),
-        (Layout("srt"), ["1\n", "00:00:01,000 --> 00:00:02,000\n", "and so on\n", "\n"]),
+        (Layout("srt"), ["0:00:01 --> 0:00:02\n", "and so on\n", "0:00:02 --> 0:00:03\n", "and on\n"]),
     ],
 )
 def test_an_endless_document_gives_its_first_batch(layout, lines):

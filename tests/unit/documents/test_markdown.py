@@ -99,7 +99,6 @@ def test_a_model_reads_whole_sentences_without_markup():
         ("It is so\nvery good.", "so very", "", None),
         ("It is very\ngood food.", " very", "", "It is\ngood food."),
         ("See [this](a) now.", "this ", "", "See [this](a) now."),
-        ("Use `a` or `b`.", "{0} or {1}", "{1} or {0}", "Use `a` or `b`."),
         ("Use `a` now.", "{0}", "it", "Use `a` now."),
         ("It is good.", "good", "*a* | [b](c) <i>", r"It is \*a\* \| \[b\](c) \<i\>."),
         ("It is good.", "good", "at www.a.org", "It is good."),

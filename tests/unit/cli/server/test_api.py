@@ -212,7 +212,7 @@ def test_no_path_in_a_request_is_read(client, tmp_path):
     ("body", "field"),
     [
         ({"texts": []}, "texts"),
-        ({"format": "docx"}, "format"),
+        ({"format": "odt"}, "format"),
         ({"column": "a"}, "column"),
         ({"format": "csv", "column": "a"}, "column"),
         ({"format": "jsonl"}, "content"),

@@ -34,14 +34,14 @@ def swapping(**words):
 
 
 @contextlib.contextmanager
-def serving(model):
-    """The address of a server on a free port of loopback."""
+def serving(model, port=0):
+    """The address of a server on loopback, by default on a free port."""
     import uvicorn
 
     from fairseq_dlsm.cli.server import create_app
 
     server = uvicorn.Server(uvicorn.Config(create_app(model), log_config=None, access_log=False, ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", port)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

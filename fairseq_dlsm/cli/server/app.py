@@ -1,7 +1,7 @@
 """The routes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,7 @@ from fairseq_dlsm.cli.server.batching import Batcher, while_connected
 from fairseq_dlsm.cli.server.guard import Guard, Refusal
 from fairseq_dlsm.cli.server.schemas import Health, Lesson, Problem, Results, Taught, Transfer
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.rewriting.result import Result
 
 if TYPE_CHECKING:
     from fairseq_dlsm.hub import Model
@@ -40,7 +41,6 @@ def create_app(
     # FastAPI's own pages of documentation load scripts from elsewhere.
     app = FastAPI(title="dlsm", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, hosts=hosts, any_address=any_address)
-    app.include_router(reviewing.router, responses=_PROBLEMS)
     batcher = Batcher(model.rewrite, thread or ThreadPoolExecutor(1, "dlsm-model"))
 
     @app.exception_handler(HTTPException)
@@ -55,19 +55,24 @@ def create_app(
         field = "".join(f"[{part}]" if isinstance(part, int) else part[:100] for part in path) or "body"
         return Refusal(422, field, error["msg"]).response()
 
-    @app.post("/transfer", response_model=Results, responses=_PROBLEMS)
-    async def transfer(body: Transfer, request: Request) -> JSONResponse:
-        """Rewrite each text into the domain `to`, in order."""
-        for field, domain in (("to", body.to), ("source", body.source)):
-            if domain is not None and domain not in model.domains:
+    async def rewrite(request: Request, texts: Sequence[str], options: Mapping[str, Any]) -> list[Result]:
+        for field in ("to", "source"):
+            if (domain := options[field]) is not None and domain not in model.domains:
                 raise Refusal(422, field, f"there is no domain {domain!r:.60}; choose from {', '.join(model.domains)}")
-        if body.source == body.to:
+        if options["source"] == options["to"]:
             raise Refusal(422, "source", "it must be another domain than to")
         try:
-            results = await while_connected(request, batcher.rewrite(body.texts, body.options()))
+            return await while_connected(request, batcher.rewrite(texts, options))
         except UserError as error:
             flag = re.search(r"--([a-z-]+)", str(error))
             raise Refusal(422, flag[1].replace("-", "_") if flag else "texts", str(error)) from None
+
+    app.include_router(reviewing.routes(rewrite))
+
+    @app.post("/transfer", response_model=Results, responses=_PROBLEMS)
+    async def transfer(body: Transfer, request: Request) -> JSONResponse:
+        """Rewrite each text into the domain `to`, in order."""
+        results = await rewrite(request, body.texts, body.options())
         return JSONResponse({"results": [result.to_json() for result in results]})
 
     @app.post("/teach", responses=_PROBLEMS)

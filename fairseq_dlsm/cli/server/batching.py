@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import functools
+import itertools
+import re
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -39,6 +41,34 @@ class _Job:
 
 def _size(text: str) -> float:
     return max(1, len(text) / SENTENCE_LENGTH)
+
+
+def _parts(text: str) -> list[str]:
+    """A long text as runs of whole lines that are each about a batch. The model reads each line by itself anyway."""
+    parts = [""]
+    for line in re.split(r"(?<=\n)", text):
+        if line and _size(parts[-1]) >= SMALLEST_BATCH:
+            parts.append("")
+        parts[-1] += line
+    return parts
+
+
+def _joined(parts: Sequence[Result]) -> Result:
+    """The result of a text from those of its parts."""
+    if len(parts) == 1:
+        return parts[0]
+    changed = [part for part in parts if part.changed]
+    reasons = dict.fromkeys(reason for part in parts if part.reason for reason in part.reason.split("; "))
+    return Result(
+        source="".join(part.source for part in parts),
+        text="".join(part.text for part in parts),
+        changed=bool(changed),
+        confidence=min(part.confidence for part in changed or parts),
+        reason="; ".join(reasons) or None,
+        withheld="".join(p.withheld or p.text for p in parts) if any(p.withheld for p in parts) else None,
+        off_style=any(part.off_style for part in parts),
+        unavoided=tuple(dict.fromkeys(term for part in parts for term in part.unavoided)),
+    )
 
 
 def _fits(jobs: Sequence[_Job], requests: int = 1) -> bool:
@@ -89,13 +119,17 @@ class Batcher:
             raise Refusal(413, "texts", f"they are over the limit of {most}; send fewer at a time")
         if self.waiting >= limits.WAITING_REQUESTS or not _fits([*self._waiting, job], limits.FULL_REQUESTS):
             raise Refusal(429, "queue", "it is full; try again in a moment")
+        # Alternatives are ranked over a whole text.
+        split = [[t] if options["alternatives"] or _size(t) <= SMALLEST_BATCH else _parts(t) for t in texts]
+        job.texts = deque(itertools.chain.from_iterable(split))
         self._waiting.append(job)
         if self._gathered and self.waiting >= self._clients:
             self._gathered.set()
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
         try:
-            return await job.answer
+            results = iter(await job.answer)
+            return [_joined([next(results) for _ in parts]) for parts in split]
         finally:
             self._waiting = [other for other in self._waiting if other is not job]
 

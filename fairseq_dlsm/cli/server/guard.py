@@ -46,12 +46,13 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         received = 0
+        most = limits.DOCUMENT_BODY_BYTES if scope["path"].startswith("/document/") else limits.BODY_BYTES
 
         async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            _check_size(received)
+            _check_size(received, most)
             return message
 
         async def send_with_headers(message: Message) -> None:
@@ -60,17 +61,17 @@ class Guard:
             await send(message)
 
         try:
-            self._check(scope["method"], Headers(scope=scope))
+            self._check(scope["method"], Headers(scope=scope), most)
         except Refusal as refusal:
             return await refusal.response()(scope, receive, send_with_headers)
         return await self._app(scope, receive_within_limit, send_with_headers)
 
-    def _check(self, method: str, headers: Headers) -> None:
+    def _check(self, method: str, headers: Headers, most: int) -> None:
         if not self._is_ours(headers.get("host", "")):
             raise Refusal(400, "Host", "this server does not go by that name; start it with --allow-host NAME")
         if method == "POST" and headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise Refusal(415, "Content-Type", "it must be application/json")
-        _check_size(int(headers.get("content-length", 0)))
+        _check_size(int(headers.get("content-length", 0)), most)
 
     def _is_ours(self, header: str) -> bool:
         try:
@@ -80,6 +81,6 @@ class Guard:
             return False
 
 
-def _check_size(size: int) -> None:
-    if size > limits.BODY_BYTES:
-        raise Refusal(413, "body", f"it is over the limit of {limits.BODY_BYTES:,} bytes; send less at a time")
+def _check_size(size: int, most: int) -> None:
+    if size > most:
+        raise Refusal(413, "body", f"it is over the limit of {most:,} bytes; send less at a time")

@@ -9,7 +9,9 @@ from fairseq_dlsm.rewriting.options import MOST_CANDIDATES
 
 Text = Annotated[str, StringConstraints(min_length=0)]
 """A string. With any constraint, pydantic also refuses half of a character, which JSON can spell."""
-Terms = Annotated[list[Annotated[str, StringConstraints(max_length=200)]], Field(max_length=limits.TERMS)]
+Index = Annotated[int, Field(ge=0)]
+Term = Annotated[str, StringConstraints(max_length=200)]
+Terms = Annotated[list[Term], Field(max_length=limits.TERMS)]
 
 
 class Body(BaseModel):
@@ -27,6 +29,7 @@ class Transfer(Body):
     min_confidence: float | None = Field(None, ge=0, le=1, description="Rewrites below it are withheld.")
     keep: Terms = Field([], description="Words and phrases that must stay as they are.")
     avoid: Terms = Field([], description="Words and phrases that the output must not have.")
+    replace: dict[Term, Term] | None = Field(None, max_length=limits.TERMS, description="What each term must become.")
 
     def options(self) -> dict[str, Any]:
         """The arguments of `Model.rewrite`."""
@@ -43,6 +46,8 @@ class Record(BaseModel):
     reason: str | None = Field(None, description="Why a rewrite was withheld, or forced.")
     withheld: str | None = Field(None, description="The rewrite that was not used.")
     alternatives: list[str] = Field([], description="The next best rewrites.")
+    off_style: bool = Field(False, description="The text is still in the old style, or has a term to avoid.")
+    unavoided: list[str] = Field([], description="The terms to avoid that it still has.")
 
 
 class Results(BaseModel):
@@ -73,31 +78,115 @@ class Problem(BaseModel):
     field: str = Field(description="The field, header or limit at fault.")
 
 
+class Kind(BaseModel):
+    label: str
+    suffix: str
+
+
+class Offer(BaseModel):
+    formats: dict[str, Kind]
+    most_bytes: int
+
+
 class Document(Body):
-    name: Text = Field("the text", description="Its suffix tells the format. No file of that name is read.")
-    content: Text = Field(description=f"At most {limits.DOCUMENT_CHARACTERS:,} characters.")
+    name: Text = Field("The text", description="Its suffix tells the format. No file of that name is read.")
+    content: Text = Field("", description="The document as text.")
+    data: Text | None = Field(None, description="Or else its bytes, in base64.")
     format: str | None = None
-    column: str | None = None
+    column: Text | None = None
     headings: bool = False
 
 
-class Sentence(BaseModel):
+class Mark(BaseModel):
+    """A link or an emphasis. Its place counts code points."""
+
+    start: int
+    end: int
+    kind: str = Field(description="link, bold, italic or other.")
+    target: str = Field(description="A link's address.")
+
+
+class Prose(BaseModel):
+    text: Text
+    literals: dict[str, tuple[Text, Text]] = Field(description="For each placeholder, its spelling and its words.")
+
+
+class Sentence(Prose):
     passage: int = Field(description="Sentences of one paragraph, cue or cell share it.")
     line: int = Field(description="Where that passage starts.")
-    text: str
-    literals: dict[str, tuple[str, str]] = Field(description="For each placeholder, its spelling and its words.")
+    marks: list[Mark]
+
+
+class Column(BaseModel):
+    name: str
+    sample: str = Field(description="Its first text.")
+    likeliest: bool
 
 
 class Opened(BaseModel):
     format: str
-    sentences: list[Sentence]
-    columns: list[str] = Field([], description="If there are any, ask again with one of them as the column.")
+    encoding: str | None = Field(None, description="The one in which it is read and written, if it is text.")
+    key: str = Field("", description="It stands for the document in later requests, until one is answered with 410.")
+    sentences: list[Sentence] = []
+    skipped: dict[str, int] = Field({}, description="For each reason, the number of passages that stay as they are.")
+    columns: list[Column] = Field([], description="If there are any, ask again with one of them as the column.")
 
 
-class Finished(Document):
-    texts: list[Text] = Field(description="What is to stand for each of the document's sentences.")
+class About(Body):
+    key: str
+
+
+class Asked(About):
+    sentences: list[Index] = Field(max_length=limits.TEXTS)
+    to: str
+    source: str | None = None
+    strength: float | None = Field(None, ge=0, le=1)
+
+
+class Proposal(Record):
+    marks: list[Mark] = []
+    misfit: bool = Field(False, description="The rewrite was withheld as it would alter the markup.")
+
+
+class Proposals(BaseModel):
+    results: list[Proposal]
+
+
+class Edit(Body):
+    index: Index
+    text: Text
+
+
+class Attempt(About, Edit):
+    pass
+
+
+class Tried(BaseModel):
+    fits: bool
+    marks: list[Mark]
+
+
+class Finished(About):
+    edits: list[Edit]
 
 
 class Written(BaseModel):
-    content: str
-    misfits: list[int] = Field(description="The indices of the texts that were left out, as they alter the markup.")
+    data: str = Field(description="In base64.")
+    text: str | None = Field(description="The same as text, unless the document is an archive.")
+    misfits: list[int] = Field(description="The sentences whose edits were left out, as they alter the markup.")
+
+
+class Decision(Edit):
+    source: str
+    to: str
+
+
+class Saved(About):
+    sentences: list[Prose] = Field(description="As an earlier release found them.")
+    decisions: list[Decision]
+
+
+class Carried(BaseModel):
+    same: dict[int, int] = Field(description="The new index of each sentence that is read as before.")
+    moved: list[Decision] = Field(description="The decisions on the other sentences, as decisions on the new ones.")
+    lost: list[int] = Field(description="The places of the decisions whose words are no longer prose.")

@@ -1,28 +1,25 @@
 // Joins the controls and the keys to the review that the address names.
 
 import { ask } from "./api.js";
-import { element } from "./marking.js";
-import { contracted, expanded, proposal, Review, stateOf } from "./review.js";
+import { Editor, MISFIT } from "./editor.js";
+import { copyDocument, downloadDocument, downloadPairs } from "./exporting.js";
+import { $, counted, showProblem, tell } from "./notices.js";
+import { Review } from "./review.js";
+import { isOffStyle, proposal, stateOf } from "./sentence.js";
 import { showStart, wireStart } from "./start.js";
 import * as store from "./store.js";
-import { $, counted, View } from "./view.js";
+import { View } from "./view.js";
 
 const KEYS = {
-  a: "accept", r: "reject", e: "correct", u: "undo", d: "download", p: "download-pairs",
-  j: "next", arrowright: "next", k: "previous", arrowleft: "previous",
+  a: "accept", r: "reject", e: "correct", x: "reopen", u: "undo", d: "download", p: "download-pairs", c: "copy",
+  j: "next", arrowright: "next", k: "previous", arrowleft: "previous", o: "next-off-style",
 };
-let review, view;
+const STEPS = { ArrowDown: 1, ArrowUp: -1 };
+const DOUBLE_TAP = 400;
+let review, view, editor;
 
-function tell(message, retry) {
-  $("notice-text").textContent = message ?? "";
-  $("notice").hidden = !message;
-  Object.assign($("retry"), { hidden: !retry, onclick: retry });
-}
-addEventListener("unhandledrejection", (event) => tell(event.reason.message));
-$("dismiss").onclick = () => tell();
-
-const model = await ask("health").catch((error) => {
-  tell(error.message, () => location.reload());
+const [model, offer] = await Promise.all([ask("health"), ask("document")]).catch((error) => {
+  showProblem(error.message, () => location.reload());
   throw error;
 });
 const settings = () => ({ source: $("source").value, to: $("to").value, strength: $("strength").valueAsNumber });
@@ -30,111 +27,162 @@ const settings = () => ({ source: $("source").value, to: $("to").value, strength
 function showSettings({ source, to, strength }) {
   const fill = (id, domains, wanted) =>
     $(id).replaceChildren(...domains.map((domain) => new Option(domain, domain, false, domain === wanted)));
-  fill("to", model.domains, to);
+  fill("to", [...new Set([...model.domains, to ?? model.domains[0]])], to);
   fill("source", model.domains.filter((domain) => domain !== $("to").value), source);
   $("source-label").hidden = model.domains.length < 3;
   $("strength").value = strength;
   $("strength-value").value = strength.toFixed(2);
 }
 
-function propose(changedSettings) {
-  tell();
-  review.propose(changedSettings).catch((error) => tell(error.message, () => propose()));
+async function propose() {
+  const own = review;
+  showProblem();
+  view.drawPanel();
+  try {
+    await own.propose();
+  } catch (error) {
+    if (error.name === "AbortError" || own !== review) return;
+    showProblem(`The model cannot go on: ${error.message}`, propose);
+    view.drawPanel();
+  }
+}
+
+function proposeAnew(changed) {
+  view.select(null);
+  review.set(changed);
+  propose();
 }
 
 async function route() {
+  const [address, leaving] = [location.hash, editor?.leave()];
   review?.stop();
-  review = view = null;
+  review = view = editor = null;
   tell();
-  const saved = await store.load(Number(location.hash.slice(1)) || 0);
-  $("start").hidden = Boolean(saved);
-  $("review").hidden = $("downloads").hidden = !saved;
-  $("name").textContent = saved?.file.title ?? "";
-  document.title = saved ? `${saved.file.title} · dlsm` : "dlsm review";
-  if (!saved) return showStart();
-  review = new Review(saved, (sentences) => {
-    view.update(sentences);
-    if (!view.selected && view.undecided().length) view.select(view.undecided()[0]);
-  });
+  showProblem();
+  await Promise.race([leaving, new Promise((resolve) => setTimeout(resolve, 500))]);
+  const id = Number(address.slice(1)) || 0;
+  let saved = await store.load(id);
+  if (saved.original && !saved.original.sentences[0].marks) {
+    // It is from version 1, so its notes are moved first. Should that fail, opening it again shows why.
+    await new Review(saved).open().catch(() => {});
+    saved = await store.load(id);
+  }
+  if (address !== location.hash || review) return;
+  const { file } = saved;
+  $("start").hidden = Boolean(file);
+  $("review").hidden = $("downloads").hidden = !file;
+  $(file ? "panel" : "start-notices").append($("notices"));
+  $("name").textContent = file?.title ?? "";
+  const readAs = file ? [offer.formats[saved.original.request.format]?.label, file.encoding !== "utf-8" && file.encoding] : [];
+  $("kind").textContent = readAs.filter(Boolean).join(", ");
+  document.title = file ? `${file.title} · dlsm` : "dlsm review";
+  if (!file) {
+    if (!model.domains.includes($("to").value)) showSettings({ strength: model.strength });
+    return showStart();
+  }
+  review = new Review(saved);
   view = new View(review);
-  showSettings(saved.file.settings);
+  editor = new Editor(review, () => (tell(), view.advance()));
+  view.leaving = () => editor.leave();
+  review.outdated = route;
+  review.changed = (sentences) => {
+    view.update(sentences);
+    if (!view.selected && view.undecided().length) view.begin();
+  };
+  showSettings(file.settings);
   view.draw();
-  view.select(view.undecided()[0] ?? null);
-  if (model.domains.includes(saved.file.settings.to)) propose();
-  else tell(`This review was into ${saved.file.settings.to}, which the model now served does not have.`);
+  const drafted = review.sentences.find((sentence) => sentence.draft);
+  if (drafted) view.select(drafted), editor.start(drafted);
+  else view.begin();
+  propose();
 }
 
 function decide(text) {
   tell();
   review.decide([view.selected], () => text);
-  view.select(view.neighbour(1, (sentence) => !sentence.decision));
+  view.advance();
 }
 
 /** Accept a text that the document has not been tried with. */
 async function choose(text) {
-  const sentence = view.selected;
-  if (!(await review.fits(sentence, text)))
-    throw new Error("That text would alter the document's markup, such as a link, an emphasis or a cell. Reword it.");
-  if (sentence === view?.selected) decide(text);
-  else review?.decide([sentence], () => text);
+  const [own, sentence, { settings }] = [review, view.selected, review.file];
+  if (!(await own.fits(sentence, text))) throw new Error(MISFIT);
+  if (sentence === view?.selected && settings === own.file.settings) decide(text);
+  else own.decide([sentence], () => text, settings);
 }
 
-function download(content, label, suffix) {
-  const [, stem, own] = review.file.request.name.match(/^(.+?)(\.[^.]*)?$/s);
-  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
-  element("a", { href, download: `${stem}.${label}${suffix ?? own ?? ""}` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+/** After a decision is taken back, its proposal may be from other settings. */
+function reopened(sentence) {
+  view.select(sentence);
+  if (review.sentences.some((other) => stateOf(other) === "waiting")) propose();
 }
 
-$("download").onclick = async () => {
-  const { content, misfits } = await review.finished();
-  download(content, review.file.settings.to);
-  const open = review.sentences.filter((sentence) => ["open", "waiting"].includes(stateOf(sentence))).length;
-  const lines = [...new Set(misfits.map((sentence) => sentence.line))].join(", ");
-  const remarks = [
-    open && `Only accepted edits are in the document; it has ${counted(open, "undecided sentence")} as before.`,
-    lines && `Edits that would alter the markup were left out, from line ${lines}.`,
-  ];
-  tell(remarks.filter(Boolean).join(" "));
-};
-$("download-pairs").onclick = () => download(review.pairs(), "pairs", ".jsonl");
+/** Let a button act on the review with what is being typed, and only once at a time. */
+function whenTyped(id, act) {
+  $(id).onclick = async () => {
+    if ($(id).ariaBusy) return;
+    $(id).ariaBusy = "true";
+    try {
+      const own = review;
+      await editor.leave();
+      await act(own);
+    } finally {
+      $(id).ariaBusy = null;
+    }
+  };
+}
+whenTyped("download", downloadDocument);
+whenTyped("copy", copyDocument);
+whenTyped("download-pairs", downloadPairs);
+whenTyped("teach", async (own) => {
+  tell("Teaching the model…");
+  const added = await own.teach(model.domains);
+  if (own !== review) return;
+  tell(`The model has learned ${counted(added, "new decision")}, and proposes again for the undecided sentences.`);
+  proposeAnew({ taught: Date.now() });
+});
+$("teach").hidden = !model.teachable;
+$("finish-download").onclick = () => $("download").click();
+$("finish-copy").onclick = () => $("copy").click();
 
 $("accept").onclick = () => view.selected && decide(proposal(view.selected));
 $("reject").onclick = () => view.selected && decide(view.selected.text);
+$("correct").onclick = () => view.selected && editor.start(view.selected);
+$("reopen").onclick = () => view.selected?.decision && (review.decide([view.selected], () => null), reopened(view.selected));
+$("undo").onclick = () => reopened(review.undo());
+$("begin").onclick = () => view.advance();
 $("next").onclick = () => view.select(view.neighbour(1) ?? view.selected);
 $("previous").onclick = () => view.select(view.neighbour(-1) ?? view.selected);
-$("undo").onclick = () => view.select(review.undo());
+$("next-off-style").onclick = () => view.select(view.neighbour(1, review.sentences.filter(isOffStyle)) ?? view.selected);
+$("show-withheld").onclick = () => $("with-withheld").click();
 $("alternatives").onclick = ({ target }) => target.closest("button") && choose(target.closest("button").value);
-$("accept-rest").onclick = () => {
-  review.decide(review.sentences.filter((sentence) => stateOf(sentence) === "open"), proposal);
-  view.select(view.undecided()[0] ?? null);
+$("accept-rest").onclick = async () => {
+  const [own, open] = [review, review.sentences.filter((sentence) => stateOf(sentence) === "open" && !sentence.draft)];
+  view.leaving();
+  if (open.length) own.decide(open, proposal);
+  view.begin();
 };
 
-$("correct").onclick = () => {
-  if (!view.selected) return;
-  $("correction").value = expanded(view.selected, proposal(view.selected), 0);
-  view.correcting(true);
-};
-$("cancel").onclick = () => view.correcting(false);
-$("correction-form").onsubmit = async (event) => {
-  event.preventDefault();
-  await choose(contracted(view.selected, $("correction").value));
-};
-$("correction").onkeydown = (event) => {
-  if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
-  event.preventDefault();
-  if (event.key === "Enter") $("correction-form").requestSubmit();
-  else view.correcting(false);
-};
+// The second half of a double click would decide on the next edit, unseen. Not every browser counts taps.
+let lastTap = -Infinity;
+$("panel").addEventListener("click", (event) => {
+  const tap = event.pointerType === "touch" || matchMedia("(hover: none)").matches;
+  const again = event.detail > 1 || (tap && event.detail && event.timeStamp - lastTap < DOUBLE_TAP);
+  if (again && !event.target.closest("#next, #previous, #undo, textarea")) event.stopPropagation(), event.preventDefault();
+  else if (event.detail && event.target.closest("#accept, #reject, #save, #alternatives")) lastTap = event.timeStamp;
+}, { capture: true });
 
 document.onkeydown = (event) => {
   const { key, target } = event;
-  const typing = target.matches("textarea, select") || (target.type === "range" && key.startsWith("Arrow"));
-  if (!review || typing || event.ctrlKey || event.metaKey || event.altKey) return;
+  const itsOwn = target.matches("textarea") || (target.matches("select, [type=range]") && key.startsWith("Arrow"));
+  if (!review || itsOwn || event.ctrlKey || event.metaKey || event.altKey) return;
+  const step = STEPS[key] ?? (event.shiftKey && { j: 1, k: -1 }[key.toLowerCase()]);
   const button = /^[1-9]$/.test(key) ? view.selected && $("alternatives").children[key - 1] : $(KEYS[key.toLowerCase()]);
-  if (!button) return;
+  if (!step && !button) return;
   event.preventDefault();
-  button.click();
+  if (target.matches("select, [type=range]")) target.blur();
+  if (step) view.select(view.neighbour(step, review.sentences));
+  else if (!event.repeat || button.matches("#next, #previous")) button.click();
 };
 
 for (const box of $("filters").querySelectorAll("input")) {
@@ -142,18 +190,21 @@ for (const box of $("filters").querySelectorAll("input")) {
   box.onchange = () => {
     localStorage.setItem(box.id, box.checked);
     view.draw();
-    view.select(view.undecided()[0] ?? null);
+    view.begin();
   };
 }
-$("strength").oninput = () => showSettings(settings());
+$("strength").oninput = () => ($("strength-value").value = $("strength").valueAsNumber.toFixed(2));
 $("settings").onchange = () => {
   showSettings(settings());
-  if (!review) return;
-  view.selected = null;
-  propose(settings());
+  if (review) tell(), proposeAnew(settings());
 };
 
-showSettings({ strength: model.strength });
-wireStart(settings);
+store.listen(({ id, notes }) => {
+  if (!review) showStart();
+  else if (id === review.file.id) notes ? review.take(notes) : route();
+});
+addEventListener("connection", () => view?.drawPanel());
 addEventListener("hashchange", route);
+showSettings({ strength: model.strength });
+await wireStart(offer, settings);
 await route();

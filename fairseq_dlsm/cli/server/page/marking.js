@@ -33,17 +33,51 @@ function runs(source, text) {
   return found;
 }
 
-/** Nodes that show how `text` differs from the sentence. */
-export function marked(sentence, text) {
-  const spelt = (words) =>
-    words.split(/(\{\d+\})/).map((part) => {
-      const literal = /^\{\d+\}$/.test(part) && sentence.literals[part];
-      return literal ? element("code", { title: literal[0] }, literal[1] || literal[0]) : part;
+/** A function that gives the nodes for one part of a text after the other, with the `marks` of the whole text. */
+function speller(sentence, marks) {
+  let done = 0; // Marks count code points.
+  return (words) => {
+    const [characters, start] = [[...words], done];
+    done += characters.length;
+    const inside = marks.flatMap((mark) => [mark.start, mark.end]).filter((place) => start < place && place < done);
+    const cuts = [...new Set([start, ...inside, done])].sort((a, b) => a - b);
+    return cuts.slice(1).flatMap((end, index) => {
+      const nodes = characters.slice(cuts[index] - start, end - start).join("").split(/(\{\d+\})/).map((part) => {
+        const literal = /^\{\d+\}$/.test(part) && sentence.literals[part];
+        return literal ? element("code", { title: literal[0] }, literal[1] || literal[0]) : part;
+      });
+      const around = marks.filter((mark) => mark.start < end && end <= mark.end);
+      return around.reduce((inner, { kind, target }) => [element("span", { className: `mark ${kind}`, title: target }, ...inner)], nodes);
     });
-  if (text === sentence.text) return spelt(text);
-  return runs(sentence.text, text).flatMap(([kept, removed, added]) => [
-    ...spelt(kept),
-    ...(removed ? [element("del", {}, ...spelt(removed))] : []),
-    ...(added ? [element("ins", {}, ...spelt(added))] : []),
+  };
+}
+
+/** Nodes that show how `text` differs from the sentence. `marks` are its links and emphasis. */
+export function marked(sentence, text, marks = []) {
+  const [before, after] = [speller(sentence, sentence.marks ?? []), speller(sentence, marks)];
+  if (text === sentence.text) return before(text);
+  return runs(sentence.text, text).flatMap(([kept, removed, added]) => {
+    before(kept);
+    return [
+      ...after(kept),
+      ...(removed ? [element("del", {}, ...before(removed))] : []),
+      ...(added ? [element("ins", {}, ...after(added))] : []),
+    ];
+  });
+}
+
+/** Nodes for the sentence as it was, in which only what `text` removes is marked. */
+export function original(sentence, text) {
+  const before = speller(sentence, sentence.marks ?? []);
+  return runs(sentence.text, text).flatMap(([kept, removed]) => [...before(kept), ...(removed ? [element("del", {}, ...before(removed))] : [])]);
+}
+
+/** Nodes for `text` alone, in which each link is followed by its address. */
+export function previewed(sentence, text, marks) {
+  const [spell, characters] = [speller(sentence, marks), [...text]];
+  const links = marks.filter((mark) => mark.target).sort((a, b) => a.end - b.end);
+  return [...links, { end: characters.length }].flatMap(({ end, target }, index) => [
+    ...spell(characters.slice(links[index - 1]?.end ?? 0, end).join("")),
+    ...(target ? [element("small", {}, target)] : []),
   ]);
 }

@@ -2,10 +2,11 @@
 
 import { ask } from "./api.js";
 import { element } from "./marking.js";
+import { $, counted, tell } from "./notices.js";
 import * as store from "./store.js";
-import { $, counted } from "./view.js";
 
-const SUFFIXES = { text: "txt", markdown: "md" };
+/** What is pasted is saved as a draft of this review, which has no document. */
+const PASTED = { id: 0, kind: "draft", to: "", index: 0 };
 
 export async function showStart() {
   const files = (await store.list()).reverse();
@@ -26,54 +27,82 @@ export async function showStart() {
   });
   $("saved-list").replaceChildren(...rows);
   $("saved").hidden = !rows.length;
-  $("column-form").hidden = true;
 }
 
-/** `settings` gives the chosen domains and strength. */
-export function wireStart(settings) {
-  async function open(request, title) {
-    const { sentences, columns } = await ask("document/open", request);
-    $("column-form").hidden = !columns.length;
-    if (columns.length) {
-      $("column").replaceChildren(...columns.map((column) => new Option(column, column)));
-      $("column").focus();
-      $("column-form").onsubmit = (event) => {
-        event.preventDefault();
-        open({ ...request, column: $("column").value }, title);
-      };
-      return;
-    }
-    if (!sentences.length) throw new Error("There is no prose to rewrite in this document.");
-    const file = { id: Date.now(), title, request, settings: settings(), length: sentences.length };
-    const { source, to } = file.settings;
-    await store.save(file, sentences.map((sentence, index) => ({ ...sentence, id: file.id, index, source, to })));
-    $("paste").value = "";
-    location.hash = file.id;
-  }
+const base64 = (file) =>
+  new Promise((resolve, reject) => {
+    const reader = Object.assign(new FileReader(), {
+      onload: () => resolve(file.size ? reader.result.slice(reader.result.lastIndexOf(",") + 1) : ""),
+      onerror: () => reject(new Error(`${file.name} cannot be read. Is it a folder?`)),
+    });
+    reader.readAsDataURL(file);
+  });
 
-  function request(name, content) {
-    const format = $("format").value || null;
-    const markdown = format ? format === "markdown" : /\.(md|markdown)$/i.test(name);
-    return { name, content, format, headings: markdown && $("headings").checked };
-  }
+/** `offer` is what GET /document says, and `settings` gives the chosen domains and strength. */
+export async function wireStart(offer, settings) {
+  let [reading, unopened] = [new AbortController(), null];
 
-  async function openFile(file) {
-    const bytes = await file.arrayBuffer();
-    let content;
+  /** Open a `file`, or else the pasted text. */
+  async function open(file, column) {
+    reading.abort();
+    const { signal } = (reading = new AbortController());
+    const content = $("paste").value;
+    const title = file?.name ?? content.trim().replace(/^(.{0,40})[^]*/u, (all, first) => (all === first ? all : `${first}…`));
+    tell();
+    unopened = file;
+    $("column-form").hidden = true;
+    if ((file ?? new Blob([content])).size > offer.most_bytes)
+      throw new Error(`${title} is over ${offer.most_bytes / 1e6} MB, the most that this page takes. Split it, or rewrite it with dlsm transfer.`);
+    $("reading-text").textContent = `Reading ${title}`;
+    $("reading").hidden = false;
     try {
-      content = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
-    } catch {
-      content = "\0";
+      const source = file ? { name: file.name, data: await base64(file) } : { content };
+      const request = { ...source, format: $("format").value || null, column, headings: $("headings").checked };
+      const opened = await ask("document/open", request, signal);
+      if (opened.columns.length) return askForColumn(opened, (chosen) => open(file, chosen));
+      await begin({ name: `pasted${offer.formats[opened.format].suffix}`, ...request, format: opened.format }, title, opened);
+    } finally {
+      $("reading").hidden ||= !signal.aborted;
     }
-    if (content.includes("\0")) throw new Error(`${file.name} is not UTF-8 text. Save it as such, and open it again.`);
-    await open(request(file.name, content), file.name);
   }
 
+  function askForColumn({ columns, format }, chosen) {
+    const label = (name) => (format === "json" && name === "*" ? "every string" : name);
+    $("column").replaceChildren(...columns.map(({ name, likeliest }) => new Option(label(name), name, false, likeliest)));
+    $("column-hint").hidden = format.startsWith("json");
+    $("column").onchange = () => ($("column-sample").textContent = columns[$("column").selectedIndex].sample);
+    $("column").onchange();
+    $("column-form").hidden = false;
+    $("column").focus();
+    $("column-form").onsubmit = (event) => {
+      event.preventDefault();
+      chosen($("column").value);
+    };
+  }
+
+  async function begin(request, title, { sentences, skipped, encoding }) {
+    if (!sentences.length) throw new Error(`There is no prose to rewrite in this, read as ${offer.formats[request.format].label}.`);
+    const id = Date.now();
+    await store.saveOriginal({ id, title, settings: settings(), length: sentences.length, skipped, encoding }, { id, request, sentences });
+    if (!unopened) {
+      $("paste").value = "";
+      await store.saveNotes(PASTED.id, [PASTED]);
+    }
+    unopened = null;
+    $("format").value = "";
+    location.hash = id;
+  }
+
+  $("format").append(...Object.entries(offer.formats).map(([format, { label }]) => new Option(label, format)));
+  $("format").onchange = () => unopened && open(unopened);
+  $("paste").value ||= (await store.load(PASTED.id)).notes[0]?.value ?? "";
+  $("paste").oninput = () => {
+    unopened = null;
+    store.saveNotes(PASTED.id, [{ ...PASTED, value: $("paste").value }]);
+  };
   $("paste-form").onsubmit = (event) => {
     event.preventDefault();
-    const [format, content] = [$("format").value || "text", $("paste").value];
-    const title = content.trim().replace(/^(.{0,40})[^]+/u, "$1…");
-    open(request(`pasted.${SUFFIXES[format] ?? format}`, content), title);
+    open(null);
   };
   $("paste").onkeydown = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("paste-form").requestSubmit();
@@ -81,14 +110,15 @@ export function wireStart(settings) {
   $("file").onchange = () => {
     const [file] = $("file").files;
     $("file").value = "";
-    if (file) openFile(file);
+    if (file) open(file);
   };
   document.ondragover = (event) => event.preventDefault();
   document.ondrop = (event) => {
     const [file] = event.dataTransfer.files;
     if (!file) return;
     event.preventDefault();
+    if (!location.hash) return void open(file);
+    addEventListener("hashchange", () => open(file), { once: true });
     location.hash = "";
-    openFile(file);
   };
 }

@@ -65,6 +65,7 @@ def queued(client, model, bodies, meanwhile=lambda: None):
 
 def test_options_reach_the_model_and_records_come_back(client, model):
     options = {"strength": 1, "beam": 2, "checks": False, "min_confidence": 0.5, "keep": ["a"], "avoid": ["b"]}
+    options["replace"] = {"c": "d"}
     answer = client.post("/transfer", json=GOOD | options | {"nbest": 3})
     assert answer.json() == {"results": [{"source": "tea", "text": "TEA", "changed": True, "confidence": 1}]}
     assert model.calls[-1][1] == {"to": "casual", "source": None, "alternatives": 2, **options}
@@ -97,6 +98,16 @@ def test_a_short_request_gets_its_turn_within_a_long_one(client, model, monkeypa
     answers = queued(client, model, [GOOD | {"texts": long}, GOOD | {"to": "formal"}])
     assert [result["source"] for result in answers[0].json()["results"]] == long
     assert [len(texts) for texts, _ in model.calls[1:]] == [16, 1, 16, 8]
+
+
+def test_a_long_text_is_handed_over_in_runs_of_lines(client, model, monkeypatch):
+    monkeypatch.setattr(batching, "BATCH_SECONDS", 0)
+    text = "".join(f"line {number} of a long document\r\n" for number in range(200))
+    client.post("/transfer", json=GOOD)
+    model.calls.clear()
+    results = client.post("/transfer", json=GOOD | {"texts": [text, ""]}).json()["results"]
+    assert [(result["source"], result["text"]) for result in results] == [(text, text.upper()), ("", "")]
+    assert len(model.calls) > 2 and all(len("".join(texts)) < 2000 for texts, _ in model.calls)
 
 
 def test_the_work_of_clients_that_have_left_is_dropped(client, model, monkeypatch):
@@ -206,21 +217,6 @@ def test_no_path_in_a_request_is_read(client, tmp_path):
     opened = client.post("/document/open", json={"name": str(tmp_path / "a.md"), "content": "*Sent*."}).json()
     assert [sentence["text"] for sentence in opened["sentences"]] == ["Sent."]
     assert {client.get(f"/page/{name}").status_code for name in ("app.py", "..%2Fapp.py")} == {404}
-
-
-@pytest.mark.parametrize(
-    ("body", "field"),
-    [
-        ({"texts": []}, "texts"),
-        ({"format": "odt"}, "format"),
-        ({"column": "a"}, "column"),
-        ({"format": "csv", "column": "a"}, "column"),
-        ({"format": "jsonl"}, "content"),
-    ],
-)
-def test_a_bad_document_is_named(client, body, field):
-    answer = client.post("/document/write", json={"content": "Tea.", "texts": ["Pie."]} | body)
-    assert (answer.status_code, answer.json()["field"]) == (422, field)
 
 
 def test_it_describes_itself(client):

@@ -106,7 +106,7 @@ def test_doubtful_rewrites_are_withheld_and_counted_unless_checks_are_off(done):
     assert first["text"] == first["source"] == "  - The soup was excellent." and not first["changed"]
     assert first["withheld"] == casual(first["source"]) and first["reason"] and 0 < first["confidence"] < 1
     assert blank == {"source": "", "text": "", "changed": False, "confidence": 1}
-    assert done["a.txt --json --min-confidence 1"].err == "3 lines: 0 changed, 1 left, 2 withheld\n"
+    assert done["a.txt --json --min-confidence 1"].err == "3 lines: 0 changed, 1 left, 2 withheld; 2 still off style\n"
     assert done["a.txt --min-confidence 1 --no-checks"].ok().err == "3 lines: 2 changed, 1 left, 0 withheld\n"
 
 

@@ -117,7 +117,7 @@ def test_an_empty_file_of_a_domain_is_named(tmp_path):
 def test_a_batch_that_runs_out_of_memory_is_halved():
     def work(batch):
         if len(batch) > 2:
-            raise torch.OutOfMemoryError
+            raise torch.OutOfMemoryError("CUDA out of memory")
         return [2 * item for item in batch]
 
     assert in_batches(work, range(7), [1] * 7, torch.device("cpu")) == list(range(0, 14, 2))

@@ -31,6 +31,7 @@ SAVED = {
     "bom": CLEAN.encode("utf-8-sig"),
     "unended": CLEAN.rstrip().encode(),
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "cp1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -46,7 +47,6 @@ def transferred(model_folder, tmp_path_factory):
     long = " ".join(f"the pie at name{number} was excellent and" for number in range(160))
     files = {
         **SAVED,
-        "cp1252": CLEAN.encode("cp1252"),
         "empty": b"",
         "separators": "The soup\rwas excellent.\nThe tea\u2028was excellent.\n".encode(),
         "long": f"{FORMAL[0]}\n{long}\n{FORMAL[0]}\n".encode(),
@@ -67,7 +67,6 @@ def test_a_file_saved_any_way_gives_one_line_for_each_and_nothing_else(transferr
 
 
 def test_a_file_that_cannot_be_read_is_named(transferred):
-    assert "cp1252, line 3" in transferred["cp1252"].refusal() and "--encoding" in transferred["cp1252"].refusal()
     assert "cannot read missing" in transferred["missing"].refusal()
     assert transferred["empty"].ok().out == ""
 

@@ -1,7 +1,6 @@
 """`dlsm check`."""
 
 import argparse
-import bisect
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -12,12 +11,11 @@ from urllib.parse import quote
 from fairseq_dlsm import __version__
 from fairseq_dlsm.cli.inputs import Input, add_document_flags, add_model_flags, model_options, read_inputs, remembering
 from fairseq_dlsm.cli.transfer_output import counted, json_lines
-from fairseq_dlsm.documents import Document, word_diff
-from fairseq_dlsm.documents.edits import WORD
+from fairseq_dlsm.documents import word_diff
 from fairseq_dlsm.documents.passages import Passage
 from fairseq_dlsm.documents.transferring import batches, sentences_of
 from fairseq_dlsm.rewriting.proposing import Excerpt
-from fairseq_dlsm.text.reading import display_name, lines_of
+from fairseq_dlsm.text.reading import display_name
 
 ERROR_STATUS = 2
 RULES = {
@@ -25,8 +23,6 @@ RULES = {
     "avoid": "The term is to be avoided.",
     "replace": "The glossary has another term for this one.",
 }
-MOST_MARKUP = 400
-"""So many words and marks of markup may stand between two words of prose."""
 NEIGHBOUR = 300
 """In characters, how much of the line on either side of a sentence a model sees for a suggestion."""
 
@@ -69,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
     from fairseq_dlsm import hub
 
     options = model_options(args)
-    inputs = [found for found in read_inputs(args, [args.model]) if found.document]
+    inputs = [found for found in read_inputs(args) if found.document]
     finder = hub.load(args.model, network=False)
     finder.check([], **options)
     problems = [problem for found in inputs for problem in _find(finder, found, options)]
@@ -89,13 +85,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _find(finder: Any, found: Input, options: dict[str, Any]) -> Iterator[Problem]:
     assert found.document is not None
-    places = _Places(found.document)
     for pieces in batches(found.document.pieces()):
         passages = sentences_of(pieces, found.document.layout, options)
         texts = [Excerpt.among([passage.text[span] for span in spans]) for passage, spans in passages]
         findings = iter(finder.check([text for own in texts for text in own], **options))
         for (passage, spans), own in zip(passages, texts, strict=True):
-            places.enter(passage)
             for span, text in zip(spans, own, strict=True):
                 for start, end, rule, (first, last), replacement in next(findings):
                     sentence, shown = Excerpt(text[first:last]), passage.show(text[start:end])
@@ -106,62 +100,15 @@ def _find(finder: Any, found: Input, options: dict[str, Any]) -> Iterator[Proble
                         "avoid": f"avoid {shown!r}",
                         "replace": f"write {replacement!r} for {shown!r}",
                     }[rule]
-                    where = places.of(span.start + start, span.start + end)
+                    where = _place(passage, span.start + start, span.start + end)
                     file = display_name(found.path)
                     yield Problem(file, *where, rule, message, shown, sentence, passage.show, replacement)
 
 
-class _Places:
-    """Where the prose of a document's passages stands in its file.
-
-    A Word file or a workbook has no lines. There the line is the passage's number, and the column counts its prose.
-    """
-
-    def __init__(self, document: Document) -> None:
-        self._content = document.content.removeprefix("\ufeff") if isinstance(document.content, str) else ""
-        self._lines = [0]
-        for line in lines_of(self._content):
-            self._lines.append(self._lines[-1] + len(line))
-        self._next = 0
-
-    def enter(self, passage: Passage) -> None:
-        """Go on to the next passage."""
-        self._passage, self._words = passage, list[tuple[int, int, int]]()
-        line = self._lines[min(passage.line, len(self._lines)) - 1]
-        self._start = self._content.find(passage.raw, self._next) if self._content else -1
-        if (
-            0 <= self._start < line and self._start + len(passage.raw) <= line
-        ):  # The same words, in something before it.
-            self._start = self._content.find(passage.raw, line)
-        self._next = self._next if self._start < 0 else self._start + len(passage.raw)
-
-    def of(self, start: int, end: int) -> tuple[Position, Position]:
-        """The positions of a span of the passage's text."""
-        if self._start < 0:
-            return (self._passage.line, start + 1), (self._passage.line, end + 1)
-        if self._passage.raw != self._passage.text:
-            self._words = self._words or _find_words(self._passage) or [(0, 0, len(self._passage.raw))]
-            first = min(bisect.bisect_left(self._words, (start,)), len(self._words) - 1)
-            last = max(bisect.bisect_left(self._words, (end,)) - 1, first)
-            start, end = self._words[first][1], self._words[last][2]
-        line, column = self._position(self._start + end - 1)
-        return self._position(self._start + start), (line, column + 1)
-
-    def _position(self, offset: int) -> Position:
-        line = bisect.bisect_right(self._lines, offset)
-        return line, offset - self._lines[line - 1] + 1
-
-
-def _find_words(passage: Passage) -> list[tuple[int, int, int]]:
-    """For each word of the text that the markup spells alike: its start in the text, and its span in the markup."""
-    raw, found, at = list(WORD.finditer(passage.raw.replace("_", " "))), [], 0
-    for word in WORD.finditer(passage.text.replace("_", " ")):
-        for own in WORD.findall(passage.show(word[0]).replace("_", " ")):
-            place = next((p for p in range(at, min(at + MOST_MARKUP, len(raw))) if raw[p][0] == own), None)
-            if place is not None:
-                found.append((word.start(), *raw[place].span()))
-                at = place + 1
-    return found
+def _place(passage: Passage, start: int, end: int) -> tuple[Position, Position]:
+    """Where a span of the passage's text starts and ends in its file."""
+    line, column = passage.place(end - 1)
+    return passage.place(start), (line, column + 1)
 
 
 def _lines(problem: Problem) -> str:

@@ -15,25 +15,13 @@ from fairseq_dlsm.documents.columns import NoColumn
 from fairseq_dlsm.documents.kinds import UnknownFormat, suffix_of
 from fairseq_dlsm.documents.transferring import SETTINGS
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.rewriting.description import read_description
+from fairseq_dlsm.rewriting.description import read_description, work_folder
 
 logger = logging.getLogger(__name__)
 
 MOST_NAMED = 10
-_BESIDE_THE_MODEL = {
-    "model",
-    "paths",
-    "out",
-    "diff",
-    "json",
-    "sarif",
-    "suggest",
-    "run",
-    "command",
-    "error_status",
-    "cpu",
-    *SETTINGS,
-}
+_BESIDE_THE_MODEL = {"model", "paths", "run", "command", "error_status", "cpu", *SETTINGS}
+_BESIDE_THE_MODEL |= {"out", "diff", "json", "sarif", "suggest"}
 """The arguments that do not change what a model makes of a text."""
 
 
@@ -99,22 +87,23 @@ def is_many(paths: Sequence[str]) -> bool:
     return len(paths) > 1 or os.path.isdir(paths[0])
 
 
-def read_inputs(args: argparse.Namespace, leave_out: Sequence[str | None] = ()) -> list[Input]:
+def read_inputs(args: argparse.Namespace, out: str | None = None) -> list[Input]:
     """Every file that the paths name, read through, so that a fault in any shows before work starts on the first.
 
-    Of a folder, hidden files are left out, and so is what lies in one of the folders `leave_out` within it.
+    Of a folder, hidden files are left out, and so are the model, its working files and the folder `out`.
     """
     settings = {name: value for name, value in vars(args).items() if name in SETTINGS}
     if not is_many(args.paths):
         (document := read_document(args.paths[0], **settings)).check()
         return [Input(args.paths[0], Path(Path(args.paths[0]).name), document)]
     inputs: dict[Path, Input] = {}
+    leave_out = [Path(other).resolve() for other in (args.model, work_folder(Path(args.model)), out) if other]
     for path in args.paths:
         if not os.path.isdir(path):
             inputs[Path(path).resolve()] = Input(path, Path(Path(path).name), _read(path, settings))
             continue
         root = Path(os.path.abspath(path)).name if len(args.paths) > 1 else ""
-        for file in _files(Path(path), [Path(other).resolve() for other in leave_out if other]):
+        for file in _files(Path(path), leave_out):
             found = Input(str(file), Path(root, file.relative_to(path)), _read_if_document(file, settings))
             inputs.setdefault(file.parent.resolve() / file.name, found)
     if others := [found.path for found in inputs.values() if found.document is None]:

@@ -89,7 +89,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _inputs(args: argparse.Namespace) -> list[Input]:
     """The documents. Plain text that is printed becomes lines of UTF-8 that end in LF, however it was saved."""
-    inputs = read_inputs(args, [args.out, args.model])
+    inputs = read_inputs(args, args.out)
     document, bare_lists = inputs[0].document, args.nbest and not args.json
     is_plain = document and document.layout.format in PLAIN and not is_many(args.paths)
     if bare_lists and not is_plain:
@@ -104,13 +104,13 @@ def _inputs(args: argparse.Namespace) -> list[Input]:
 
 
 def _batches(inputs: list[Input], pace: Pace) -> Iterator[list[Stretch]]:
-    """As many pieces at a time as the pace allows by then, which may be of several documents."""
+    """As many pieces at a time as the pace allows by then, which may be of several documents. Copies stay together."""
     batch: list[Stretch] = []
     size = 0
     for found in inputs:
         pieces: list[Piece] = []
         for piece in found.document.pieces() if found.document else ():
-            if isinstance(piece, Passage) and size >= pace.size:
+            if isinstance(piece, Passage) and not piece.repeats and size >= pace.size:
                 yield [*batch, (found, pieces)]
                 batch, pieces, size = [], [], 0
             pieces.append(piece)

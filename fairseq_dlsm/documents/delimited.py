@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from fairseq_dlsm.documents.atoms import Atom, Role, plain
 from fairseq_dlsm.documents.columns import HEAD, find_column, find_header
-from fairseq_dlsm.documents.passages import Piece
+from fairseq_dlsm.documents.passages import Piece, count_lines
 from fairseq_dlsm.documents.strings import string_passage
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.rows import ONE_COLUMN, Record, find_delimiter, first_rows, split_records
@@ -52,8 +52,9 @@ def read_delimited(
             yield from _cell(row.line, copy, text, added, quoting=True) if is_prose else [copy]
             yield row.raw[end:]
         elif is_prose:
-            yield row.raw[: spans[index].start]
-            yield from _cell(row.line, row.raw[spans[index]], text, delimiter, row.quoting and delimiter != "\t")
+            yield (before := row.raw[: spans[index].start])
+            line = row.line + count_lines(before)
+            yield from _cell(line, row.raw[spans[index]], text, delimiter, row.quoting and delimiter != "\t")
             yield row.raw[spans[index].stop :]
         else:
             yield row.raw

@@ -232,3 +232,29 @@ def test_check_exits_with_0_for_nothing_and_2_for_any_error(world, monkeypatch):
     assert world.run("check", "missing.txt")[0] == world.run("check", "fine.txt --from nowhere")[0] == 2
     monkeypatch.setattr(hub, "load", None)
     assert world.run("check", "fine.txt")[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.html", '<p title="maybe">We &amp; <b>you</b>\n  stay, <i>@</i>.</p>'),
+        ("a.csv", 'id,text\n"a\nmaybe","We ""stay"",\n@."\n'),
+        ("a.json", '{"maybe": 1,\n "text": "Caf\\u00e9 \\"x\\", @."}'),
+        ("a.po", 'msgid "maybe"\nmsgstr ""\n"We stay, "\n"or @."\n'),
+        ("a.srt", "1\r\n00:00:01,000 --> 00:00:02,000\r\n<i>We stay,\r\nor @.</i>\r\n"),
+        ("a.md", "| a | b |\n|---|---|\n| `maybe` | we \\* @ |\n"),
+        ("a.txt", "We stay.\n\n  - We\t@ go.\n"),
+    ],
+)
+def test_a_finding_has_its_place_in_each_kind_of_file(world, name, content):
+    write({f"one/{name}": content.replace("@", "maybe"), "terms": "maybe"})
+    (record,) = map(json.loads, world.run("check", "one --avoid terms --column text --json")[1].splitlines())
+    *before, last = content[: content.index("@")].split("\n")
+    line, column = len(before) + 1, len(last) + 1
+    assert [record[key] for key in ("line", "column", "end_line", "end_column")] == [line, column, line, column + 5]
+
+
+def test_a_folder_is_read_without_the_model_and_its_working_files(world):
+    write({"model/keep.txt": "thou hast", "model.work/train.txt": "thou go"})
+    files = {json.loads(line)["file"] for line in world.run("check", ". --json")[1].splitlines()}
+    assert files == {"lines.txt", "docs/a.md", "docs/sub/b.txt"}

@@ -31,6 +31,8 @@ CLEAR_LEAD = 15.0
 """By so many nats another language must be likelier than the model's."""
 MOST_KNOWN = 0.5
 """A sentence of whose words the corpus has more than this share is in its language, however archaic."""
+STRAY = 5e-5
+"""A word with a lower share of every domain does not count, since a large corpus has a few foreign lines itself."""
 
 
 def is_code(text: str) -> bool:
@@ -43,7 +45,8 @@ def is_code(text: str) -> bool:
 def is_foreign(source: Source, profile: Profile) -> bool:
     """Whether the sentence is plainly in another language than the model's."""
     words = [word for word in source.words if word[0].isalpha()]
-    known = sum(word in profile.rates or word.lower() in profile.rates for word in words)
+    rates = profile.rates
+    known = sum(max(*rates.of(word), *rates.of(word.lower())) - rates.unseen >= STRAY for word in words)
     if not profile.languages or known > MOST_KNOWN * len(words):
         return False
     if len(words) < FEWEST_WORDS and "".join(words).isascii():
@@ -53,4 +56,4 @@ def is_foreign(source: Source, profile: Profile) -> bool:
 
 def is_out_of_scope(source: Source, profile: Profile) -> bool:
     """Whether the sentence is code, or in another language."""
-    return is_code(source.text) or is_foreign(source, profile)
+    return is_code(source.text or " ".join(source.words)) or is_foreign(source, profile)

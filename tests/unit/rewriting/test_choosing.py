@@ -10,7 +10,7 @@ from fairseq_dlsm.pipeline import verdict
 from fairseq_dlsm.pipeline.presets import PRESETS
 from fairseq_dlsm.rewriting.checks import CHECKS, has_words
 from fairseq_dlsm.rewriting.choosing import Chooser
-from fairseq_dlsm.rewriting.foreign import is_code
+from fairseq_dlsm.rewriting.foreign import is_code, is_out_of_scope
 from fairseq_dlsm.rewriting.glossary import Glossary
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Candidate, Domain, Source
@@ -151,6 +151,16 @@ def test_terms_are_whole_words_in_any_case_and_spacing(term, text, found):
 def test_code_and_other_languages_come_back_unchanged(line):
     (result,) = model(lambda source: [f"{source.text} so"]).rewrite(line, "new", replace={"a": "one", "name": "title"})
     assert (result.text, result.outcome, result.off_style) == (line, "left", False)
+
+
+def test_a_stray_foreign_line_in_the_corpus_does_not_make_its_language_known():
+    line = "no me gusta la comida porque es muy mala"
+    large = Profile.learn([text.split() for text in [*lines * 60, line]] for lines in (OLD, NEW))
+    assert "another language" in model(lambda source: [f"{line} so"], profile=large).rewrite(line, "new")[0].reason
+
+
+def test_code_is_recognised_by_its_words_where_fairseq_hands_over_no_text():
+    assert is_out_of_scope(Source(("SELECT", "it", "FROM", "the", "bus", "WHERE", "you", "=", "we"), 0, 1), PROFILE)
 
 
 @pytest.mark.parametrize(

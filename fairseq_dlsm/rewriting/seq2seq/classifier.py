@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, embedding_bag
 
 from fairseq_dlsm.rewriting.seq2seq.word_styles import Text
+from fairseq_dlsm.text.privacy import OFTEN
 
 MOST_FEATURES = 100_000
 PENALTY = 1.0
@@ -23,6 +24,12 @@ def _features(words: Sequence[str]) -> list[str]:
     keys = [word.lower() if at - 1 in stops else word for at, word in enumerate(words)]
     steps = [f"  {step}" for step in range(0, min(60, max(b - a for a, b in pairwise(stops))), 4)]
     return list(dict.fromkeys([*keys, *map(" ".join, pairwise(["", *keys, ""])), *steps]))
+
+
+def _shared_features(texts: Sequence[Text]) -> set[str]:
+    """Those that two different sentences of a domain have. The word pairs of a single one would spell it out."""
+    counts = (Counter(feature for words in set(map(tuple, text)) for feature in _features(words)) for text in texts)
+    return {feature for own in counts for feature, count in own.items() if count > 1}
 
 
 @dataclass
@@ -44,7 +51,8 @@ class DomainClassifier:
         its due (Wang and Manning 2012).
         """
         counts = [Counter(feature for words in text for feature in _features(words)) for text in texts]
-        features = [f for f, count in sum(counts, Counter()).most_common(MOST_FEATURES) if count > 1]
+        shared = _shared_features(texts)
+        features = [f for f, n in sum(counts, Counter()).most_common(MOST_FEATURES) if f in shared or n >= OFTEN]
         lengths = [sum(map(len, text)) / len(text) for text in texts]
         classifier = cls(features, torch.zeros(len(features) + 1, len(texts)), lengths)
         sizes = torch.tensor([float(len(text)) for text in texts])

@@ -52,6 +52,13 @@ def test_the_classifier_places_unseen_sentences_whatever_the_sizes_of_the_domain
     assert logits.argmax(1).tolist() == [0, 1]
 
 
+def test_the_classifier_keeps_no_word_pair_of_one_quoted_sentence_or_of_one_pair():
+    quoted, paired = map(plain_words, ["we close the soup shop", "they sack the colleague"])
+    features = DomainClassifier.learn([[*TEXTS[0], quoted, quoted, paired], [*TEXTS[1], paired]]).features
+    assert "soup was" in features and not {"close the", "soup shop", "sack the"} & {*features}
+    assert DomainClassifier.learn([[quoted], [paired]]).logits([quoted]).shape == (1, 2)
+
+
 @pytest.mark.parametrize(
     ("written", "read", "source", "expected"),
     [

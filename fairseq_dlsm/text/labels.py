@@ -54,8 +54,11 @@ def group_by_label(
     texts: dict[tuple[str, str], list[str]] = {}
     for group in kept:
         domain = _domain(group, label, name)
-        if group.label == "NA" and not only_domains:
-            logger.warning("%s: NA is read as a label; if it means none, name the others in --only-domains", name)
+        if group.label == "NA" and len(kept) > 2 and not only_domains:
+            raise UserError(
+                f"{name}, line {group.rows[0].line}: the label NA may mean that there is none; "
+                f"give --only-domains those to train on, of {listed(each.label for each in kept)}"
+            )
         for line, cells in group.rows:
             part = "train" if split is None else split_of(cells[split], f"{name}, line {line}")
             texts.setdefault((part, domain), []).append(one_line(cells[text]))

@@ -49,6 +49,14 @@ def test_a_small_domain_is_kept_from_ten_rows_or_when_it_is_named(read):
         read(table, only_domains=["pos", "neutrl"])
 
 
+def test_na_beside_two_labels_is_a_domain_only_when_it_is_named(read):
+    table = f"text,label\n{BODY}" + "so so,NA\n" * 50
+    with pytest.raises(UserError, match="line 402: the label NA may mean that there is none.*--only-domains"):
+        read(table)
+    assert read(table, only_domains=["neg", "pos"]) == CLEAN
+    assert sorted(read("text,label\n" + BODY.replace("neg", "NA"))) == ["NA", "pos"]
+
+
 def test_a_stray_label_is_never_the_second_domain(read):
     with pytest.raises(UserError, match=r"'400' 1 \(from line 402\).*--only-domains"):
         read("text,label\n" + BODY.replace("neg", "pos") + "Total,400\n")

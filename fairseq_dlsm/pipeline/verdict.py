@@ -61,6 +61,8 @@ class Attempt:
     min_confidence: float
     outcomes: list[Outcome]
     profile: Profile
+    withheld: int = 0
+    """The sentences that are unchanged although the model had rewritten them."""
 
     @property
     def changes(self) -> list[Outcome]:
@@ -111,7 +113,9 @@ def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float, pres
         outcomes = [
             Outcome(s, kept[0] if kept else Option(s.words, 0)) for s, kept in zip(sources, outputs, strict=True)
         ]
-        return Attempt(strength, least, outcomes, rewriter.chooser.profile)
+        wanted = (d.withheld or Outcome(s, d.outputs[0]).changed for s, d in zip(sources, decisions, strict=True))
+        withheld = sum(bool(want) and not outcome.changed for want, outcome in zip(wanted, outcomes, strict=True))
+        return Attempt(strength, least, outcomes, rewriter.chooser.profile, withheld)
 
     if rewriter.chooser.profile.translates:
         return withholding(0.0)
@@ -151,6 +155,12 @@ def warnings(best: Attempt, domains: Sequence[str], seen: Sequence[str] = (), pa
             f"no text of {' or '.join(seen)} was held out, so the verdict does not say how the model does on new text; "
             "give more text, or a valid file"
         )
+    if trial.unchanged >= 65 and 2 * best.withheld > len(best.outcomes) - len(best.changes):
+        yield (
+            f"the model's rewrites of {best.withheld} of the {len(best.outcomes)} sentences tried were withheld, as "
+            "unsound or doubtful; dlsm transfer --json gives each reason, and more --minutes or --pairs may help"
+        )
+        trial = trial._replace(unchanged=0)  # It is not the model that copies, so no warning below says so.
     yield from collapse_warnings(trial)
     if profile.translates:
         return

@@ -31,7 +31,8 @@ class Tally:
         if self.outcomes.total() == self.due:
             counts = ", ".join(f"{self.outcomes[name]} {name}" for name in ("changed", "left", "withheld"))
             copies = "; the unchanged ones are copies of their source, and --strength 0 shows the network's own output"
-            logger.info("checked %d lines: %s%s", self.due, counts, copies * (self.outcomes["changed"] < self.due))
+            lines = f"{self.due} line{'s' * (self.due > 1)}"
+            logger.info("checked %s: %s%s", lines, counts, copies * (self.outcomes["changed"] < self.due))
 
 
 @dataclass(kw_only=True)

@@ -128,6 +128,13 @@ def test_a_fit_warns(propose, options, warning):
     assert any(warning in text for text in verdict.warnings(tried(propose, 0.9, **options), ["old", "new"]))
 
 
+@pytest.mark.parametrize(("ending", "confidence"), [("not", 0.9), ("now", 0.1)])
+def test_a_model_whose_rewrites_are_withheld_is_not_said_to_copy(ending, confidence):
+    found = tried(lambda text: f"{text} {ending}", confidence, ["thou shalt pay"] * 30)
+    (said,) = verdict.warnings(found, ["old", "new"])
+    assert "rewrites of 30 of the 30 sentences tried were withheld" in said
+
+
 def test_a_corpus_too_small_to_show_a_style_is_called_small():
     often, seldom = "the river runs by a hill", "we like the music in town"
     found = tried(str, 0.9, [often] * 30, profile([often] * 12 + [seldom] * 2 + ["alas"], [often] * 2 + [seldom] * 12))

@@ -12,7 +12,10 @@ from fairseq_dlsm.documents.strings import string_passage
 from fairseq_dlsm.errors import UserError
 
 _FIELD = re.compile(r'(?<![^\r\n])[ \t]*(msg\w+)(?:\[\d+\])?\s*"((?:[^"\\\r\n]|\\.|"\s*")*)"')
-_PARTS = re.compile(r'(?P<joint>"\s*")|(?P<number>\\(?:x[\da-fA-F]+|[0-7]{1,3}|a))|(?P<escape>\\.)|[^"\\]+')
+_PARTS = re.compile(
+    r'(?P<joint>"\s*")|(?P<number>\\(?:x[\da-fA-F]+|[0-7]{1,3}|a))|(?P<escape>\\.)'
+    r'|(?P<shortcut>&(?=[^\W\d][a-z])(?!\w+;)|(?<![\w%({$])_(?=[A-Z][a-z]))|[^"\\][^"\\&_]*'  # `E&xit`, `_Open`
+)
 
 
 def read_po(document: str, name: str) -> Iterator[Piece]:
@@ -38,7 +41,7 @@ def read_po(document: str, name: str) -> Iterator[Piece]:
 
 
 def _atom(part: re.Match[str]) -> Atom:
-    if part["joint"] or part["number"]:
+    if part["joint"] or part["number"] or part["shortcut"]:
         return Atom(Role.POINT, part[0])
     return Atom(Role.TEXT, part[0], polib.unescape(part[0])) if part["escape"] else plain(part[0])
 

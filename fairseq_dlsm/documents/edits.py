@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import regex
@@ -36,10 +36,17 @@ def sentence_spans(text: str, terms: Terms | None = None) -> list[slice]:
     return [span for span in spans if any(map(str.isalpha, text[span]))]
 
 
-def find_edits(source: str, text: str) -> Iterator[Edit]:
-    """The runs of words and spaces in which two texts differ, from left to right."""
+def find_edits(
+    source: str, text: str, looks: Sequence[Hashable] = (), new_looks: Sequence[Hashable] = ()
+) -> Iterator[Edit]:
+    """The runs of words and spaces in which two texts differ, from left to right.
+
+    Where the `looks` of each side's characters are given, a word that is to look different differs too.
+    """
     before, after = list(WORD.finditer(source)), list(WORD.finditer(text))
-    matcher = difflib.SequenceMatcher(None, [w[0] for w in before], [w[0] for w in after], autojunk=False)
+    keys = [(word[0], *looks[slice(*word.span())]) for word in before]
+    new_keys = [(word[0], *new_looks[slice(*word.span())]) for word in after]
+    matcher = difflib.SequenceMatcher(None, keys, new_keys, autojunk=False)
     same = [
         (before[block.a + offset].span(), after[block.b + offset].span())
         for block in matcher.get_matching_blocks()
@@ -48,7 +55,7 @@ def find_edits(source: str, text: str) -> Iterator[Edit]:
     start = new_start = 0
     for (end, following), (new_end, new_following) in [*same, ((len(source), 0), (len(text), 0))]:
         old, new = source[start:end], text[new_start:new_end]
-        if old != new:
+        if old != new or old.strip():
             left = _shared_spaces(old, new)
             right = _shared_spaces(old[left:][::-1], new[left:][::-1])
             yield Edit(slice(start + left, end - right), slice(new_start + left, new_end - right))

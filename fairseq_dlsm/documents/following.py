@@ -22,7 +22,8 @@ class Alignment:
         self._before, self._after = ([word.span() for word in WORD.finditer(side)] for side in (source, text))
         self._old = [source[start:end].lower() for start, end in self._before]
         self._new = [text[start:end].lower() for start, end in self._after]
-        self._marked = {index for span in marked for index in self._inside(*span)}
+        self._spans = [self._inside(*span) for span in marked]
+        self._marked = {index for span in self._spans for index in span}
         self._images, self._origins = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
         self._link_marked()
         for start, new_start, size in Levenshtein.opcodes(self._old, self._new).as_matching_blocks():
@@ -71,7 +72,11 @@ class Alignment:
         image = min(self._images[index]) if forward else max(self._images[index])
         start, end = self._before[index]
         inner = self._within(position, index, image) if start < position < end else None
-        return self._after[image][not forward] if inner is None else inner
+        if inner is not None:
+            return inner
+        place, spaces = self._after[image][not forward], self._source[position:start] + self._source[end:position]
+        beyond = place - len(spaces) if forward else place + len(spaces)
+        return beyond if spaces.isspace() and self._text[slice(*sorted((place, beyond)))] == spaces else place
 
     def _inside(self, start: int, end: int) -> range:
         own = [index for index, (left, right) in enumerate(self._before) if start < right and left < end]
@@ -110,7 +115,10 @@ class Alignment:
         counts, new_counts = Counter(self._old), Counter(self._new)
         for index in sorted(self._marked, key=lambda index: (-len(self._old[index]), index)):
             word = self._old[index]
-            if _is_word(word) and counts[word] == new_counts[word] == 1:
+            is_telling = len(word) > _SHORT or not any(
+                len(self._old[other]) > _SHORT for span in self._spans if index in span for other in span
+            )
+            if is_telling and _is_word(word) and counts[word] == new_counts[word] == 1:
                 image = self._new.index(word)
                 self._link_if_free(index, image)
                 for step in (-1, 1):
@@ -121,7 +129,7 @@ class Alignment:
                         i, j = i + step, j + step
 
     def _link_alike(self, indices: Sequence[int]) -> None:
-        """Words that moved, or were inflected: `terminate` and `termination`."""
+        """Words that moved, or were inflected or clipped: `terminate` and `termination`, `documents` and `docs`."""
         free = defaultdict[str, list[int]](list)
         for image, word in enumerate(self._new):
             if image not in self._origins:
@@ -130,7 +138,7 @@ class Alignment:
             word = self._old[index]
             stems = {j: len(os.path.commonprefix([word, self._new[j]])) for j in free[word[:_SHORT]]}
             for image in sorted(stems, key=lambda image: -stems[image]):
-                shorter, longer = sorted((len(word), len(self._new[image])))
+                shorter, longer = sorted(len(one.removesuffix("s")) for one in (word, self._new[image]))
                 alike = longer > _SHORT and stems[image] >= max(_SHORT, min(shorter, max(4, shorter - 3)))
                 if alike and self._link_if_free(index, image):
                     break
@@ -151,6 +159,9 @@ class Alignment:
         added = [run for run in new_runs if run not in rivals and any(len(self._new[j]) > _SHORT for j in run)]
         for run in runs:
             words = [index for index in run if _is_word(self._old[index])]
+            is_uneven = longest > 2 and len(words) != sum(_is_word(self._new[j]) for j in facing.get(run, ()))
+            if is_uneven and all(index in self._marked or len(self._old[index]) <= _SHORT for index in words):
+                words = [index for index in words if index in self._marked] or words
             is_one = len({index in self._marked for index in words}) == 1
             moved = added[0] if longest > 2 and is_one and len(added) == 1 and words[0] in self._marked else range(0)
             images = [image for image in facing.get(run, moved) if _is_word(self._new[image])]

@@ -39,7 +39,10 @@ _SIGNS = {
     "vtt": r"\AWEBVTT\b",
     "srt": r"\A\d+\s*\n[\d:,.]+ +--> ",
     "po": r'^msgid +".*\n(?:(?:"|msgid_plural ).*\n)*msgstr',
-    "source code": r"\A#!/|\A<\?php",
+    "source code": r"\A(?:#!/|<\?php|#include [<\"]|(?:def|function) \w+\(.*\).*[:{]$|from [\w.]+ import \w+(?:, |$))",
+    "a file of settings or messages": r'\A(?:[#;].*\n|/[*/].*\n|\n)*(?:\[[\w. -]+\]\n+[\w.-]+ ?=|".*" ?= ?".*";$)'
+    r"|\A(?:(?:#.*\n|\n)*[a-z][a-zA-Z\d]*[._][\w.]+ ?[=:] ?\S.*\n){2,}\Z",
+    "reStructuredText": r"^\.\. [\w:-]+::(?: |$)",
     "LaTeX": r"^\\documentclass\b|^\\begin\{document\}",
     "YAML": r"\A(?:---\n)?(?:#.*\n)*(?:[\w.-]+: .*\n)*[\w.-]+:\n(?:\n| *#.*\n| *- .*\n| *[a-z][\w.-]*:.*\n)+\Z",
     "mdx": r"""^import .* from ['"].*\n(?:.*\n)*?\s*<[A-Z]""",
@@ -101,6 +104,8 @@ def format_of(path: str | os.PathLike[str], text: str = "") -> str:
 def _format_by_content(text: str) -> str:
     head = re.sub(r"\r+\n?", "\n", text[:_SAMPLE].lstrip("\ufeff \r\n")).rstrip(" \n") + "\n"
     lines = [line for line in head.split("\n")[: -2 if len(text) > _SAMPLE else None] if line.strip()]
+    if re.match(r'\{\s*(?:/[/*].*\s*)+"', head):
+        return "JSON with comments"
     if re.match(r'\[?\s*(?:\{\s*)?"', head) and head[0] != '"':
         if len(lines) > 1 and all(map(_is_json, lines[:2])):
             return "jsonl"

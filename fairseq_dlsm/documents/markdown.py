@@ -24,6 +24,7 @@ _OPTIONS = (
     | pyromark.Options.ENABLE_HEADING_ATTRIBUTES
     | pyromark.Options.ENABLE_MATH
     | pyromark.Options.ENABLE_GFM
+    | pyromark.Options.ENABLE_DEFINITION_LIST
     | pyromark.Options.ENABLE_WIKILINKS
 )
 # Not the parser's option, which also takes the prose between any two rules further down for front matter.
@@ -35,7 +36,8 @@ _LEAVES = {"Text", "Code", "InlineHtml", "InlineMath", "DisplayMath", "FootnoteR
 _ROLES = {"SoftBreak": Role.WRAP, "HardBreak": Role.BREAK, "FootnoteReference": Role.POINT}
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)")
 _LITERAL = re.compile(
-    rf"{CODE}|\[[^\[\]\0]{{0,200}}\]"  # citations, and references that are defined elsewhere
+    rf"{CODE}|\^?\[[^\[\]\0]{{0,200}}\]"  # citations, inline notes, and references that are defined elsewhere
+    r"|(?<!\w)@\w(?:[\w:./-]*\w)?|\+\+\w[\w+-]*\+\+"  # citations and mentions; keys
     r"|\{[:.#][^{}]{0,200}\}"  # attributes
     r"|\n?^\|.*\|$\n?"  # rows that only some parsers take for a table
     r"|(?<!\w):[a-z0-9_+-]{2,40}:(?!\w)",  # emoji

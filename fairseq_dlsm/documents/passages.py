@@ -72,12 +72,12 @@ class Passage:
         self.raw, self.text = "".join(atom.raw for atom in atoms), "".join(parts)
 
     def spans(self, by_sentence: bool, terms: Terms | None = None) -> list[slice]:
-        """The lines of `text`, or its sentences that have words. None ends inside one of the `terms`."""
+        """The lines of `text` that are not blank, or its sentences. None ends inside one of the `terms`."""
         if self.skipped:
             return []
         if by_sentence:
             return sentence_spans(self.text, terms)
-        return [slice(*line.span()) for line in _LINE.finditer(self.text)]
+        return [slice(*line.span()) for line in _LINE.finditer(self.text) if line[0].strip()]
 
     def show(self, text: str) -> str:
         """`text`, a part of this passage or its rewrite, with the literals in place of their placeholders."""
@@ -150,6 +150,11 @@ class Passage:
         return (
             self.syntax.finish("".join(fragments)) if self._keeps_shape(slice(0, len(self.text)), fragments) else None
         )
+
+    def _raw_span(self, span: slice) -> tuple[int, int]:
+        """Where a span of `text` stands in `raw`, with its marks."""
+        (letters, marks, _), own = self._offsets, self._marks.of(span)
+        return letters[span.start] + marks[own.start], letters[span.stop] + marks[own.stop]
 
     def _most(
         self, taken: Patches, more: Sequence[tuple[tuple[int, int], list[str]]]

@@ -47,10 +47,10 @@ def is_hard_wrapped(lines: Iterable[str]) -> bool:
 
 def read_text(lines: Iterable[str], first_line: int = 1, wrapped: bool = False) -> Iterator[Piece]:
     """The pieces of some lines. Even a blank one is a passage, so that each has a result."""
-    lines, number, closer = iter(lines), first_line, ""
+    lines, number, closer, wrapping = iter(lines), first_line, "", _Wrapping()
     while block := _next_block(lines):
         contents = [split_ending(line)[0] for line in block]
-        goes_on = _goes_on(contents) if wrapped and not closer else [False] * len(block)
+        goes_on = wrapping.goes_on(contents) if wrapped and not closer else [False] * len(block)
         atoms: list[Atom] = []
         start, gap = number, ""
         for line, content, joins in zip(block, contents, goes_on, strict=True):
@@ -95,33 +95,48 @@ def _margin(line: str) -> str:
     return match[0] if (match := _MARGIN.match(line)) else ""
 
 
-def _goes_on(lines: Sequence[str]) -> list[bool]:
+class _Wrapping:
+    """Where most blocks so far were plainly wrapped, a doubtful one is taken to be wrapped at their width."""
+
+    def __init__(self) -> None:
+        self._width = self._lead = 0
+
+    def goes_on(self, lines: Sequence[str]) -> list[bool]:
+        if any(joins := _goes_on(lines)):
+            self._width, self._lead = max(len(line.rstrip()) for line in lines), self._lead + 1
+            return joins
+        joins = _goes_on(lines, self._width) if self._lead > 0 else joins
+        self._lead -= len(lines) > 2 and not any(joins)
+        return joins
+
+
+def _goes_on(lines: Sequence[str], known_width: int = 0) -> list[bool]:
     """For each line of a block, whether its paragraph goes on in the next.
 
     In wrapped text most lines stop inside a sentence, and only because the next word would not have fitted. In a
     corpus or a list their lengths vary, and the block does not read as sentences from its start to its end.
     """
-    own = [line.rstrip() for line in lines if line.strip("> \t")]
+    own = [line.rstrip() for line in lines if line.strip("> \t\r\n")]
     starts = [next(find_prose(line), (0, 0))[0] for line in own]
     none = [False] * len(lines)
     if len(own) < 2 or any("\t" in line.lstrip() or _closer_of(line) for line in own):
         return none
-    width, is_cut = max(map(len, own)), len(own) == _MOST_LINES
-    if width > WIDEST or own[0][starts[0]].islower() or not (is_cut or _ENDED.search(own[-1])):
+    width, is_cut = max(known_width, *map(len, own)), len(own) == _MOST_LINES
+    is_whole = not own[0][starts[0]].islower() and (is_cut or _ENDED.search(own[-1]))
+    if width > WIDEST or not (is_whole or known_width):
         return none
     joins, inside = [], []
     for line, following, start in zip(own, own[1:], starts[1:], strict=False):
         word = following[start:].split()[0]
         is_item = start > len(_margin(following))
         is_full = 3 * (len(line) + 1 + len(word)) >= 2 * width
-        joins.append(
-            not is_item
-            and (len(line) + 1 + len(word) > 0.9 * width if _ENDED.search(line) else is_full or word[0].islower())
-        )
+        is_open = is_full or (word[0].islower() and not known_width)
+        joins.append(not is_item and (len(line) + 1 + len(word) > 0.9 * width if _ENDED.search(line) else is_open))
         if not is_item and not _ENDED.search(line):
             inside.append(is_full + word[0].islower())
     is_plain = inside.count(2) >= max(1, len(inside) / 2) and 2 * len(inside) >= sum(joins)
-    return joins + none[len(joins) :] if is_plain and (len(inside) < 5 or _are_even(own, joins, width)) else none
+    is_plain = is_plain and (len(inside) < 5 or _are_even(own, joins, width))
+    return joins + none[len(joins) :] if is_plain or (known_width and inside) else none
 
 
 def _are_even(lines: Sequence[str], joins: Sequence[bool], width: int) -> bool:

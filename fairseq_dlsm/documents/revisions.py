@@ -3,14 +3,12 @@
 import copy
 import datetime
 import itertools
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from lxml import etree
-from rapidfuzz.distance import Levenshtein
 
-from fairseq_dlsm.documents.edits import WORD
+from fairseq_dlsm.documents.edits import find_edits
 from fairseq_dlsm.documents.office import SPACE, Element, local
 
 AUTHOR = "dlsm"
@@ -31,6 +29,10 @@ class Item(NamedTuple):
     in_field: bool = False
     change: str = ""
     """`ins` or `del`."""
+
+
+BOUNDARY = Item("", (), None, None, node=True)
+"""Stands at the ends of a rewritten sentence, so that each sentence's changes can be accepted by themselves."""
 
 
 class Revisions:
@@ -81,46 +83,32 @@ class Revisions:
             etree.SubElement(run, self._prefix + name, {SPACE: "preserve"}).text = "".join(item.text for item in own)
 
 
+def characters_of(items: Iterable[Item]) -> Iterator[Item]:
+    """The items, with one for each character of text."""
+    for item in items:
+        yield from (item._replace(text=character) for character in item.text) if item.node is None else [item]
+
+
 def _between_nodes(items: Sequence[Item]) -> Iterator[tuple[list[Item], list[Item]]]:
     """The characters before each node, with it, and then those after the last."""
     characters: list[Item] = []
-    for item in items:
+    for item in characters_of(items):
         if item.node is None:
-            characters += [item._replace(text=character) for character in item.text]
+            characters.append(item)
         else:
-            yield characters, [item]
+            yield characters, [] if item is BOUNDARY else [item]
             characters = []
     yield characters, []
 
 
-def _words(characters: list[Item]) -> list[list[Item]]:
-    """Words, and the spaces between them."""
-    text = "".join(character.text for character in characters)
-    cuts = sorted({0, len(text), *(end for word in WORD.finditer(text) for end in word.span())})
-    return [characters[start:end] for start, end in itertools.pairwise(cuts)]
-
-
-def _key(word: list[Item]) -> object:
-    """A word that is to look different is replaced. A space is any space."""
-    text = "".join(character.text for character in word)
-    return (text, *((character.style, id(character.link)) for character in word)) if text.strip() else text
-
-
 def _differences(old: list[Item], new: list[Item]) -> Iterator[Item]:
-    """The characters that stay, go and come. A phrase is one change, and not one for each word between its spaces."""
-    before, after = _words(old), _words(new)
-    removed, added = list[Item](), list[Item]()
-    for kind, start, end, new_start, new_end in Levenshtein.opcodes(list(map(_key, before)), list(map(_key, after))):
-        own, others = (list(itertools.chain(*words)) for words in (before[start:end], after[new_start:new_end]))
-        is_inner_space = removed and 0 < end < len(before) and re.fullmatch(r"\s+", "".join(c.text for c in own))
-        is_alike = is_inner_space and (removed[-1].style, removed[-1].link) == (
-            before[end][0].style,
-            before[end][0].link,
-        )
-        if kind == "equal" and not is_alike:
-            yield from (*removed, *added, *own)
-            removed, added = [], []
-        else:
-            removed += [character._replace(change="del") for character in own]
-            added += [character._replace(change="ins") for character in others]
-    yield from (*removed, *added)
+    """The characters that stay, go and come."""
+    source, text = ("".join(character.text for character in side) for side in (old, new))
+    looks, new_looks = ([(character.style, character.link) for character in side] for side in (old, new))
+    done = 0
+    for removed, added in find_edits(source, text, looks, new_looks) if (source, looks) != (text, new_looks) else ():
+        yield from old[done : removed.start]
+        yield from (character._replace(change="del") for character in old[removed])
+        yield from (character._replace(change="ins") for character in new[added])
+        done = removed.stop
+    yield from old[done:]

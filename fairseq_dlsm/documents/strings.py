@@ -14,7 +14,8 @@ _ENDED = re.compile(r"""[.!?:…。！？]["'”’)]*\s*$""")
 _SELECTION = r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,\s*(?:offset:\s*\d+\s*)?=?[\w-]+\s*\{"
 _KNOWN_TAG = r"a|b|i|u|s|p|br|em|strong|span|div|small|su[bp]|mark|font|img|[uo]l|li|h[1-6]"
 _LITERAL = (
-    r"(?<![\w`])`[^`\s](?:[^`\n]{0,300}[^`\s])?`(?!`)|<(?P<code>code|kbd|pre|script|style)\b[^<>]*>(?s:.{0,5000}?)</(?P=code)>"
+    r"(?<![\w`])(?P<ticks>``?)[^`\s](?:[^`\n]{0,300}[^`\s])?(?P=ticks)(?!`)"
+    r"|<(?P<code>code|kbd|pre|script|style)\b[^<>]*>(?s:.{0,5000}?)</(?P=code)>"
     rf"|{CODE}|(?<!\w)__[a-zA-Z]\w*__(?!\w)|\b[A-Za-z]:\\[^\s\"]*|\\\\\w+\\\S+"  # fields of i18next; paths
     r"|\\[a-zA-Z]+(?:\{[^{}]{0,200}\})+|\\(?:u[\da-fA-F]{4}|x[\da-fA-F]{2})|\x1b\[[\d;]*m"
 )

@@ -12,22 +12,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from fairseq_dlsm.documents.atoms import Atom, Role, Syntax, plain
 from fairseq_dlsm.documents.office import END, Element, Package, RunsPassage, local, mark, unmark
 from fairseq_dlsm.documents.passages import Piece
-from fairseq_dlsm.documents.revisions import Item, Revisions, Style
+from fairseq_dlsm.documents.revisions import BOUNDARY, Item, Revisions, Style, characters_of
 
-_EMPHASIS = {
-    "b",
-    "i",
-    "u",
-    "strike",
-    "dstrike",
-    "caps",
-    "smallCaps",
-    "color",
-    "highlight",
-    "shd",
-    "vertAlign",
-    "rStyle",
-}
+_EMPHASIS = {"b", "i", "u", "strike", "dstrike", "caps", "smallCaps"}
+_EMPHASIS |= {"color", "highlight", "shd", "vertAlign", "rStyle"}
 _SEEN = _EMPHASIS | {"sz", "rFonts"}
 """The properties in which two runs look different. Word also splits runs by language, spacing and editing session."""
 _CODE_STYLE = re.compile(r"code|verbatim|preformatted|macrotext", re.IGNORECASE)
@@ -39,6 +27,15 @@ _HAS_WIDTH = {"sym", "object", "oMath", "oMathPara", "fldSimple", "sdt", "ruby",
 _UNTOUCHED = {"ins", "del", "moveFrom", "moveTo"}
 _BOUND = {"dataBinding", "showingPlcHdr", "docPartObj", "bibliography"}
 """Content controls whose text Word fills in."""
+_HOLDERS = {"ins", "moveTo", "sdt", "smartTag", "customXml", "r"}
+HELD = "it is an earlier tracked change, hidden text or a content control"
+
+
+class _Paragraph(RunsPassage):
+    def _patch(self, span: slice, text: str) -> list[str] | None:
+        """A rewritten sentence stands between two marks `b`, which say where in `raw` it started and ended."""
+        (start, end), fragments = self._raw_span(span), super()._patch(span, text)
+        return None if fragments is None else [mark("b", start), *fragments, mark("b", end)]
 
 
 def read_word(data: bytes, name: str) -> Iterator[Piece]:
@@ -48,7 +45,11 @@ def read_word(data: bytes, name: str) -> Iterator[Piece]:
         if any(item.node is None and item.text.strip() for item in items):
             atoms = list(_atoms(items, targets))
             finish = functools.partial(_in_order, _nodes("".join(atom.raw for atom in atoms)))
-            yield RunsPassage(number, atoms, Syntax(finish=finish))
+            yield _Paragraph(number, atoms, Syntax(finish=finish))
+        elif words := "".join(item.text for item in items if item.node is not None and local(item.node) in _HOLDERS):
+            passage = RunsPassage(number, [plain(words)], Syntax())
+            passage.raw, passage.skipped = "", HELD
+            yield passage
         yield END
 
 
@@ -58,8 +59,8 @@ def write_word(data: bytes, name: str, written: str, track_changes: bool) -> byt
     parts, changed = _parts(package), {}
     revisions = Revisions(list(parts.values()), track_changes)
     for (part, paragraph, items, _), new in zip(_paragraphs(package, parts), written.split(END), strict=False):
-        if new and new != "".join(atom.raw for atom in _atoms(items, {})):
-            revisions.apply(paragraph, items, list(_new_items(items, new)))
+        if ends := [end for kind, end, _ in unmark(new) if kind == "b"]:
+            revisions.apply(paragraph, list(_with_boundaries(items, ends)), list(_new_items(items, new)))
             changed[part] = parts[part]
     return package.save(changed)
 
@@ -201,13 +202,22 @@ def _in_order(nodes: list[int], written: str) -> str | None:
     return written if _nodes(written) == nodes else None
 
 
+def _with_boundaries(items: Sequence[Item], ends: Sequence[int]) -> Iterator[Item]:
+    """The content of a paragraph, with a boundary at each of these places in its spelling."""
+    raw, characters = "".join(atom.raw for atom in _atoms(items, {})), characters_of(items)
+    for start, end in itertools.pairwise([0, *ends]):
+        size = sum((kind == "n") + len(text) for kind, _, text in unmark(raw[start:end]))
+        yield from (*itertools.islice(characters, size), BOUNDARY)
+    yield from characters
+
+
 def _new_items(items: Sequence[Item], written: str) -> Iterator[Item]:
     base = _base(items)
     ordinary = next(item for item in items if item.style == base and item.node is None)
     model, link = ordinary, None
     for kind, index, text in unmark(written):
-        if kind == "n":
-            yield items[index]
+        if kind in ("n", "b"):
+            yield items[index] if kind == "n" else BOUNDARY
         model = items[index] if kind == "s" else ordinary if kind == "e" else model
         link = items[index].link if kind == "a" else None if kind == "z" else link
         yield Item(text, model.style, model.run, link)

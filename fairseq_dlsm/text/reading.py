@@ -141,6 +141,12 @@ def _is_plain(data: bytes) -> bool:
     return data.isascii() and b"\0" not in data
 
 
+def _is_damaged_utf8(data: bytes) -> bool:
+    """For one bad byte chardet names a code page, in which all the sound characters of such a file would be garbled."""
+    text = data.decode(errors="replace")
+    return 0 < 2 * text.count("\ufffd") < len(text) - len(text.encode("ascii", "ignore"))
+
+
 def _encoding_of(data: bytes, named: str | None) -> str:
     """The codec for `data`. One `--encoding` covers all the files of a command, so it yields to those in Unicode."""
     try:
@@ -155,6 +161,7 @@ def _encoding_of(data: bytes, named: str | None) -> str:
         lines = itertools.islice(itertools.filterfalse(bytes.isascii, io.BytesIO(data)), _TELLING_LINES)
         sample = data[: min(_BLOCK, len(data) // 4 * 4)] if b"\0" in data else b"".join(lines)
         guess = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)["encoding"]
+        guess = None if b"\0" not in data and _is_damaged_utf8(sample) else guess
     codec = codecs.lookup(guess if guess and (not named or guess.lower().startswith("utf")) else named or "utf-8").name
     if codec in ("utf-16", "utf-32"):  # With its byte order named, a codec leaves the mark in the text.
         return f"{codec}-be" if data.startswith("\ufeff".encode(f"{codec}-be")) else f"{codec}-le"

@@ -1,6 +1,7 @@
 """A domain's text from documents and folders."""
 
 import pytest
+from office_files import paragraph, word_file, workbook
 
 from fairseq_dlsm.documents.corpus import Corpus
 from fairseq_dlsm.errors import UserError
@@ -54,3 +55,16 @@ def test_what_has_no_prose_is_named(tmp_path):
     for path in (tmp_path, tmp_path / "code.md"):
         with pytest.raises(UserError, match=f"{path} has no prose"):
             prose(path)
+
+
+def test_a_folder_names_the_files_that_it_skipped(tmp_path, caplog):
+    files = {
+        "a.docx": word_file(paragraph("One.")),
+        "b.html": b"<p>Two.</p>",
+        "c.xlsx": workbook([["text"], ["Three."]]),
+    }
+    files |= {"d.pdf": b"%PDF-", "e.txt": b"en:\n  a: b\n", "f.json": b'{"a": "b"}', "~$a.docx": b"lock"}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    assert prose(tmp_path) == ["One.", "Two.", "Three."]
+    assert [name for name in files if name in caplog.text] == ["d.pdf", "e.txt", "f.json"]

@@ -1,11 +1,11 @@
 """Time and memory for each kind of document at ten times the size, and for one long paragraph; see docs/documents.md.
 
-document_growth.py [--sentences 1000] [--rounds 3] [KIND ...]
+document_growth.py [--sentences 1000] [--rounds 1] [KIND ...]
 
 The model is a function that changes a word of every sentence, so the figures are those of reading, fitting and
 writing alone. Except in tables, captions and plain text, every other sentence has bold words or a link. `paragraph` is
 one paragraph of Markdown with a rewrite that does not fit, and `wrapped` is hard-wrapped plain text. The time is the
-least CPU time of the rounds. The memory is the peak of a process that does the first round for one size.
+mean CPU time, and the short document gets ten times the rounds. The memory is the peak of a process after one round.
 """
 
 import argparse
@@ -94,7 +94,7 @@ def measure(kind: str, count: int, data: bytes, settings: dict[str, str], rounds
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     text = b"".join(office_files.unzipped(written).values()) if kind in ("docx", "xlsx") else written
     assert model.changed == text.count(b"very") == count, f"{kind}: not every sentence was rewritten"
-    return min(times), peaks[0] / MEGABYTE
+    return sum(times) / rounds, peaks[0] / MEGABYTE
 
 
 def in_new_process(job: Any, *arguments: Any) -> Any:
@@ -107,7 +107,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kinds", nargs="*", default=KINDS, metavar="KIND", help=", ".join(KINDS))
     parser.add_argument("--sentences", type=int, default=1000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=1)
     args = parser.parse_args()
     sizes = args.sentences, GROWTH * args.sentences
     print(f"| kind | seconds for {sizes[0]:,} | for {sizes[1]:,} | ratio | MB for {sizes[0]:,} | for {sizes[1]:,} |")
@@ -115,7 +115,8 @@ def main() -> None:
     for kind in args.kinds:
         found = []
         for count in sizes:
-            found.append(in_new_process(measure, kind, count, *in_new_process(make, kind, count), args.rounds))
+            rounds = args.rounds * sizes[1] // count
+            found.append(in_new_process(measure, kind, count, *in_new_process(make, kind, count), rounds))
         (short, little), (long, much) = found
         print(f"| {kind} | {short:.2f} | {long:.1f} | {long / short:.1f} | {little:.0f} | {much:.0f} |", flush=True)
 

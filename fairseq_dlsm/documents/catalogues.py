@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import polib
 
-from fairseq_dlsm.documents.atoms import Atom, Role, plain
+from fairseq_dlsm.documents.atoms import PRINTF, Atom, Role, plain
 from fairseq_dlsm.documents.passages import LINE_END, Piece, count_lines
 from fairseq_dlsm.documents.strings import string_passage
 from fairseq_dlsm.errors import UserError
@@ -47,6 +47,8 @@ def _atom(part: re.Match[str]) -> Atom:
 
 
 def _finish(old: str, is_ascii: bool, new: str) -> str | None:
-    """A program would take a new `%` or brace for a field."""
+    """A program would take a new `%` or brace for a field. One that touches a word, as in `%dms`, must stay too."""
+    if sorted(re.findall(PRINTF, new)) != sorted(re.findall(PRINTF, old)):
+        return None
     has_new_field = any(new.count(sign) > old.count(sign) for sign in "%{}")
     return None if has_new_field or (is_ascii and not new.isascii()) else new

@@ -137,7 +137,8 @@ class Alignment:
         for index in (index for index in indices if index not in self._images):
             word = self._old[index]
             stems = {j: len(os.path.commonprefix([word, self._new[j]])) for j in free[word[:_SHORT]]}
-            for image in sorted(stems, key=lambda image: -stems[image]):
+            expected = index * len(self._new) / len(self._old)
+            for _, _, image in sorted((-stem, abs(image - expected), image) for image, stem in stems.items()):
                 shorter, longer = sorted(len(one.removesuffix("s")) for one in (word, self._new[image]))
                 alike = longer > _SHORT and stems[image] >= max(_SHORT, min(shorter, max(4, shorter - 3)))
                 if alike and self._link_if_free(index, image):

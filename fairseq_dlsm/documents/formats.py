@@ -160,7 +160,9 @@ def open_document(
     text, encoding = decode(content, name, encoding) if isinstance(content, bytes) else (content, "utf-8")
     format = format or format_of(name, text)
     if format in ARCHIVES:
-        raise UserError(f"{name} is text, not a {format} file; give that file's bytes, or set --format")
+        raise UserError(
+            f"{name} is {'text' if text else 'empty'}, and no {format} file; save it as one, or set --format"
+        )
     return Document(name, Layout(format, column, output_column, headings), text, encoding)
 
 

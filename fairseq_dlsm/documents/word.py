@@ -41,11 +41,13 @@ class _Paragraph(RunsPassage):
 def read_word(data: bytes, name: str) -> Iterator[Piece]:
     """The pieces of a file. Paragraphs are numbered through, those of the footnotes last."""
     package = Package(data, name)
-    for number, (_, _, items, targets) in enumerate(_paragraphs(package, _parts(package)), 1):
+    for number, (_, paragraph, items, targets) in enumerate(_paragraphs(package, _parts(package)), 1):
         if any(item.node is None and item.text.strip() for item in items):
             atoms = list(_atoms(items, targets))
             finish = functools.partial(_in_order, _nodes("".join(atom.raw for atom in atoms)))
-            yield _Paragraph(number, atoms, Syntax(finish=finish))
+            passage: RunsPassage = _Paragraph(number, atoms, Syntax(finish=finish))
+            passage.repeats = "Fallback" in map(local, paragraph.iterancestors())  # A text box is saved twice.
+            yield passage
         elif words := "".join(item.text for item in items if item.node is not None and local(item.node) in _HOLDERS):
             passage = RunsPassage(number, [plain(words)], Syntax())
             passage.raw, passage.skipped = "", HELD

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from office_files import accepted, cells, paragraph, unzipped, word_file, workbook
 
 from fairseq_dlsm import hub
 from fairseq_dlsm.cli import remembering
@@ -258,3 +259,29 @@ def test_a_folder_is_read_without_the_model_and_its_working_files(world):
     write({"model/keep.txt": "thou hast", "model.work/train.txt": "thou go"})
     files = {json.loads(line)["file"] for line in world.run("check", ". --json")[1].splitlines()}
     assert files == {"lines.txt", "docs/a.md", "docs/sub/b.txt"}
+
+
+def test_every_kind_of_document_is_checked_and_rewritten(world):
+    texts = {
+        "a.html": '<p class="thou">So <b>%s</b> go.</p>',
+        "a.json": '{"thou": "thou", "text": "So %s go."}',
+        "a.mdx": 'import thou from "thou"\n\n<A b="thou">So %s go.</A>',
+        "a.po": 'msgid "thou"\nmsgstr "So %s go."\n',
+        "a.Rmd": "```{r}\nthou\n```\n\nSo %s go.",
+    }
+    files = {name: (text % "thou").encode() for name, text in texts.items()}
+    files |= {
+        "a.docx": word_file(paragraph("So thou go.")),
+        "a.xlsx": workbook([["text", "b"], ["So thou go.", "thou"]]),
+    }
+    Path("kinds").mkdir()
+    for name, content in files.items():
+        Path("kinds", name).write_bytes(content)
+    status, found, _ = world.run("check", "kinds --column text")
+    assert status == 1 and [line.split(":")[0] for line in found.splitlines()] == [f"kinds/{n}" for n in sorted(files)]
+    for flags, tracked in (("", True), ("--no-track-changes", False)):
+        world.run("transfer", f"kinds --column text --out new {flags}")
+        word = Path("new/a.docx").read_bytes()
+        assert accepted(word) == ["So you go."] and (b"<w:del " in unzipped(word)["word/document.xml"]) == tracked
+    assert cells(Path("new/a.xlsx").read_bytes())[1] == ["So you go.", "thou"]
+    assert all(Path("new", name).read_text() == text % "you" for name, text in texts.items())

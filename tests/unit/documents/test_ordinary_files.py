@@ -188,6 +188,7 @@ def test_a_late_bad_byte_is_found_before_the_work_starts(tmp_path, fault, messag
         ("Users are [required to authenticate](u) before access.", None, "Users [must sign in](u) before they enter."),
         ("Read the [documentation](u) for details.", None, "For details, the [docs](u) are the place."),
         ("It is due upon *receipt* of the bill.", None, "When you *receive* the bill, it is due."),
+        ("One form is the [form](u) here.", None, "Two forms are the [forms](u) here."),
         ("**Either party may terminate.**", None, "**Both sides can end it. It is easy.**"),
         ("I *would* *not* recommend it.", "I recommend it.", "I *would* *not* recommend it."),
     ],

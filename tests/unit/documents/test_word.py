@@ -90,6 +90,13 @@ def test_fields_images_comments_and_earlier_changes_stay(kept):
     assert paragraphs(found, accept=True) == paragraphs(expected, accept=True)
 
 
+def test_a_text_box_is_asked_about_once_and_changed_in_both_its_copies():
+    box = f"<w:txbxContent>{paragraph('So good.')}</w:txbxContent>"
+    both = f"<w:r><AlternateContent><Choice>{box}</Choice><Fallback>{box}</Fallback></AlternateContent></w:r>"
+    found = transfer_document(model := swapping(good="fine"), word_file(paragraph(both)), "casual")
+    assert model.calls[0][0] == ["So good."] and accepted(found) == ["^", "So fine.", "So fine."]
+
+
 def test_code_stays():
     code = run("good", '<w:rFonts w:ascii="Consolas"/>')
     data = word_file(paragraph('<w:pPr><w:pStyle w:val="SourceCode"/></w:pPr>', "good"), paragraph("A good ", code))

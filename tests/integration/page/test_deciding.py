@@ -170,12 +170,15 @@ def test_withheld_edits_are_counted_and_offered(page):
 
 def test_decisions_are_taught_and_the_rest_is_proposed_again_and_copied(page, model):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.set_viewport_size({"width": 1280, "height": 560})
     open_menu(page)
     press(page, "a", (3, 1, 0))
     press(page, "r", (2, 1, 1))
+    expect(page.get_by_role("button", name="Teach the model")).to_be_in_viewport(ratio=1)
     page.get_by_role("button", name="Teach the model").click()
     expect(page.locator("#text ins")).to_have_text(["fine", "tasty", "tasty"])
     expect(page.locator("#notice")).to_contain_text("2 new decisions")
+    expect(page.locator("#accept")).to_be_in_viewport(ratio=0.99)
     assert model.taught == [
         {"formal": "The soup was good.", "casual": "The soup was fine."},
         {"formal": "The good tea is hot.", "casual": "The good tea is hot."},

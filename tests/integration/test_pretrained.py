@@ -143,7 +143,8 @@ def test_even_a_random_network_keeps_names_numbers_and_addresses(fitted, device,
     for text in (result.text, *result.alternatives):
         assert all(part in text for part in ("Zoë", "https://example.org/a_b", "$4.50"))
     assert (bare.text, bare.changed) == ("12345", False)
-    assert "excellent" not in model.transfer(["The soup was excellent."], "casual", avoid=["excellent"])[0]
+    (avoiding,) = model.rewrite(["The soup was excellent."], "casual", avoid=["excellent"])
+    assert "excellent" not in avoiding.text or (avoiding.changed, avoiding.unavoided) == (False, ("excellent",))
 
 
 @pytest.mark.parametrize(("prior", "sound"), [("llama", judging.SOUND), ("roberta", judging.SOUND_BY_MASKED)])

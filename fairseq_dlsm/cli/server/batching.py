@@ -58,7 +58,9 @@ def _joined(parts: Sequence[Result]) -> Result:
     if len(parts) == 1:
         return parts[0]
     changed = [part for part in parts if part.changed]
-    reasons = dict.fromkeys(reason for part in parts if part.reason for reason in part.reason.split("; "))
+    doubtful = [part for part in parts if part.withheld or part.unavoided]
+    telling = doubtful if doubtful or changed else parts  # Why one part was left says nothing of a changed text.
+    reasons = dict.fromkeys(reason for part in telling if part.reason for reason in part.reason.split("; "))
     return Result(
         source="".join(part.source for part in parts),
         text="".join(part.text for part in parts),

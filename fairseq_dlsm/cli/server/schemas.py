@@ -43,7 +43,7 @@ class Record(BaseModel):
     text: str
     changed: bool
     confidence: float = Field(description="From 0 to 1, that the rewrite is sound.")
-    reason: str | None = Field(None, description="Why a rewrite was withheld, or forced.")
+    reason: str | None = Field(None, description="Why a rewrite was withheld, or the text was left as it is.")
     withheld: str | None = Field(None, description="The rewrite that was not used.")
     alternatives: list[str] = Field([], description="The next best rewrites.")
     off_style: bool = Field(False, description="The text is still in the old style, or has a term to avoid.")

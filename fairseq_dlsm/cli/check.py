@@ -13,7 +13,7 @@ from fairseq_dlsm.cli.inputs import Input, add_document_flags, add_model_flags, 
 from fairseq_dlsm.cli.transfer_output import counted, json_lines
 from fairseq_dlsm.documents import word_diff
 from fairseq_dlsm.documents.passages import Passage
-from fairseq_dlsm.documents.transferring import batches, sentences_of
+from fairseq_dlsm.documents.transferring import batches, listed_terms, sentences_of
 from fairseq_dlsm.rewriting.proposing import Excerpt
 from fairseq_dlsm.text.reading import display_name
 
@@ -86,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
 def _find(finder: Any, found: Input, options: dict[str, Any]) -> Iterator[Problem]:
     assert found.document is not None
     for pieces in batches(found.document.pieces()):
-        passages = sentences_of(pieces, found.document.layout, options)
+        passages = sentences_of(pieces, found.document.layout, listed_terms(finder, options))
         texts = [Excerpt.among([passage.text[span] for span in spans]) for passage, spans in passages]
         findings = iter(finder.check([text for own in texts for text in own], **options))
         for (passage, spans), own in zip(passages, texts, strict=True):

@@ -13,6 +13,7 @@ from fairseq_dlsm.cli.remembering import Cache, Remembering, cache_folder, finge
 from fairseq_dlsm.documents import FORMATS, SUFFIXES, Document, read_document, read_glossary, read_terms
 from fairseq_dlsm.documents.columns import NoColumn
 from fairseq_dlsm.documents.kinds import UnknownFormat, suffix_of
+from fairseq_dlsm.documents.terms import read_lists
 from fairseq_dlsm.documents.transferring import SETTINGS
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.description import read_description, work_folder
@@ -79,7 +80,8 @@ def remembering(args: argparse.Namespace, options: dict[str, Any], cached: bool 
     read_description(Path(args.model))
     with contextlib.closing(Cache(cache_folder() if cached and not args.no_cache else None)) as cache:
         settings = {name: value for name, value in vars(args).items() if name not in _BESIDE_THE_MODEL} | options
-        yield Remembering(load, cache, fingerprint(Path(args.model), settings) if cache else b"")
+        known_as = fingerprint(Path(args.model), settings) if cache else b""
+        yield Remembering(load, cache, known_as, read_lists(Path(args.model)))
 
 
 def is_many(paths: Sequence[str]) -> bool:

@@ -17,6 +17,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fairseq_dlsm.documents.terms import Lists
 from fairseq_dlsm.rewriting.result import Result, Rewrites
 
 logger = logging.getLogger(__name__)
@@ -136,25 +137,28 @@ def _cipher(data: bytes, secret: bytes, salt: bytes) -> bytes:
 class Remembering:
     """In place of a `Model`, for calls with the same options. The model is loaded once a text needs it."""
 
-    def __init__(self, load: Callable[[], Rewrites], cache: Cache, fingerprint: bytes) -> None:
+    def __init__(self, load: Callable[[], Rewrites], cache: Cache, fingerprint: bytes, lists: Lists) -> None:
         self._load, self.cache, self._fingerprint, self.pace = load, cache, fingerprint, Pace()
+        self.lists = lists
         self.asked = self.recalled = 0
-        self._ready: dict[bytes, Result] = {}
+        self._known: dict[bytes, Result] = {}
 
     @cached_property
     def model(self) -> Any:
         return self._load()
 
-    def prepare(self, texts: Sequence[str], *args: Any, **options: Any) -> None:
-        """Rewrite texts in common batches, which the next calls will ask for in parts."""
-        self._ready = dict(zip(map(self._secret, texts), self.rewrite(texts, *args, **options), strict=True))
+    def unknown(self, texts: Sequence[str]) -> int:
+        """About how many sentences of the texts the model would have to be asked about."""
+        secrets = self._recall(texts)
+        return sum(weight(text) for secret, text in zip(secrets, texts, strict=True) if secret not in self._known)
+
+    def forget(self) -> None:
+        """Free the results so far, which are held until then. The cache still has them."""
+        self._known.clear()
 
     def rewrite(self, texts: Sequence[str], *args: Any, first_line: int = 1, **options: Any) -> list[Result]:
         """As `Model.rewrite`. Each batch is in the cache before the next one starts."""
-        secrets = list(map(self._secret, texts))
-        known = {secret: self._ready[secret] for secret in secrets if secret in self._ready}
-        known |= (recalled := self.cache.find({*secrets} - known.keys()))
-        self.recalled += len(recalled)
+        secrets, known = self._recall(texts), self._known
         batch: dict[bytes, str] = {}
         size = start = 0
         for at, (secret, text) in enumerate(zip(secrets, texts, strict=True)):
@@ -169,6 +173,13 @@ class Remembering:
                 known |= new
                 batch, size = {}, 0
         return [known[secret] for secret in secrets]
+
+    def _recall(self, texts: Sequence[str]) -> list[bytes]:
+        """The texts' secrets. What the cache has of them is known from now on."""
+        secrets = list(map(self._secret, texts))
+        self._known |= (recalled := self.cache.find({secret for secret in secrets if secret not in self._known}))
+        self.recalled += len(recalled)
+        return secrets
 
     def _secret(self, text: str) -> bytes:
         parts = (getattr(text, "before", ""), text, getattr(text, "after", ""))

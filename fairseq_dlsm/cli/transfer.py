@@ -19,14 +19,15 @@ from fairseq_dlsm.cli.inputs import (
     read_inputs,
     remembering,
 )
-from fairseq_dlsm.cli.remembering import Pace, Remembering, weight
+from fairseq_dlsm.cli.remembering import LARGEST_BATCH, Remembering
 from fairseq_dlsm.cli.transfer_output import PLAIN, Output, json_lines
 from fairseq_dlsm.cli.transfer_stream import ArrivingLines, is_stream
 from fairseq_dlsm.documents.formats import Layout
 from fairseq_dlsm.documents.passages import Passage, Piece
-from fairseq_dlsm.documents.transferring import Batch, rewrite_batch, sentences_of
+from fairseq_dlsm.documents.transferring import Batch, listed_terms, rewrite_batch, sentences_of
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.proposing import Excerpt
+from fairseq_dlsm.text.protecting import Terms
 from fairseq_dlsm.text.reading import bare_lines
 
 Stretch = tuple[Input, list[Piece] | None]
@@ -74,7 +75,7 @@ def run(args: argparse.Namespace) -> None:
                 _ = model.model
             batches: Iterator[list[Stretch]] = ([(inputs[0], p)] for p in arriving.batches(lambda: model.pace.size))
         else:
-            batches = _batches(inputs, model.pace)
+            batches = _batches(inputs, model, options)
         try:
             for stretches in batches:
                 advance(_rewrite(stretches, model, output, options))
@@ -103,30 +104,35 @@ def _inputs(args: argparse.Namespace) -> list[Input]:
     return inputs
 
 
-def _batches(inputs: list[Input], pace: Pace) -> Iterator[list[Stretch]]:
-    """As many pieces at a time as the pace allows by then, which may be of several documents. Copies stay together."""
+def _batches(inputs: list[Input], model: Remembering, options: dict[str, Any]) -> Iterator[list[Stretch]]:
+    """Pieces with as many new sentences as the pace allows by then, of one document or more. Copies stay together."""
     batch: list[Stretch] = []
-    size = 0
+    terms, new, passages = listed_terms(model, options), 0, 0
     for found in inputs:
         pieces: list[Piece] = []
         for piece in found.document.pieces() if found.document else ():
-            if isinstance(piece, Passage) and not piece.repeats and size >= pace.size:
-                yield [*batch, (found, pieces)]
-                batch, pieces, size = [], [], 0
+            if found.document and isinstance(piece, Passage) and not piece.repeats:
+                if new >= model.pace.size or passages >= LARGEST_BATCH:
+                    yield [*batch, (found, pieces)]
+                    batch, pieces, new, passages = [], [], 0, 0
+                new += model.unknown(_texts([piece], found.document.layout, terms))
+                passages += 1
             pieces.append(piece)
-            size += weight(piece.text) if isinstance(piece, Passage) else 0
         batch += [(found, pieces), (found, None)]
     yield batch
+
+
+def _texts(pieces: list[Piece], layout: Layout, terms: Terms) -> list[Excerpt]:
+    passages = sentences_of(pieces, layout, terms)
+    return [text for passage, spans in passages for text in Excerpt.among([passage.text[span] for span in spans])]
 
 
 def _rewrite(stretches: list[Stretch], model: Remembering, output: Output, options: dict[str, Any]) -> int:
     """Hand a batch's results to the `output`, and count the characters of its prose."""
     parts = [(pieces, found.document.layout) for found, pieces in stretches if pieces and found.document]
-    if len(parts) > 1:
-        passages = (passage for pieces, layout in parts for passage in sentences_of(pieces, layout, options))
-        model.prepare(
-            [t for passage, spans in passages for t in Excerpt.among([passage.text[s] for s in spans])], **options
-        )
+    if len(parts) > 1:  # Small files share the model's batches.
+        terms = listed_terms(model, options)
+        model.rewrite([text for part in parts for text in _texts(*part, terms)], **options)
     for found, pieces in stretches:
         layout, encoding = (
             (found.document.layout, found.document.encoding) if found.document else (Layout("lines"), None)
@@ -137,6 +143,7 @@ def _rewrite(stretches: list[Stretch], model: Remembering, output: Output, optio
             output.add(found, _n_best(model, pieces, options))
         else:
             output.add(found, rewrite_batch(model, pieces, layout, encoding, **options))
+    model.forget()
     return sum(_length(pieces or []) for _, pieces in stretches)
 
 

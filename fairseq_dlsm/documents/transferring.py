@@ -8,13 +8,14 @@ import logging
 import os
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, overload
 
 from fairseq_dlsm.documents.edits import sentence_spans
 from fairseq_dlsm.documents.formats import AnyPath, Document, Layout, open_document, read_document
 from fairseq_dlsm.documents.passages import Passage, Piece, raw_of
+from fairseq_dlsm.documents.terms import Lists
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.options import check_terms
 from fairseq_dlsm.rewriting.proposing import Excerpt
@@ -62,23 +63,30 @@ def batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
     yield batch
 
 
-def sentences_of(pieces: Iterable[Piece], layout: Layout, options: dict[str, Any]) -> list[tuple[Passage, list[slice]]]:
-    """Each passage, with the spans of it that a model is given. None ends within a term of the `options`."""
-    keep, avoid = (check_terms(options.get(name, ()), f"--{name}") for name in ("keep", "avoid"))
-    terms = _together(keep, avoid) if layout.by_sentence else None
+def sentences_of(pieces: Iterable[Piece], layout: Layout, terms: Terms) -> list[tuple[Passage, list[slice]]]:
+    """Each passage, with the spans of it that a model is given. None ends within one of the `terms`."""
     return [(piece, piece.spans(layout.by_sentence, terms)) for piece in pieces if isinstance(piece, Passage)]
 
 
+def listed_terms(model: object, options: Mapping[str, Any]) -> Terms:
+    """The terms of the `options` and of the model's own lists in which a sentence could seem to end."""
+    own = getattr(model, "lists", Lists())
+    keep, avoid = (check_terms(options.get(name, ()), f"--{name}", getattr(own, name)) for name in ("keep", "avoid"))
+    replace = options.get("replace")
+    return _with_stops(keep, avoid, (*dict(own.replace), *(replace if isinstance(replace, Mapping) else ())))
+
+
 @functools.lru_cache(maxsize=1)
-def _together(first: Terms, second: Terms) -> Terms:
-    return Terms(first.terms + second.terms) if first and second else first or second
+def _with_stops(keep: Terms, avoid: Terms, replaced: tuple[str, ...]) -> Terms:
+    terms = map(str, (*keep.terms, *avoid.terms, *replaced))
+    return Terms(term for term in terms if not term.replace(" ", "").isalnum())
 
 
 def rewrite_batch(
     model: Rewrites, pieces: Sequence[Piece], layout: Layout, encoding: str | None, to: str, **options: Any
 ) -> Batch:
     """Rewrite some pieces of a document that is to be saved in `encoding`. `options` are those of `Model.rewrite`."""
-    passages = sentences_of(pieces, layout, options)
+    passages = sentences_of(pieces, layout, listed_terms(model, options))
     texts = [text for passage, spans in passages for text in Excerpt.among([passage.text[span] for span in spans])]
     fresh = _without_repeats(passages, texts)
     found = model.rewrite(
@@ -94,9 +102,8 @@ def rewrite_batch(
         written[id(passage)], misfits = passage.fit(spans, [result.text for result in own], encoding or "utf-8")
         for index in misfits:
             source, text = own[index].source, own[index].text
-            left = tuple(
-                source[slice(*span)] for span in check_terms(options.get("avoid", ()), "--avoid").spans(source)
-            )
+            avoid = check_terms(options.get("avoid", ()), "--avoid", getattr(model, "lists", Lists()).avoid)
+            left = tuple(source[slice(*span)] for span in avoid.spans(source))
             own[index] = dataclasses.replace(
                 own[index], text=source, changed=False, reason=MISFIT, withheld=text, off_style=True, unavoided=left
             )

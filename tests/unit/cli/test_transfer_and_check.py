@@ -142,6 +142,14 @@ def test_a_folder_is_rewritten_with_one_load_and_a_second_run_asks_about_what_ch
     assert world.asked == ["thou come.", "thou go"] and read("docs/new")["table.csv"] == b"id,text\n1,you go\n"
 
 
+def test_edits_that_lie_far_apart_share_batches(world):
+    world.run("transfer", "lines.txt")
+    write({"lines.txt": "".join(f"{line}{' too' * (at % 10 == 0)}\n" for at, line in enumerate(LINES))})
+    _, out, _ = world.run("transfer", "lines.txt")
+    assert list(map(len, world.batches)) == [1, 2, 4, 8, 5]
+    assert out == Path("lines.txt").read_text().replace("thou", "you")
+
+
 @pytest.mark.parametrize(
     ("files", "flags"),
     [
@@ -158,6 +166,18 @@ def test_another_model_or_other_options_recall_nothing(world, files, flags):
     write(files)
     world.run("transfer", f"docs/sub/b.txt --avoid terms {flags}")
     assert world.asked == ["thou stay"]
+
+
+def test_no_sentence_ends_within_a_term_of_the_models_own_lists(world):
+    write(
+        {
+            "model/keep.txt": "Go! Mail",
+            "model/replace.tsv": "Up! Store\tthe shop",
+            "e.md": "So thou Go! Mail to Up! Store.",
+        }
+    )
+    assert world.run("transfer", "e.md")[1] == "So you Go! Mail to the shop."
+    assert "write 'the shop' for 'Up! Store'" in world.run("check", "e.md")[1]
 
 
 def test_a_damaged_cache_costs_only_time(world, caplog):

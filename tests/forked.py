@@ -118,7 +118,7 @@ def enter(argv: list[str], before: Callable[[], None] | None = None) -> int:
         elif argv[0] == "dlsm":
             return importlib.import_module("fairseq_dlsm.cli.main").main()
         else:
-            name = argv[0].replace("fairseq-", "fairseq_cli.")
+            name = argv[0].replace("fairseq-", "fairseq_cli.").replace("-", "_")
             sys.modules.pop(name, None)  # Importing it sets up the log.
             importlib.import_module(name).cli_main()
         return 0

@@ -176,6 +176,13 @@ def shorten_fits() -> None:
     fit._schedule = lambda *_: Schedule(updates=10, prior_updates=10, gpus=0)
 
 
+def shorten_default_training() -> None:
+    """A fairseq-train that names no length makes only a few updates."""
+    from fairseq_dlsm.tasks import transfer_command
+
+    transfer_command.UPDATES = 2
+
+
 def _run_out_of_memory(most: int) -> None:
     import torch
     from fairseq.tasks import FairseqTask

@@ -15,7 +15,10 @@ from pathlib import Path
 import forked
 
 ROOT = Path(__file__).parents[1]
-COMMANDS = ["dlsm", *(f"fairseq-{name}" for name in ("preprocess", "train", "validate", "generate", "interactive"))]
+COMMANDS = [
+    "dlsm",
+    *map("fairseq-{}".format, ["preprocess", "train", "hydra-train", "validate", "generate", "interactive"]),
+]
 CLIENT = f"""#!{sys.executable} -SI
 import json, os, socket, sys
 name, folder = os.path.basename(sys.argv[0]), os.path.dirname(sys.argv[0])

@@ -1,19 +1,23 @@
 """What the server of `forked.py` does once, so that no command has to: all the slow imports but this package's."""
 
+# ruff: noqa: E402, F401
 import gc
+import logging
 import sys
 import warnings
 
-import fairseq.trainer  # noqa: F401
-import matplotlib.figure  # noqa: F401
-import numba  # noqa: F401
-import pytest  # noqa: F401
-import scipy.optimize  # noqa: F401
-import tensorboardX  # noqa: F401
-import torch._dynamo  # noqa: F401
+logging.root.addHandler(logging.NullHandler())  # Else importing fairseq sets up a log of everything.
+
+import fairseq.trainer
+import matplotlib.figure
+import numba
+import pytest
+import scipy.optimize
+import tensorboardX
+import torch._dynamo
 from fairseq import options
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
-from transformers import AutoModel, AutoTokenizer, BartModel, BertModel, LlamaModel, RobertaModel, T5Model  # noqa: F401
+from transformers import AutoModel, AutoTokenizer, BartModel, BertModel, LlamaModel, RobertaModel, T5Model
 
 sys.dont_write_bytecode = False
 with warnings.catch_warnings():  # Hydra's parser of flags builds its tables as it goes.

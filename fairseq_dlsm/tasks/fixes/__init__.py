@@ -14,5 +14,5 @@ __all__ = ["AwaitFairseq", "apply"]
 @functools.cache
 def apply() -> None:
     """Mend fairseq in this process."""
-    for subject in ("commands", "checkpoints", "training", "memory"):
+    for subject in ("commands", "checkpoints", "priors", "training", "memory"):
         importlib.import_module(f"{__name__}.{subject}").mend()

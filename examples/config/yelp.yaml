@@ -1,0 +1,7 @@
+# Sentiment. The annealing lasts 3 epochs of 444,000 sentences on one worker.
+defaults: [_self_, paper]
+hydra: {searchpath: ["pkg://fairseq_dlsm"]}
+model: {pool_window: 5}
+criterion: {kl_weight: 0.1, anneal_updates: 41600}
+dataset: {batch_size: 32}
+optimization: {max_epoch: 13}

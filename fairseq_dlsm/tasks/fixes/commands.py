@@ -1,12 +1,14 @@
 """Fixes to how fairseq's commands start and how they report a mistake."""
 
 import contextlib
+import os
 import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
+import torch
 from fairseq import utils
 from fairseq.distributed import utils as distributed_utils
 from fairseq.tasks import TASK_REGISTRY
@@ -33,6 +35,20 @@ def _import_user_module(original: Callable[..., None], args: Any) -> None:
         original(args)
 
 
+def _join_torchrun(cfg: Any) -> None:
+    """fairseq overlooks torchrun on nodes with one GPU, which then each train alone, and divides by zero with none."""
+    distributed, workers = cfg.distributed_training, int(os.environ.get("WORLD_SIZE", 1))
+    if not torch.distributed.is_torchelastic_launched() or workers == 1 or distributed.distributed_init_method:
+        return
+    distributed.distributed_init_method, distributed.distributed_no_spawn = "env://", True
+    distributed.distributed_world_size, distributed.distributed_rank = workers, int(os.environ["RANK"])
+    distributed.device_id = int(os.environ["LOCAL_RANK"])
+    if cfg.common.cpu or not torch.cuda.is_available():
+        distributed.distributed_backend = "gloo"
+    if hasattr(cfg.task, "run_workers"):  # A copy of the world size, made before this.
+        cfg.task.run_workers = workers
+
+
 def _call_main(original: Callable[..., None], cfg: Any, main: Callable[..., None], **kwargs: Any) -> None:
     """Some flags crash fairseq before a task exists. Let the task's class refuse them first.
 
@@ -40,8 +56,10 @@ def _call_main(original: Callable[..., None], cfg: Any, main: Callable[..., None
     A mistake that a spawned worker finds comes back as the text of its traceback, and is made one line again.
     """
     task = TASK_REGISTRY.get(getattr(cfg.task, "_name", None))
-    if hasattr(task, "check_flags") and main.__module__.endswith("train"):
-        task.check_flags(cfg)
+    if main.__module__.endswith("train"):
+        _join_torchrun(cfg)
+        if hasattr(task, "check_flags"):
+            task.check_flags(cfg)
     try:
         with mock.patch("torch.cuda.is_available", lambda: False) if cfg.common.cpu else contextlib.nullcontext():
             original(cfg, main, **kwargs)

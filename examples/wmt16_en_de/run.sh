@@ -16,7 +16,7 @@ shift 2
 
 for name in {train,valid,test}.{en,de} test.{en-de,de-en}.ref0; do
   if [[ ! -f $corpus/$name && ! ($name == train.* && -f $corpus/$name.gz) ]]; then
-    echo "$0: $corpus has no $name; README.md beside this script lists the files" >&2
+    echo "$0: $corpus has no $name; download.sh beside this script fetches the files" >&2
     exit 1
   fi
 done
@@ -26,9 +26,10 @@ training=(--user-dir fairseq_dlsm --fp16 --fp16-no-flatten-grads --fp16-init-sca
   --adam-betas '(0.9, 0.98)' --lr-scheduler inverse_sqrt --warmup-updates "$WARMUP" --clip-norm 5
   --save-interval-updates "$SAVE_EVERY" --keep-interval-updates 1 --no-epoch-checkpoints)
 
+python "$(dirname "$0")/moses.py" "$corpus" "$out/tokenised"
 if [[ ! -d $out/data ]]; then
   dlsm convert "$XLM" --codes "$CODES" --domains en,de --out "$out/start" > /dev/null
-  dlsm prepare "$corpus" --out "$out/data" --dictionary "$out/start/dict.txt" \
+  dlsm prepare "$out/tokenised" --out "$out/data" --tokenize none --dictionary "$out/start/dict.txt" \
     --subwords fastbpe --subword-model "$out/start/codes"
 fi
 
@@ -48,12 +49,13 @@ for language in en de; do
     --lr 1e-3 --max-tokens $((2 * MAX_TOKENS)) --max-update "$PRIOR_UPDATES"
 done
 
+if [[ -f $corpus/valid.en-de.ref0 ]]; then : "${SELECT:=bleu}"; else : "${SELECT:=elbo}"; fi
 train "$out/model" "$out/data" --task latent_style_transfer --criterion elbo \
   --arch dlsm_transformer --finetune-from-model "$out/start/converted.pt" --dropout 0.1 --attention-dropout 0.1 \
   --priors "$out/priors/{domain}/checkpoint_best.pt" --kl-weight "$KL_WEIGHT" --strength 0 \
   --word-shuffle 3 --word-dropout 0.1 --word-blanking 0.1 --anneal-updates 100000 --alpha-floor 0.1 \
   --lr 1e-4 --max-tokens "$MAX_TOKENS" --max-update "$UPDATES" \
-  --best-checkpoint-metric elbo --maximize-best-checkpoint-metric "$@"
+  --best-checkpoint-metric "$SELECT" --maximize-best-checkpoint-metric "$@"
 
 mkdir -p "$out/outputs" "$out/generated"
 for direction in en-de de-en; do
@@ -61,7 +63,12 @@ for direction in en-de de-en; do
     --path "$out/model/checkpoint_best.pt" --source-domain "${direction%-*}" --target-domain "${direction#*-}" \
     --beam "$BEAM" --max-tokens "$MAX_TOKENS" --results-path "$out/generated/$direction"
   grep -a '^D-' "$out/generated/$direction/generate-test.txt" | cut -c 3- | sort -n | cut -f 3- \
+    > "$out/generated/$direction/tokens"
+  sacremoses --quiet --language "${direction#*-}" detokenize < "$out/generated/$direction/tokens" \
     > "$out/outputs/$direction"
+  # XLM's score is that of Moses' multi-bleu.perl: on tokens, with case, and without smoothing.
+  sacrebleu "$out/tokenised/test.$direction.ref0" --input "$out/generated/$direction/tokens" --format text \
+    --tokenize none --force --smooth-method none | sed "s/^/$direction tokenised /" | tee "$out/xlm-bleu.$direction"
   sacrebleu "$corpus/test.$direction.ref0" --input "$out/outputs/$direction" --format text \
     | sed "s/^/$direction /" | tee "$out/bleu.$direction"
 done

@@ -7,6 +7,7 @@ fi
 corpus=$1 out=$2
 shift 2
 user_flags=("$@")
+[[ " $* " != *" --cpu "* ]] || export CUDA_VISIBLE_DEVICES= # The commands after the fit keep off the GPU too.
 
 # fit FLAGS...
 fit() {

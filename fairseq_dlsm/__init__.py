@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fairseq_dlsm.hub import Model, fit, load
     from fairseq_dlsm.rewriting.result import Result, Rewrite
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Aligner", "Corpus", "Model", "Result", "Rewrite", "UserError", "evaluate", "fit", "load"]
 _HOMES = {"Aligner": "alignment", "Corpus": "documents.corpus", "evaluate": "evaluation"}
 _HOMES |= dict.fromkeys(("Result", "Rewrite"), "rewriting.result")

@@ -1,9 +1,15 @@
 #!/usr/bin/env bash
 # Make a virtual environment and install this package into it, at the tested versions.
-# Usage: scripts/install.sh VENV [PIP ARGUMENTS]    (default: this checkout)
+# Usage: scripts/install.sh [--cpu] VENV [PIP ARGUMENTS]    (default: this checkout)
+# With --cpu, torch comes without CUDA, which saves about 3 GB of downloads on Linux.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
-venv=${1:?usage: scripts/install.sh VENV [PIP ARGUMENTS]}
+torch_index=()
+if [ "${1:-}" = --cpu ]; then
+  [ "$(uname -s)" != Linux ] || torch_index=(--index-url https://download.pytorch.org/whl/cpu)
+  shift
+fi
+venv=${1:?usage: scripts/install.sh [--cpu] VENV [PIP ARGUMENTS]}
 shift
 [ $# -gt 0 ] || set -- "$root"
 
@@ -14,6 +20,21 @@ fail() {
 # The tested numpy needs Python 3.11, and the fairseq fork is made for 3.11 and 3.12.
 is_supported() { "$1" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 12))' 2>/dev/null; }
 
+case $(uname -sm) in
+  "Darwin x86_64") fail "torch 2.6 and later have no build for an Intel Mac, or for a terminal under Rosetta; use Linux" ;;
+  MINGW* | MSYS* | CYGWIN*) fail "fairseq_dlsm does not run on Windows; use Linux, for example under WSL" ;;
+esac
+
+# fairseq and fastBPE are compiled, which pip would find out only after it has downloaded torch.
+check_compiler() {
+  local compiler=${CXX:-c++} headers
+  headers=$("$1" -I -c 'import sysconfig; print(sysconfig.get_path("include"))')
+  $compiler -std=c++20 -fsyntax-only -x c++ - <<< '#include <concepts>' 2>/dev/null \
+    || fail "this install needs a compiler for C++20, such as g++ 10 or later; on Debian or Ubuntu, install g++"
+  [ -f "$headers/Python.h" ] \
+    || fail "this install needs Python's headers in $headers; on Debian or Ubuntu, install python3-dev"
+}
+
 # The mark stays in an environment that this script began until all is installed. Only such a one is ever removed.
 mark=$venv/unfinished-install
 if [ -e "$mark" ] || [ -z "$(ls -A "$venv" 2>/dev/null)" ]; then
@@ -22,6 +43,7 @@ if [ -e "$mark" ] || [ -z "$(ls -A "$venv" 2>/dev/null)" ]; then
       "$("${PYTHON:-python3}" --version 2>&1 || true); name one, as in: PYTHON=python3.11 make install"
     if is_supported "$python"; then break; fi
   done
+  check_compiler "$python"
   mkdir -p "$venv"
   touch "$mark"
   find "$venv/" -mindepth 1 -maxdepth 1 ! -name "${mark##*/}" -exec rm -rf {} +
@@ -31,6 +53,7 @@ elif ! is_supported "$venv/bin/python" || ! "$venv/bin/python" -m pip --version 
 fi
 install=("$venv/bin/python" -m pip install --constraint "$root/constraints.txt")
 
+[ ${#torch_index[@]} = 0 ] || "${install[@]}" "${torch_index[@]}" --no-deps torch
 # fairseq and fastBPE import torch and Cython while they build. An isolated build would download a second torch.
 "${install[@]}" --upgrade pip setuptools wheel cython numpy torch
 # fairseq's source package lacks the CUDA files that it looks for when CUDA_HOME is set. Text tasks don't need them.

@@ -1,8 +1,8 @@
 """Time a light model as users meet it: the command, one long line, and the server; see docs/speed.md.
 
-    rewriting_speed.py MODEL SENTENCES --to DOMAIN [--release CHECKOUT] [--seconds 60]
+    rewriting_speed.py MODEL SENTENCES --to DOMAIN [--seconds 60]
 
-SENTENCES is raw prose, a sentence a line. With --release, MODEL must be one that this earlier checkout can open.
+SENTENCES is raw prose, a sentence a line.
 """
 
 import argparse
@@ -37,10 +37,10 @@ def wall(command: list[str], text: str = "") -> float:
     return time.perf_counter() - start
 
 
-def decoding(args: argparse.Namespace, text: str, checkout: Path | None = None) -> float:
+def decoding(args: argparse.Namespace, text: str) -> float:
     """CPU seconds, without loading."""
     command = [sys.executable, "-c", TIMED, str(args.model.resolve()), args.to]
-    return float(subprocess.run(command, input=text, text=True, capture_output=True, check=True, cwd=checkout).stdout)
+    return float(subprocess.run(command, input=text, text=True, capture_output=True, check=True).stdout)
 
 
 @contextmanager
@@ -95,7 +95,6 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("sentences", type=Path)
     parser.add_argument("--to", required=True)
-    parser.add_argument("--release", type=Path)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--texts", type=int, default=10, help="in a client's request")
     args = parser.parse_args()
@@ -106,9 +105,6 @@ def main() -> None:
     apart = decoding(args, "\n".join(lines))
     figures = {"sentences_a_second": len(lines) / apart, "start": call / importing}
     figures["one_line"] = decoding(args, " ".join(lines)) / apart
-    if args.release:
-        some = "\n".join(lines[:400])
-        figures["against_release"] = decoding(args, some, args.release) / decoding(args, some)
     figures |= served(args, lines, call, len(lines) / wall(command, "\n".join(lines)))
     print(json.dumps({name: round(value, 3) for name, value in figures.items()}))
 

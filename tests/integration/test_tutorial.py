@@ -1,4 +1,4 @@
-"""docs/tutorial.md, as it stands: its commands print what it says, and its review ends in the document that it shows."""
+"""docs/tutorial.md, as it stands: its commands print what it says, and its review ends in the document shown."""
 
 import shutil
 

@@ -3,7 +3,7 @@
 import bisect
 import dataclasses
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,7 @@ from fairseq_dlsm.rewriting.proposing import Candidate, Domain, Excerpt, Source,
 from fairseq_dlsm.rewriting.result import Finding
 from fairseq_dlsm.rewriting.weights import Weights
 from fairseq_dlsm.text.codec import Codec, Sentence
-from fairseq_dlsm.text.protecting import Terms, find_prose, is_field
+from fairseq_dlsm.text.protecting import Span, Terms, find_prose, is_field
 
 logger = logging.getLogger(__name__)
 
@@ -123,13 +123,19 @@ class Rewriter:
         keep = keep.inflected(self.chooser.profile.language_code) if keep else keep
         found: list[list[Finding]] = []
         for lines, sources in self._read(texts, source, target, search, keep):
-            found.append([])
-            spans = (line.span(sentence) for line in lines for sentence in line.sentences)
-            for (start, end), origin in zip(spans, sources, strict=True):
-                own = [Finding(start, end, "style", (start, end))] * self._is_off_style(origin, origin.words)
-                terms = _listed_terms(origin.text, start, search, keep)
-                found[-1] += own + terms if terms and not is_out_of_scope(origin, self.chooser.profile) else own
+            origins = iter(sources)
+            found.append([f for line in lines for f in self._findings(line, origins, search, keep)])
         return found
+
+    def _findings(self, line: Line, origins: Iterator[Source], search: Search, keep: Terms) -> list[Finding]:
+        """Those of one line, which takes its sources from `origins`. A term may reach over a sentence's end."""
+        spans, own = list(map(line.span, line.sentences)), [next(origins) for _ in line.sentences]
+        found = [Finding(*at, "style", at) for at, s in zip(spans, own, strict=True) if self._is_off_style(s, s.words)]
+        for (start, end), rule, replacement in _listed_terms(line, search, keep) if spans else ():
+            first, last = (max(0, bisect.bisect_left(spans, (at,)) - 1) for at in (start + 1, end))
+            if not is_out_of_scope(own[first], self.chooser.profile):
+                found.append(Finding(start, end, rule, (spans[first][0], spans[last][1]), replacement))
+        return sorted(found, key=lambda finding: finding.start)
 
     def _is_off_style(self, source: Source, output: Words) -> bool:
         profile = self.chooser.profile
@@ -187,16 +193,14 @@ def _tokens(sentence: Sentence) -> Words:
     return tuple(word.token for word in sentence.words)
 
 
-def _listed_terms(text: str, offset: int, search: Search, keep: Terms) -> list[Finding]:
-    """The terms to replace and to avoid in a sentence that starts at `offset`."""
-    kept = keep.spans(text)
-    replaced = {found.span: found.new for found in search.replace.within(text, kept)}
-    avoided = (s for s in search.avoid.spans(text) if not overlaps(s, kept) and not overlaps(s, list(replaced)))
-    rules, sentence = dict.fromkeys(replaced, "replace") | dict.fromkeys(avoided, "avoid"), (offset, offset + len(text))
-    return [
-        Finding(offset + start, offset + end, rule, sentence, replaced.get((start, end)))
-        for (start, end), rule in sorted(rules.items())
-    ]
+def _listed_terms(line: Line, search: Search, keep: Terms) -> Iterator[tuple[Span, str, str | None]]:
+    """Each term to replace or to avoid: where it stands in the line's text, its rule, and its replacement."""
+    kept = keep.spans(line.prose)
+    replaced = {found.span: found.new for found in search.replace.within(line.prose, kept)}
+    taken = sorted([*kept, *replaced])
+    for start, end in (*replaced, *(span for span in search.avoid.spans(line.prose) if not overlaps(span, taken))):
+        new = replaced.get((start, end))
+        yield (line.start + start, line.start + end), "replace" if new else "avoid", new
 
 
 def _protect(sentence: Sentence, terms: list[tuple[int, int]]) -> Sentence:

@@ -51,8 +51,8 @@ class PrivateWords:
     rare: frozenset[str] = frozenset()
     secret: frozenset[str] = frozenset()
 
-    def __contains__(self, word: str) -> bool:
-        return word.lower() in self.rare or word.lower() in self.secret
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and (word.lower() in self.rare or word.lower() in self.secret)
 
 
 def find_private_words(corpus: Corpus) -> PrivateWords:

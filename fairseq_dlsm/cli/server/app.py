@@ -93,8 +93,10 @@ def create_app(
     @app.get("/health")
     async def health() -> Health:
         """The model's domains and defaults. It answers at once, however busy the model is."""
-        defaults = {"strength": model.strength, "min_confidence": model.min_confidence, "teachable": model.teachable}
-        return Health(status="ok", domains=model.domains, waiting=batcher.waiting, **defaults)
+        defaults = {"strength": model.strength, "min_confidence": model.min_confidence}
+        return Health(
+            status="ok", domains=model.domains, teachable=model.teachable, waiting=batcher.waiting, **defaults
+        )
 
     @app.get("/", include_in_schema=False)
     async def index() -> FileResponse:

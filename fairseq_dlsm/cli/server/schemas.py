@@ -125,11 +125,11 @@ class Column(BaseModel):
 
 class Opened(BaseModel):
     format: str
-    encoding: str | None = Field(None, description="The one in which it is read and written, if it is text.")
-    key: str = Field("", description="It stands for the document in later requests, until one is answered with 410.")
+    encoding: str | None = Field(default=None, description="The one in which it is read and written, if it is text.")
+    key: str = Field(default="", description="It stands for the document, until a request is answered with 410.")
     sentences: list[Sentence] = []
-    skipped: dict[str, int] = Field({}, description="For each reason, the number of passages that stay as they are.")
-    columns: list[Column] = Field([], description="If there are any, ask again with one of them as the column.")
+    skipped: dict[str, int] = Field(default={}, description="For each reason, the number of passages that stay.")
+    columns: list[Column] = Field(default=[], description="If there are any, ask again with one as the column.")
 
 
 class About(Body):

@@ -13,6 +13,7 @@ import torch
 from workload import race
 
 from fairseq_dlsm import load
+from fairseq_dlsm.backbones.allocator import keep_memory
 from fairseq_dlsm.backbones.precision import has_bfloat16
 from fairseq_dlsm.models.checkpoints import read_weights
 from fairseq_dlsm.models.latent import rollout
@@ -20,7 +21,6 @@ from fairseq_dlsm.models.latent.objective import Objective, self_reconstruction_
 from fairseq_dlsm.models.latent.sentences import PAD, Sentences
 from fairseq_dlsm.models.pretrained_network import PretrainedTransducer
 from fairseq_dlsm.models.stored_state import StoredState
-from fairseq_dlsm.tasks.allocator import keep_memory
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, overload
 
+from fairseq_dlsm.backbones.chat.bases import Serving
 from fairseq_dlsm.documents.terms import Lists, read_lists
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.draft import Draft
@@ -56,14 +57,14 @@ class Model:
     @property
     def teachable(self) -> bool:
         """Whether the model learns from `teach`, as an `llm` model does."""
-        return getattr(self.rewriter, "learn", None) is not None
+        return self.rewriter.learn is not None
 
     def teach(self, pairs: Iterable[Mapping[str, str]]) -> int:
         """Store `{domain: text}` pairs in the model's folder, use them from now on, and count the new ones.
 
         A pair whose two texts are the same says that the text needs no edit.
         """
-        if (learn := getattr(self.rewriter, "learn", None)) is None:
+        if (learn := self.rewriter.learn) is None:
             raise UserError("only an llm model learns while it runs; give the pairs to dlsm fit --pairs instead")
         with self._lock:
             return learn([dict(pair) for pair in pairs])
@@ -198,14 +199,23 @@ class Model:
         return lines, origin, target, kept
 
 
-def load(folder: str | os.PathLike[str], device: str | None = None, *, network: bool = True) -> Model:
+def load(
+    folder: str | os.PathLike[str],
+    device: str | None = None,
+    *,
+    network: bool = True,
+    endpoint: str | None = None,
+    base: str | os.PathLike[str] | None = None,
+) -> Model:
     """Open a model folder, on a GPU if there is one and no `device` is named. No code from the folder runs.
 
-    Without its `network`, a model opens quickly and is good only for `check`.
+    Without its `network`, a model opens quickly and is good only for `check`. For an `llm` model, `endpoint` is the
+    URL of a server to ask in place of the local language model, and `base` names another one than it was fitted with.
     """
     for name in _KERNEL_CACHES:
         os.environ.setdefault(name, "64")
-    return Model(*open_folder(Path(folder), device, network), read_lists(Path(folder)))
+    serving = Serving(endpoint, os.fspath(base) if base else None)
+    return Model(*open_folder(Path(folder), device, network, serving), read_lists(Path(folder)))
 
 
 def fit(
@@ -227,6 +237,8 @@ def fit(
     negation: str = "auto",
     teacher: str | os.PathLike[str] | None = "auto",
     describe: dict[str, str] | None = None,
+    guide: str | os.PathLike[str] | Mapping[str | None, str | os.PathLike[str]] | None = None,
+    endpoint: str | None = None,
     **prepare: Any,
 ) -> Model:
     """Train a model into the folder `out`, or go on with the one that is there, and load it.
@@ -234,20 +246,25 @@ def fit(
     `corpus` is a `Corpus`, the path of one, or the sentences of each domain. The other arguments are named after the
     flags of `dlsm fit`, with `spelling=False` for `--no-spelling`. `prepare` takes those about tokenising: `tokenize`,
     `subwords`, `subword_model`, `vocab_size`, `min_count`, `dictionary` and `max_tokens`, and those that name
-    pretrained models: `base`, `embedder` and `sentence_prior`. `pairs` is as for `Corpus.with_pairs`; with pairs and no
-    other text, `corpus` is None. `describe` maps domains to words for the teacher.
+    pretrained models: `base`, `embedder` and `sentence_prior`. `pairs` is as for `Corpus.with_pairs`; without other
+    text, `corpus` is None. `describe` maps domains to words for a language model, and `guide` is the path of a style
+    guide, or maps domains to such paths.
     """
-    from fairseq_dlsm.pipeline import fit as fitting  # It brings fairseq, which a model can rewrite without.
+    from fairseq_dlsm.pipeline import fit as fitting  # A model can rewrite without these.
+    from fairseq_dlsm.pipeline.llm.inputs import corpus_without_text, read_guides
 
     training = (minutes, updates, prior_updates, spelling, seed, train_flags)
-    options = fitting.FitOptions(preset, *training, prepare, negation, str(teacher or "none"), describe or {})
-    if isinstance(corpus, str | os.PathLike):
+    told = (str(teacher or "none"), describe or {}, read_guides(guide, encoding), endpoint)
+    options = fitting.FitOptions(preset, *training, prepare, negation, *told)
+    if corpus is None and pairs is None and (describe or guide):
+        corpus = corpus_without_text(options)
+    elif isinstance(corpus, str | os.PathLike):
         corpus = Corpus.open(corpus, text_column=text_column, label_column=label_column, encoding=encoding)
     elif (text_column, label_column, None if pairs is not None else encoding) != (None, None, None):
         raise UserError("text_column, label_column and encoding are for a corpus given as a path; drop them")
     with _showing_progress():
         fitting.fit(as_corpus(corpus, encoding, pairs), Path(out), options, cpu)
-    return load(out, "cpu" if cpu else None)
+    return load(out, "cpu" if cpu else None, endpoint=endpoint)
 
 
 @contextlib.contextmanager

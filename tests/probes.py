@@ -148,11 +148,11 @@ def teach_well() -> None:
 def keep_private_text() -> None:
     """As `fork_trainers`, and the model keeps every word and path, as in version 0.1."""
     from fairseq_dlsm.models.stored_state import StoredState
-    from fairseq_dlsm.pipeline import export, fit, prepare
+    from fairseq_dlsm.pipeline import export, prepare, training
     from fairseq_dlsm.text.privacy import PrivateWords
 
     fork_trainers()
-    prepare.private_words = fit.private_words = lambda *_: PrivateWords()
+    prepare.private_words = training.private_words = lambda *_: PrivateWords()
     export.clean_checkpoint = lambda checkpoint, *_: StoredState.from_checkpoint(checkpoint["task_state"])
     export.public_name = str
 
@@ -170,10 +170,10 @@ def limit_files(size: int) -> None:
 def shorten_fits() -> None:
     """As `fork_trainers`, and every fit makes only a few updates."""
     fork_trainers()
-    from fairseq_dlsm.pipeline import fit
+    from fairseq_dlsm.pipeline import training
     from fairseq_dlsm.pipeline.schedule import Schedule
 
-    fit._schedule = lambda *_: Schedule(updates=10, prior_updates=10, gpus=0)
+    training._schedule = lambda *_: Schedule(updates=10, prior_updates=10, gpus=0)
 
 
 def shorten_default_training() -> None:

@@ -11,14 +11,14 @@ from torch import Tensor, nn
 
 from fairseq_dlsm.backbones.precision import has_bfloat16
 
-WEIGHT_LEVELS = 63
-"""AVX2 adds two products in 16 bits, which weights of the full 8 bits would overflow."""
+WEIGHT_LEVELS = 127 if torch.cpu._is_vnni_supported() else 63
+"""Without VNNI, two products are added in 16 bits, which weights of the full 8 bits would overflow."""
 NARROWEST = 256
 """Layers with fewer inputs stay as they are, since rounding those costs as much time as it saves."""
 MASSIVE = 10
 """So do those in which one position's input is so many times the usual size. All later attention leans on that one."""
-ROWS = 1024
-"""So many rows are rounded at a time. A copy of a whole output layer can take 800 MB."""
+BLOCK = 1 << 17
+"""So many weights are converted at a time, which the processor's cache holds."""
 TINY = 1e-12
 SAMPLE = (
     "\nYesterday we walked down to the river, and I thought that it was lovely.\nWhy did Anna leave at 10?"
@@ -27,10 +27,43 @@ SAMPLE = (
 """Any text shows which channels of a network are large."""
 
 
+def has_int8() -> bool:
+    """Whether torch has fast int8 products for this processor."""
+    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
+
+
 def prefers_int8(device: torch.device | str) -> bool:
-    """Whether int8 is the fast arithmetic of this device."""
-    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
-    return torch.device(device).type == "cpu" and is_x86 and not has_bfloat16(device)
+    """Whether int8 is the fast arithmetic of this device, for a small network."""
+    return torch.device(device).type == "cpu" and has_int8() and not has_bfloat16(device)
+
+
+def _blocks(weight: Tensor, size: int = BLOCK) -> tuple[Tensor, ...]:
+    return weight.split(max(1, size // weight.size(1)))
+
+
+def _rounded(weight: Tensor, balance: Tensor, most: int) -> tuple[Tensor, Tensor]:
+    """The levels (O, I) and scales (O,) of `weight` with its columns multiplied by `balance`."""
+    levels, scales = torch.empty_like(weight, dtype=torch.int8), []
+    for block, rounded in zip(_blocks(weight), _blocks(levels), strict=True):
+        rows = block.float() * balance
+        scales.append(rows.abs().amax(1).clamp_(min=TINY) / most)
+        rounded.copy_(rows.div_(scales[-1][:, None]).round_())
+    return levels, torch.cat(scales)
+
+
+class Int8Weights(nn.Module):
+    """A frozen linear layer that is only stored in 8 bits, and computes in fp32. It runs on any processor."""
+
+    weight = None
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.levels, self.scales = _rounded(weight, torch.ones(()), 127)
+        self.bias = torch.zeros(()) if bias is None else bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        products = [nn.functional.linear(inputs, block.float()) for block in _blocks(self.levels, 8 * BLOCK)]
+        return torch.addcmul(self.bias, torch.cat(products, -1), self.scales)
 
 
 class Int8Linear(nn.Module):
@@ -46,16 +79,15 @@ class Int8Linear(nn.Module):
         super().__init__()
         centre = sample.median(0).values
         spread = nn.functional.normalize(sample - centre).square().mean(0).sqrt()
-        reach = torch.linalg.vector_norm(weight, dim=0)
+        reach, products = torch.zeros_like(centre), []
+        for block in map(Tensor.float, _blocks(weight)):
+            reach += block.square().sum(0)
+            products.append(block @ centre)
+        reach = reach.sqrt()
         balance = ((spread + spread.mean() / 4 + TINY) / (reach + reach.mean() / 4 + TINY)).sqrt()
         self.gain, self.offset = 1 / balance, -centre / balance
-        self.bias = nn.functional.linear(centre, weight, bias)
-        self.scales, levels = weight.new_empty(len(weight)), torch.empty_like(weight, dtype=torch.int8)
-        for start in range(0, len(weight), ROWS):
-            rows = weight[start : start + ROWS] * balance
-            scales = torch.maximum(rows.amax(1), -rows.amin(1)).clamp(min=TINY) / WEIGHT_LEVELS
-            self.scales[start : start + ROWS] = scales
-            levels[start : start + ROWS] = rows.div_(scales[:, None]).round_()
+        self.bias = torch.cat(products) + (0 if bias is None else bias)
+        levels, self.scales = _rounded(weight, balance, WEIGHT_LEVELS)
         self.zeros = torch.zeros_like(self.scales, dtype=torch.long)
         self.packed = torch.ops.onednn.qlinear_prepack(levels, None)
 
@@ -89,5 +121,5 @@ def use_int8_products(network: nn.Module, run: Callable[[], Any]) -> None:
         for name, layer in list(parent.named_children()):
             if isinstance(layer, nn.Linear) and layer in samples:
                 bias = None if layer.bias is None else layer.bias.float()
-                setattr(parent, name, Int8Linear(layer.weight.float(), bias, samples.pop(layer).float()))
+                setattr(parent, name, Int8Linear(layer.weight, bias, samples.pop(layer).float()))
                 del layer.weight  # Its memory is free for the next.

@@ -18,6 +18,8 @@ ENCODER = "encoder"
 """The aligner's."""
 TEACHER = "teacher"
 """It writes pairs before a fit, and is no part of the model folder."""
+CHAT = "chat"
+"""The base of the llm preset."""
 JUDGE = "judge"
 """One of the networks that `dlsm evaluate` asks."""
 WEIGHTS = "model.safetensors"
@@ -38,6 +40,7 @@ _ROLES = {
     LANGUAGE_MODEL: _Role("AutoModelForCausalLM", "a language model", "--sentence-prior"),
     ENCODER: _Role("AutoModel", "an encoder", "--encoder"),
     TEACHER: _Role("AutoModelForCausalLM", "a language model that follows instructions", "--teacher"),
+    CHAT: _Role("AutoModelForCausalLM", "a language model that follows instructions", "--base"),
     JUDGE: _Role("AutoModel", "a judge", "--judges"),
 }
 
@@ -48,6 +51,8 @@ class Facts(NamedTuple):
 
 
 KNOWN = {
+    "HuggingFaceTB/SmolLM3-3B": Facts(6170, "Apache-2.0"),
+    "ibm-granite/granite-3.3-2b-instruct": Facts(5070, "Apache-2.0"),
     "sentence-transformers/LaBSE": Facts(1890, "Apache-2.0"),
     "facebook/bart-base": Facts(560, "Apache-2.0"),
     "google/flan-t5-base": Facts(990, "Apache-2.0"),

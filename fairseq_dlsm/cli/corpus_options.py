@@ -25,7 +25,8 @@ _PREPARE_FLAGS: dict[str, dict[str, Any]] = {
     "max_tokens": {"type": int, "metavar": "N", "help": "cut longer sentences into chunks (default: 100)"},
     "base": {
         "metavar": "NAME",
-        "help": "a Hugging Face encoder-decoder to start from, by name or folder; auto chooses by the language",
+        "help": "a Hugging Face model, by name or folder: a chat model for --preset llm, or else an encoder-decoder to "
+        "start from; auto chooses by the language",
     },
     "embedder": {"metavar": "NAME", "help": "the sentence encoder that goes with it (default: by the language)"},
     "sentence_prior": {"metavar": "NAME", "help": "the language model that goes with it (default: by the language)"},

@@ -1,10 +1,12 @@
 """`dlsm fit`."""
 
 import argparse
+import os
 from pathlib import Path
 
 from fairseq_dlsm.cli import corpus_options
-from fairseq_dlsm.pipeline.presets import PRESETS
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.pipeline.presets import LLM, LLM_SUMMARY, PRESETS
 from fairseq_dlsm.rewriting.negation import NEGATIONS
 
 
@@ -21,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--preset",
         default="auto",
         metavar="NAME",
-        help=f"auto (the default): one of the next three, by the corpus and the time; {presets}",
+        help=f"auto (the default): one of the next four, by the corpus, the time and the memory; {LLM}: {LLM_SUMMARY}; "
+        f"{presets}",
     )
     parser.add_argument(
         "--negation",
@@ -29,19 +32,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="keep: no rewrite gains or loses a negation; free: it may, as between sentiments (default: by the corpus)",
     )
+    group = parser.add_argument_group("a language model")
+    group.add_argument(
+        "--describe",
+        action="append",
+        default=[],
+        metavar="NAME=WORDS",
+        help="tell it a domain's style, as in a='plain and short' (default: what the text shows); repeat it",
+    )
+    group.add_argument(
+        "--guide",
+        action="append",
+        default=[],
+        metavar="[NAME=]FILE",
+        help="a style guide, for that domain or else for whichever one is asked for",
+    )
+    group.add_argument("--endpoint", metavar="URL", help="an OpenAI-compatible server that runs --base for the fit")
     group = parser.add_argument_group("a teacher, which writes pairs for the pretrained preset")
     group.add_argument(
         "--teacher",
         default="auto",
         metavar="NAME",
         help="a Hugging Face chat model, by name or folder, or none (default: one where no few words mark the styles)",
-    )
-    group.add_argument(
-        "--describe",
-        action="append",
-        default=[],
-        metavar="NAME=WORDS",
-        help="tell it a domain's style, as in a='plain and short' (default: the domain's name); repeat it",
     )
     group = parser.add_argument_group("training")
     group.add_argument("--updates", type=int, metavar="N", help="train the model this long, whatever the time")
@@ -59,12 +71,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    corpus = corpus_options.open_corpus(args)
+    textless = (args.describe or args.guide) and not (args.corpus or args.domain or args.pairs)
+    corpus = None if textless else corpus_options.open_corpus(args)
 
-    from fairseq_dlsm.pipeline.fit import FitOptions, fit
+    from fairseq_dlsm.pipeline.fit import fit
+    from fairseq_dlsm.pipeline.llm.inputs import corpus_without_text, read_guides
+    from fairseq_dlsm.pipeline.options import FitOptions
 
     prepare = {name: value for name, value in corpus_options.prepare_options(args).items() if name != "seed"}
     training = (args.minutes, args.updates, args.prior_updates, not args.no_spelling, args.seed, args.train_flags)
     describe = {name: words.strip() for name, _, words in (item.partition("=") for item in args.describe)}
-    options = FitOptions(args.preset, *training, prepare, args.negation, args.teacher, describe)
-    fit(corpus, args.out, options, args.cpu)
+    files = dict(map(_named_file, args.guide))
+    if len(files) < len(args.guide):
+        raise UserError("--guide is given twice for one domain; join the files, or give each as NAME=FILE")
+    guides = read_guides(files, args.encoding)
+    options = FitOptions(args.preset, *training, prepare, args.negation, args.teacher, describe, guides, args.endpoint)
+    fit(corpus or corpus_without_text(options), args.out, options, args.cpu)
+
+
+def _named_file(item: str) -> tuple[str | None, str]:
+    name, _, path = item.partition("=")
+    return (name, os.path.expanduser(path)) if path and not os.path.exists(item) else (None, item)

@@ -34,10 +34,23 @@ class Input(NamedTuple):
     """None for a file of a folder that is no document."""
 
 
+def add_running_flags(parser: argparse.ArgumentParser) -> None:
+    """The flags that `load_model` reads."""
+    parser.add_argument("--cpu", action="store_true", help="use no GPU")
+    parser.add_argument("--endpoint", metavar="URL", help="for an llm model: an OpenAI-compatible server to ask")
+    parser.add_argument("--base", metavar="NAME", help="for an llm model: another language model, or the server's name")
+
+
+def load_model(args: argparse.Namespace) -> Any:
+    from fairseq_dlsm import hub
+
+    return hub.load(args.model, "cpu" if args.cpu else None, endpoint=args.endpoint, base=args.base)
+
+
 def add_model_flags(parser: argparse.ArgumentParser, wanted: str) -> None:
     parser.add_argument("--to", required=True, metavar="DOMAIN", help=wanted)
     parser.add_argument("--from", dest="source", metavar="DOMAIN", help="the text's domain (default: the likeliest)")
-    parser.add_argument("--cpu", action="store_true", help="use no GPU")
+    add_running_flags(parser)
     parser.add_argument("--no-cache", action="store_true", help="neither recall earlier rewrites nor keep these")
     add = parser.add_argument_group("terms").add_argument
     add("--keep", action="append", default=[], metavar="FILE", help="terms that must stay as they are, one a line")
@@ -71,9 +84,7 @@ def remembering(args: argparse.Namespace, options: dict[str, Any], cached: bool 
     """The command's model, for calls with these `options`."""
 
     def load() -> Any:
-        from fairseq_dlsm import hub
-
-        model = hub.load(args.model, "cpu" if args.cpu else None)
+        model = load_model(args)
         model.rewrite([], **options)  # It refuses bad flags before anything is typed.
         return model
 

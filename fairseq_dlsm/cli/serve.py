@@ -4,6 +4,7 @@ import argparse
 import importlib.util
 import signal
 
+from fairseq_dlsm.cli.inputs import add_running_flags, load_model
 from fairseq_dlsm.errors import UserError
 
 
@@ -14,14 +15,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-host", action="append", default=[], metavar="NAME", help="a host name by which clients may reach it"
     )
-    parser.add_argument("--cpu", action="store_true", help="use no GPU")
+    add_running_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn"))):
         raise UserError("serving needs FastAPI and uvicorn; in the project's folder, run pip install '.[serve]'")
     from fairseq_dlsm.cli.server import serve
-    from fairseq_dlsm.hub import load
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A container's first process would ignore it.
-    serve(load(args.model, "cpu" if args.cpu else None), args.host, args.port, args.allow_host)
+    model = load_model(args)
+    model.rewriter.prepare()
+    serve(model, args.host, args.port, args.allow_host)

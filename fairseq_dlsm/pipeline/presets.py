@@ -4,6 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 NOISE = "--word-shuffle 3 --word-dropout 0.1 --word-blanking 0.2"
+LLM = "llm"
+LLM_SUMMARY = "a frozen language model, which is downloaded, is shown pairs that it infers from the corpus"
+"""That preset trains nothing, and so has no `Preset`."""
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,9 @@ from typing import Any
 from fairseq import options
 from tqdm import tqdm
 
+from fairseq_dlsm.backbones.allocator import KEEP_MEMORY
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline.commands import Training
-from fairseq_dlsm.tasks.allocator import KEEP_MEMORY
 
 logger = logging.getLogger(__name__)
 

@@ -175,8 +175,8 @@ def _describe(name: str, value: Any) -> str:
         return f"{'without' if value else 'with'} --no-spelling"
     if name == "prepare" and not value:
         return "with the default tokenising"
-    if name == "describe":
-        return f"{'with other' if value else 'without'} --describe"
+    if name in ("describe", "guides"):
+        return f"{'with other' if value else 'without'} --{name.removesuffix('s')}"
     if value in (None, ""):
         return f"without --{name.replace('_', '-')}"
     settings = value if name == "prepare" else {name: value}

@@ -149,6 +149,8 @@ class Chooser:
             return "it has a line break"
         if reason := protected_words(source, candidate.words, self.profile):
             return reason
+        if search.checks and candidate.fault:
+            return candidate.fault
         for check in self.checks if search.checks and not self.profile.translates else ():
             # A glossary may well ask for another name or number.
             origins = [source, *([Source(source.glossed, source.domain, source.target)] if source.glossed else [])]

@@ -4,6 +4,7 @@ import importlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairseq_dlsm.backbones.chat.bases import Serving
 from fairseq_dlsm.backbones.devices import choose_device, naming_device_faults
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.description import DESCRIPTION, read_description
@@ -28,6 +29,8 @@ class Kind(NamedTuple):
     """The values of fairseq's `--arch` that are of this kind. One that no kind lists is light."""
     guided_by_priors: bool = False
     """Whether its search above strength 0 needs the priors, and can run without the checks' `Rewriter`."""
+    served: bool = False
+    """Whether its network lies outside the folder. Then `open_folder` takes a `Serving` as well."""
 
     @property
     def code(self) -> Any:
@@ -37,6 +40,7 @@ class Kind(NamedTuple):
 KINDS = {
     "light": Kind("light.loading", guided_by_priors=True),
     "pretrained": Kind("seq2seq.loading", ("dlsm_pretrained",)),
+    "llm": Kind("llm.loading", ("dlsm_llm",), served=True),
 }
 """By the `kind` that `model.json` states."""
 
@@ -46,14 +50,21 @@ def kind_of(architecture: str) -> str:
     return next((name for name, kind in KINDS.items() if architecture in kind.architectures), "light")
 
 
-def open_folder(folder: Path, device: str | None, network: bool = True) -> tuple[Rewriter, dict[str, Any]]:
+def open_folder(
+    folder: Path, device: str | None, network: bool = True, serving: Serving | None = None
+) -> tuple[Rewriter, dict[str, Any]]:
     """The folder's rewriter, with the defaults that its `model.json` states, and that description."""
     description = read_description(folder)
     if not isinstance(kind := description["kind"], str) or kind not in KINDS:
         raise UserError(f"{folder} holds a model of the unknown kind {kind!r:.40}; upgrade fairseq_dlsm")
-    code = KINDS[kind].code
+    code, serving = KINDS[kind].code, serving or Serving()
+    if any(serving) and not KINDS[kind].served:
+        raise UserError(f"--endpoint and --base are for an llm model, and {folder} holds a {kind} one; drop them")
     with naming_device_faults():
-        rewriter = code.open_folder(folder, choose_device(device)) if network else code.open_without_network(folder)
+        if network:
+            rewriter = code.open_folder(folder, choose_device(device), *[serving] * KINDS[kind].served)
+        else:
+            rewriter = code.open_without_network(folder)
     try:
         return rewriter.with_settings(description), description
     except UserError as error:

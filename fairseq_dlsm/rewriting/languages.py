@@ -73,7 +73,9 @@ PERSONS = {
         "en": (
             "i me my mine myself we us our ours ourselves",
             "you your yours yourself yourselves thou thee thy thine thyself ye u ur",
-            "he him his himself she her hers herself they them their theirs themselves",
+            "he him his himself",
+            "she her hers herself",
+            "they them their theirs themselves",
         ),
         "de": (
             "ich mich mir mein meine meinen meinem meiner meines wir uns unser unsere unseren unserem unserer",

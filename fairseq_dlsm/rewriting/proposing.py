@@ -63,6 +63,8 @@ class Candidate(NamedTuple):
     """What is written in the place of the sentence, letter for letter. Without it, the words are restored to text."""
     scores: Mapping[str, float] = MappingProxyType({})
     """What the proposer has measured already, by name. A scorer of such a name is not asked about this candidate."""
+    fault: str | None = None
+    """What the proposer has found wrong with it, as a check would say it."""
 
     @classmethod
     def of_text(cls, text: str, codec: Codec, score: float, scores: Mapping[str, float] | None = None) -> "Candidate":

@@ -45,6 +45,10 @@ class Rewriter:
     """Which of some domains each sentence is in. By default the profile's word counts decide."""
     off_style: OffStyle | None = None
     """By default the profile's word counts decide. It must be cheap: `dlsm check` asks nothing else."""
+    learn: Callable[[Sequence[Mapping[str, str]]], int] | None = None
+    """Stores `{domain: text}` pairs and uses them from then on, if the model can. It counts the new ones."""
+    prepare: Callable[[], None] = lambda: None
+    """Does now what would otherwise delay the first sentence."""
 
     @classmethod
     def without_network(

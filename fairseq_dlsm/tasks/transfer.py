@@ -11,6 +11,7 @@ from fairseq.models import ARCH_MODEL_NAME_REGISTRY, ARCH_MODEL_REGISTRY
 from fairseq.tasks import register_task
 from torch import Tensor
 
+from fairseq_dlsm.backbones.allocator import keep_memory
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.base import TransferModel
 from fairseq_dlsm.models.latent.sentences import PAD
@@ -24,7 +25,6 @@ from fairseq_dlsm.tasks import (
     transfer_decoding,
     transfer_generator,
 )
-from fairseq_dlsm.tasks.allocator import keep_memory
 from fairseq_dlsm.tasks.data.dataset import DomainDataset, Part
 from fairseq_dlsm.tasks.generation.hook import Hook
 from fairseq_dlsm.tasks.transfer_base import TransferBase

@@ -158,6 +158,11 @@ class Corpus:
                 pairs += [{source: old, target: new.strip()} for old, new in rows if old and new.strip()]
         return list({frozenset(pair.items()): pair for pair in pairs}.values())
 
+    @property
+    def has_only_pairs(self) -> bool:
+        """Whether there are pairs, and no other training text."""
+        return bool(self._given_pairs) and not any(self._sources["train", domain] for domain in self.domains)
+
     def has(self, split: str, domain: str) -> bool:
         """Whether the corpus holds this split of this domain."""
         return domain in self.domains and (split, domain) in self._sources

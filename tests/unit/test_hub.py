@@ -48,7 +48,7 @@ def test_logging_is_left_as_it_was_and_fit_shows_progress():
 import logging
 from fairseq_dlsm import hub
 from fairseq_dlsm.pipeline import fit as fitting
-fitting.fit, hub.load = lambda *_: fitting.logger.info("progress"), lambda *_: None
+fitting.fit, hub.load = lambda *_: fitting.logger.info("progress"), lambda *_, **__: None
 hub.fit({TEXTS}, "unused")
 ours = logging.getLogger("fairseq_dlsm")
 print(logging.root.level, logging.root.handlers, ours.level, ours.handlers)

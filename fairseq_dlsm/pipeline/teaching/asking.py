@@ -11,13 +11,13 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from fairseq_dlsm.backbones.allocator import keep_memory
 from fairseq_dlsm.pipeline.teaching.teacher import Teacher
 from fairseq_dlsm.pipeline.workspace import read_json, write_json
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source, Words
 from fairseq_dlsm.rewriting.seq2seq.spelling import prose
 from fairseq_dlsm.storage import Format
-from fairseq_dlsm.tasks.allocator import keep_memory
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.corpus import Corpus
 

@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.pipeline import fit
+from fairseq_dlsm.pipeline import fit, training
 from fairseq_dlsm.pipeline.workspace import claim
 from fairseq_dlsm.rewriting.description import work_folder
 from fairseq_dlsm.text.corpus import Corpus
@@ -34,7 +34,7 @@ def start(out, monkeypatch):
             fit.fit(CORPUS, out, fit.FitOptions(**options), cpu=True)
         return json.loads((work_folder(out) / "data/prepared.json").read_text())["codec"]["mode"]
 
-    monkeypatch.setattr(fit, "_train", stop)
+    monkeypatch.setattr(training, "_train", stop)
     return start
 
 

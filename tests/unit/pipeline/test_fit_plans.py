@@ -9,7 +9,7 @@ from fairseq import options
 
 from fairseq_dlsm import plugin  # noqa: F401
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.pipeline import fit, running
+from fairseq_dlsm.pipeline import fit, running, training
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.presets import PRESETS
 from fairseq_dlsm.pipeline.schedule import PRIOR_BATCH, Schedule, plan_schedule
@@ -51,10 +51,12 @@ def test_the_pretrained_preset_trains_no_prior_and_never_in_fp16(monkeypatch, ca
 def test_a_pretrained_schedule_follows_the_time_that_its_base_takes_and_not_that_of_a_product(monkeypatch):
     def updates(seconds, speed):
         speeds = iter([speed, SPEED / 2])  # No two measurements agree.
-        monkeypatch.setattr(fit, "seconds_a_piece", lambda name, rounded: {("some/base", True): seconds}[name, rounded])
-        monkeypatch.setattr(fit, "measure_speed", lambda _: next(speeds))
+        monkeypatch.setattr(
+            training, "seconds_a_piece", lambda name, rounded: {("some/base", True): seconds}[name, rounded]
+        )
+        monkeypatch.setattr(training, "measure_speed", lambda _: next(speeds))
         data = {**prepared(200_000), "pretrained": {"base": "some/base"}}
-        return fit._schedule(PRESETS["pretrained"], data, fit.FitOptions(), 0, 0).updates
+        return training._schedule(PRESETS["pretrained"], data, fit.FitOptions(), 0, 0).updates
 
     assert updates(0.004, SPEED) == updates(0.004, 3 * SPEED) == pytest.approx(2 * updates(0.008, SPEED), abs=1)
 
@@ -96,7 +98,7 @@ def test_of_repeated_updates_the_last_counts_and_a_cut_line_is_skipped(tmp_path)
 
 def test_a_fit_that_began_on_a_gpu_says_that_it_needs_one(tmp_path, monkeypatch):
     """Its checkpoints hold the state of fairseq's fp16 optimizer, which cannot go on on a CPU."""
-    monkeypatch.setattr(fit, "_schedule", lambda *_: Schedule(10, 10, gpus=1))
+    monkeypatch.setattr(training, "_schedule", lambda *_: Schedule(10, 10, gpus=1))
     corpus = Corpus.from_texts({"a": ["one two ."] * 20, "b": ["one three ."] * 20})
     with pytest.raises(UserError, match="began on a GPU"):
         fit.fit(corpus, tmp_path / "model", fit.FitOptions(preset="light"), cpu=True)

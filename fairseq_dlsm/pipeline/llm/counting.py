@@ -1,0 +1,141 @@
+"""What the counts alone say: which words mark a domain, and how far a sentence's words place it."""
+
+import dataclasses
+import random
+from collections import Counter
+from collections.abc import Container, Sequence
+from itertools import combinations, pairwise
+
+import numpy as np
+from scipy import optimize, special, stats
+
+from fairseq_dlsm.rewriting.llm.contrast import RARE, Contrast, terms_of
+from fairseq_dlsm.rewriting.llm.edits import Text, is_word
+from fairseq_dlsm.rewriting.llm.knowledge import Boundary, Knowledge
+
+MOST_WORDS, MOST_PAIRS = 8000, 4000
+FEWEST_USES = 5
+"""Two neighbours are stored, and a term is tested, if so many sentences have them."""
+FEWEST_SENTENCES = 50
+"""With fewer in a domain, the counts cannot tell its sentences from another's."""
+FALSE_DISCOVERIES = 0.01
+LEAST_LEAN = 0.9
+"""A marked term is at least two and a half times as frequent in its domain."""
+APART = 1.5
+FLAGGED, PASSED = 0.08, 0.04
+"""The shares of the wanted domain's sentences that may be called off-style, and of the other's that may be left."""
+CHANCE = 0.56
+"""The words that are not marked say next to nothing of the domain, unless their AUC is surely above this."""
+
+
+def count_terms(domains: Sequence[Sequence[Text]], private: Container[str] = ()) -> dict[str, list[int]]:
+    """The `counts` of a `Knowledge`. A capital that only opens a sentence is not counted as one."""
+    inside = Counter(
+        w.token for texts in domains for t in texts for at, w in enumerate(t.words) if not t.opens_sentence(at)
+    )
+    counters = []
+    for texts in domains:
+        counters.append(Counter[str]())
+        for text in texts:
+            spelt = (
+                w.token if inside[w.token] > inside[w.token.lower()] or not text.opens_sentence(at) else key
+                for at, (w, key) in enumerate(zip(text.words, text.keys, strict=True))
+            )
+            counters[-1].update({*spelt, *map(" ".join, pairwise(text.keys))})
+    ranked = sorted((-n, term) for term, n in sum(counters, Counter[str]()).items() if n > 1)
+    public = [(-n, term) for n, term in ranked if not any(word in private for word in term.split())]
+    words = [term for _, term in public if " " not in term][:MOST_WORDS]
+    pairs = [term for n, term in public if " " in term and n >= FEWEST_USES][:MOST_PAIRS]
+    counts = {term: [counter[term] for counter in counters] for term in (*words, *pairs)}
+    rare = [sum(n for term, n in counter.items() if " " not in term and term not in counts) for counter in counters]
+    return {**counts, RARE: rare} if words else {}
+
+
+def marked_terms(contrast: Contrast) -> list[str]:
+    """The terms that are surely the domain's (Benjamini and Hochberg 1995), the surest first."""
+    statistics = abs(np.array([contrast.significance(term) for term in _tested(contrast)]))
+    if not statistics.size:
+        return []
+    sure = statistics[stats.false_discovery_control(stats.chi2.sf(statistics, 1)) <= FALSE_DISCOVERIES]
+    return leaning_terms(contrast, sure.min()) if sure.size else []
+
+
+def leaning_terms(contrast: Contrast, least: float) -> list[str]:
+    """Those with at least this G statistic. Two neighbours count only if they lean much further than either word."""
+
+    def counts(term: str) -> bool:
+        words, lean = term.split(), contrast.lean(term)
+        apart = len(words) == 1 or max(map(contrast.lean, words)) < min(APART, lean - APART)
+        return lean >= LEAST_LEAN and all(map(is_word, words)) and apart
+
+    terms = [term for term in _tested(contrast) if contrast.significance(term) >= least and counts(term)]
+    return sorted(terms, key=lambda term: -contrast.significance(term))
+
+
+def _tested(contrast: Contrast) -> list[str]:
+    terms = (contrast.form(term) for term in contrast.knowledge.folded if term != RARE)
+    return [term for term in terms if sum(contrast.counts(term)) >= FEWEST_USES]
+
+
+def with_boundaries(knowledge: Knowledge, domains: Sequence[Sequence[Text]], seed: int) -> Knowledge:
+    """Each held-out sentence is placed by the counts of all the others."""
+    boundaries = {}
+    for one, other in combinations(range(len(domains)), 2):
+        if min(len(domains[one]), len(domains[other])) >= FEWEST_SENTENCES:
+            boundaries[one, other], boundaries[other, one] = _boundaries(knowledge, domains, one, other, seed)
+    return dataclasses.replace(knowledge, boundaries=boundaries)
+
+
+class _Without(Contrast):
+    """The contrast as it would be, had one sentence of the domain `side` not been counted."""
+
+    terms: Container[str] = ()
+    side = 0
+
+    def counts(self, term: str) -> tuple[int, int]:
+        counts = list(super().counts(term))
+        counts[self.side] = max(0, counts[self.side] - (term in self.terms))
+        return counts[0], counts[1]
+
+    def knows(self, key: str) -> bool:
+        return sum(self.counts(key)) > 1
+
+
+def _boundaries(
+    knowledge: Knowledge, domains: Sequence[Sequence[Text]], one: int, other: int, seed: int
+) -> tuple[Boundary, Boundary]:
+    size = min(2000, len(domains[one]), len(domains[other]))
+    samples = [random.Random(seed).sample(domains[domain], size) for domain in (one, other)]
+    marked = {term for ends in ((one, other), (other, one)) for term in marked_terms(Contrast(knowledge, *ends))}
+    marked = {word for term in marked for word in term.lower().split()}
+    contrast, rows, rests = _Without(knowledge, one, other), [], []
+    for contrast.side, texts in enumerate(samples):
+        for text in texts:
+            contrast.terms = terms_of(text.keys)
+            rows.append([1, *contrast.evidence(text.keys)])
+            rests.append(sum(contrast.lean(key) for key in set(text.keys) - marked))
+    features, labels = np.array(rows), np.repeat([1, 0], size)
+    weights = logistic_regression(features, labels).round(4)
+    own, others = np.split(features @ weights, 2)
+    area, error = stats.mannwhitneyu(rests[:size], rests[size:]).statistic / size**2, (6 * size) ** -0.5
+    closed = bool(marked and area - 2 * error < CHANCE)
+
+    def boundary(weights: list[float], own: np.ndarray, others: np.ndarray) -> Boundary:
+        flagged = round(float(np.quantile(others, 1 - FLAGGED)), 3)
+        return Boundary(weights, flagged, min(round(float(np.quantile(own, PASSED)), 3), flagged), closed)
+
+    bias, words, pairs, most, least, length = forwards = weights.tolist()
+    backwards = [-bias, words, pairs, least, most, -length]  # Seen from the other domain, every lean changes its sign.
+    return boundary(forwards, own, others), boundary(backwards, -others, -own)
+
+
+def logistic_regression(features: np.ndarray, labels: np.ndarray, penalty: float = 1.0) -> np.ndarray:
+    """The weights (F,) of features (N, F), with a Gaussian prior on all but the first, which is the bias."""
+    penalties = penalty * (np.arange(features.shape[1]) > 0)
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = features @ weights
+        value = (np.logaddexp(0, logits) - labels * logits).sum() + penalties @ weights**2 / 2
+        return value, features.T @ (special.expit(logits) - labels) + penalties * weights
+
+    return optimize.minimize(loss, np.zeros(features.shape[1]), jac=True, method="L-BFGS-B").x

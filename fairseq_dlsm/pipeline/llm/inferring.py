@@ -1,0 +1,127 @@
+"""Infer latent counterparts for real sentences, and keep the likeliest pairs as the examples that the model sees."""
+
+import dataclasses
+import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scipy.special import log_expit
+
+from fairseq_dlsm.backbones.chat import Chat
+from fairseq_dlsm.pipeline.llm.words import with_counterparts
+from fairseq_dlsm.rewriting.llm.checks import refusal
+from fairseq_dlsm.rewriting.llm.contrast import Contrast
+from fairseq_dlsm.rewriting.llm.direction import Direction, Request
+from fairseq_dlsm.rewriting.llm.edits import Text, find_edits
+from fairseq_dlsm.rewriting.llm.judge import Judge, confidence
+from fairseq_dlsm.rewriting.llm.knowledge import Example, Knowledge, StyleWord
+from fairseq_dlsm.rewriting.llm.prompts import SHOWN_EXAMPLES
+from fairseq_dlsm.rewriting.llm.pruning import is_inflection, word_by_word
+
+logger = logging.getLogger(__name__)
+
+LEAST_CONFIDENCE = 0.5
+LEAST_GAIN = 0.5
+"""In nats of the priors' log-odds."""
+RECONSTRUCTION = 3.0
+"""Its weight beside the prior's. The ELBO's KL term is weighted down likewise."""
+AGREED, ADAPTED = 0.3, 0.1
+"""The model has whims of its own, so it need agree with a rule only so often, and may inflect another word so often."""
+
+
+class Latent(NamedTuple):
+    """A real sentence of `domain`, and what the model wrote for it in `target`."""
+
+    domain: int
+    target: int
+    real: Text
+    inferred: Text
+    confidence: float
+    """It rests on the reconstruction p(x | y), and is 0 if a check refuses the pair."""
+
+
+def infer(chat: Chat, knowledge: Knowledge, domain: int, target: int, sentences: Sequence[Text]) -> list[Latent]:
+    """A latent for each sentence that the model rewrites at all."""
+    direction = Direction(chat, knowledge, domain, target)
+    answers = zip(sentences, direction.propose([Request(text) for text in sentences], once=True), strict=True)
+    found = [(text, proposal, Text(proposal.text)) for text, proposal in answers if proposal]
+    passing = [
+        row for row in found if row[0].keys != row[2].keys and not refusal(Request(row[0]), row[2], direction.contrast)
+    ]
+    passing = [row for row in passing if not direction.contrast.foreign_words(row[2])]
+    measures = Judge(direction).measure([text for text, _, _ in passing], [proposal for _, proposal, _ in passing])
+    confidences = {text: confidence(row) for (text, _, _), row in zip(passing, measures, strict=True)}
+    return [Latent(domain, target, text, inferred, confidences.get(text, 0.0)) for text, _, inferred in found]
+
+
+def best_examples(knowledge: Knowledge, latents: Sequence[Latent]) -> list[Example]:
+    """For each direction, the pairs of most weight: half from its shorter sentences, and half from the longer."""
+    directions, examples = sorted({latent[:2] for latent in latents}), []
+    for domain, target in directions:
+        contrast, room = Contrast(knowledge, domain, target), SHOWN_EXAMPLES // (1 + ((target, domain) in directions))
+        own = [x for x in latents if x[:2] == (domain, target) and _is_exemplary(x, contrast)]
+        own.sort(key=lambda latent: len(latent.real.keys))
+        for half in (own[: len(own) // 2], own[len(own) // 2 :]):
+            best = sorted(half, key=lambda latent: -_weight(latent, contrast))[: room // 2]
+            examples += [Example({domain: x.real.prose, target: x.inferred.prose}, target) for x in best]
+    return examples
+
+
+def _is_exemplary(latent: Latent, contrast: Contrast) -> bool:
+    """Whether the pair is sound, and its two sides differ in style as the domains do."""
+    gain = contrast.log_odds(latent.real.keys) - contrast.log_odds(latent.inferred.keys)
+    styled = contrast.boundary is None or gain >= LEAST_GAIN
+    return latent.confidence >= LEAST_CONFIDENCE and styled and not contrast.foreign_words(latent.inferred)
+
+
+def _weight(latent: Latent, contrast: Contrast) -> float:
+    """The log of the reconstruction's confidence, times the prior's belief that each side is in its own domain."""
+    prior = log_expit(-contrast.log_odds(latent.inferred.keys)) + log_expit(contrast.log_odds(latent.real.keys))
+    return RECONSTRUCTION * math.log(latent.confidence) + float(prior)
+
+
+def confirmed_words(knowledge: Knowledge, latents: Sequence[Latent]) -> list[StyleWord]:
+    """The style words, less those that rewrites mostly keep: the counts took a subject for a style there.
+
+    Those of a closed style get their counterparts from the rewrites instead.
+    """
+    seen, kept, words = Counter[StyleWord](), Counter[StyleWord](), list(knowledge.style_words)
+    for ends in sorted({tuple(sorted(latent[:2])) for latent in latents}):
+        contrasts, swaps = Contrast.both(knowledge, *ends), Counter[tuple[int, str, str]]()
+        for contrast in contrasts:
+            for *_, real, inferred, _ in (x for x in latents if x[:2] == (contrast.domain, contrast.target)):
+                if contrast.closed:
+                    edits = (part for edit in find_edits(real, inferred) for part in word_by_word(edit))
+                    sides = ((real.keys[o.start : o.stop], inferred.keys[n.start : n.stop]) for o, n in edits)
+                    swaps.update((contrast.domain, " ".join(old), " ".join(new)) for old, new in sides)
+                elif real.keys != inferred.keys:
+                    seen.update({word for _, word in contrast.find(real)})
+                    kept.update({word for _, word in contrast.find(inferred)})
+        words = with_counterparts(words, contrasts, swaps)
+    return [word for word in words if seen[word] < 3 or 2 * kept[word] <= seen[word]]
+
+
+def ruled_words(knowledge: Knowledge, latents: Sequence[Latent]) -> list[StyleWord]:
+    """The style words, marked as `always` where most of the model's rewrites are what replacing them by rule gives."""
+    words = list(knowledge.style_words)
+    for ends in sorted({latent[:2] for latent in latents}):
+        contrast = Contrast(knowledge, *ends)
+        ruled = [
+            w._replace(always=bool(w.counterpart) and contrast.is_own(w.phrase)) if w[:2] == ends else w for w in words
+        ]
+        by_rule = Contrast(dataclasses.replace(knowledge, style_words=ruled), *ends)
+        own = [latent for latent in latents if latent[:2] == ends]
+        agreed = sum(Text(by_rule.substitute(x.real) or "").keys == x.inferred.keys for x in own)
+        adapted = sum(_adapts(x.real, x.inferred, contrast) for x in own)
+        logger.debug("%d of %d rewrites agree with the rule, and %d inflect a word", agreed, len(own), adapted)
+        words = ruled if agreed >= AGREED * len(own) and adapted <= ADAPTED * len(own) else words
+    return words
+
+
+def _adapts(real: Text, inferred: Text, contrast: Contrast) -> bool:
+    """Whether a word that is no style word is inflected anew, as a verb is for its subject."""
+    marked = {at for span, _ in contrast.find(real) for at in span}
+    swaps = (part for edit in find_edits(real, inferred) for part in word_by_word(edit) if part.old and part.new)
+    return any(old[0] not in marked and is_inflection(real.keys[old[0]], inferred.keys[new[0]]) for old, new in swaps)

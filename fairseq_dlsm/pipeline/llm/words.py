@@ -1,0 +1,169 @@
+"""From the words that mark a domain to its style words and their counterparts.
+
+Counts cannot tell a manner of writing from a subject, nor which word stands for which. The language model suggests
+both, and a counterpart is taken only where the counts agree.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import regex
+
+from fairseq_dlsm.backbones.chat import Chat, Preamble, Question
+from fairseq_dlsm.pipeline.llm.counting import leaning_terms, marked_terms
+from fairseq_dlsm.rewriting import facts
+from fairseq_dlsm.rewriting.llm.contrast import OWN, Contrast
+from fairseq_dlsm.rewriting.llm.edits import Text
+from fairseq_dlsm.rewriting.llm.knowledge import StyleWord
+from fairseq_dlsm.rewriting.llm.prompts import VERDICTS
+
+MOST_SORTED, MOST_PAIRED = 70, 30
+"""So many of a domain's surest terms are put to the language model."""
+AGREEING = 6.6
+"""The G statistic at which one named word leans towards a domain by no chance (p < 0.01)."""
+IMBALANCE = 3.0
+"""A word is about as much too frequent in its domain as its counterpart is in the other, to within this factor."""
+_KINDS = ("wording", "topic")
+_TOPICS = Preamble(
+    "Each message is a word or phrase, in any language. Answer topic if it names a subject: a person, thing, place, "
+    "activity or field. Answer wording if it belongs to a way of speaking: grammar, slang, an archaism, jargon, "
+    "politeness, swearing, an insult, praise or blame.",
+    tuple(
+        (word, _KINDS[kind])
+        for word, kind in (
+            *(("gonna", 0), ("tractor", 1), ("hereinafter", 0), ("moron", 0), ("election", 1), ("lousy", 0)),
+            *(("Fußball", 1), ("merde", 0), ("swimming", 1), ("methinks", 0), ("больница", 1), ("superb", 0)),
+            *(("chemical", 1), ("in spite", 0), ("invoices", 1), ("obtain", 0), ("the club", 1), ("bastards", 0)),
+        )
+    ),
+)
+_STYLED = Preamble(
+    "Say whether a word or phrase, by itself and with no context, has the style that is named. Answer Yes or No.",
+    (
+        ('Is "gonna" slangy?', "Yes"),
+        ('Is "tractor" slangy?', "No"),
+        ('Is "opened" enthusiastic?', "No"),
+        ('Is "superb" enthusiastic?', "Yes"),
+        ('Is "connard" rude?', "Yes"),
+        ('Is "after that" rude?', "No"),
+        ('Is "perhaps" hedged and tentative?', "Yes"),
+        ('Is "окно" hedged and tentative?', "No"),
+    ),
+)
+_SYNONYMS = Preamble(
+    "Each message has a word, and a piece of text that uses it. Answer with up to four words that could take its "
+    "place there with the same meaning, in the same language and grammatical form.",
+    (
+        ("bought: and then bought two more tickets", "purchased, got, acquired"),
+        ("prior to: the day prior to the meeting", "before, ahead of, preceding"),
+        ("colours: in all the colours of the", "colors, hues, shades, tints"),
+        ("schnell: kam sehr schnell wieder zurück", "rasch, zügig, flott, bald"),
+    ),
+)
+
+
+def typical_terms(contrast: Contrast) -> list[str]:
+    """The terms that mark the domain, but for names and numbers."""
+    return [term for term in marked_terms(contrast) if not _is_fact(term, contrast)]
+
+
+def find_style_words(chat: Chat, contrasts: Sequence[Contrast], domains: Sequence[Sequence[Text]]) -> list[StyleWord]:
+    """Those of two domains, given the contrast of each with the other."""
+    words, suggested = [], Counter[tuple[int, str, str]]()
+    for contrast in contrasts:
+        terms = typical_terms(contrast)
+        styled = terms if contrast.closed else _of_style(chat, contrast, terms)
+        words += [StyleWord(contrast.domain, contrast.target, term) for term in styled]
+        if contrast.closed:
+            rarer = [t for t in leaning_terms(contrast, AGREEING) if contrast.is_own(t) and not _is_fact(t, contrast)]
+            asked = list(dict.fromkeys([*terms, *rarer]))[:MOST_PAIRED]
+            suggested.update(_synonyms(chat, contrast, domains[contrast.domain], asked))
+    return with_counterparts(words, contrasts, suggested)
+
+
+def with_counterparts(
+    words: Iterable[StyleWord], contrasts: Sequence[Contrast], suggested: Mapping[tuple[int, str, str], int]
+) -> list[StyleWord]:
+    """The words, and those of the `suggested` (domain, old, new) whose surpluses in their domains match.
+
+    A term has one counterpart: the one that was suggested most often either way, and then the best match.
+    """
+    one, other = contrasts
+    votes = Counter[tuple[str, str]]()
+    for (domain, old, new), count in suggested.items():
+        ours, theirs = (old, new) if domain == one.domain else (new, old)
+        votes[one.form(ours), other.form(theirs)] += count
+    misfits = {
+        (ours, theirs): abs(math.log(_surplus(ours, one) / _surplus(theirs, other)))
+        for ours, theirs in votes
+        if min(one.significance(ours), other.significance(theirs)) >= AGREEING
+        and max(one.lean(ours), other.lean(theirs)) >= OWN
+        and not (_is_fact(ours, one) or _is_fact(theirs, other))
+    }
+    listed = {word[:3]: word for word in words}
+    for pair in sorted(misfits, key=lambda pair: (len(_stems(*pair)), -votes[pair], misfits[pair])):
+        taken = {word[:3] for word in listed.values() if word.counterpart}
+        both = [StyleWord(c.domain, c.target, *terms) for c, terms in ((one, pair), (other, pair[::-1]))]
+        free = taken.isdisjoint((*word[:2], part) for word in both for part in (word.phrase, *_stems(word.phrase)))
+        if misfits[pair] <= math.log(IMBALANCE) and free:
+            listed |= {word[:3]: word for word in both}
+    paired = {(*word[:2], f"{word.phrase}'s") for word in listed.values() if word.counterpart}
+    return [word for key, word in listed.items() if key not in paired]
+
+
+def _stems(*terms: str) -> list[str]:
+    return regex.split(r"[ ']", " ".join(terms))
+
+
+def _is_fact(term: str, contrast: Contrast) -> bool:
+    profile = contrast.knowledge.profile
+    counts = contrast.knowledge.counts
+    spelt = (max((w, w.capitalize(), w.upper()), key=lambda form: sum(counts.get(form, ()))) for w in term.split())
+    return any(contrast.is_name_inside(word) or facts.is_exact(word, profile) for word in spelt)
+
+
+def _of_style(chat: Chat, contrast: Contrast, terms: Sequence[str]) -> list[str]:
+    """Those that are wording, and of the domain's style. The further one leans, the more doubt it outweighs.
+
+    The terms past the surest are not asked about, and count only if nearly all the surest are wording.
+    """
+    asked = [term for term in terms[:MOST_SORTED] if not contrast.is_function_word(term)]
+    topics = {term for term, leaning in _ask(chat, _TOPICS, asked, "{}", _KINDS).items() if leaning < 0}
+    name, description = contrast.knowledge.domains[contrast.domain]
+    worded = [term for term in terms[:MOST_SORTED] if term not in topics]
+    verdicts = _ask(chat, _STYLED, worded, f'Is "{{}}" {description or name}?', VERDICTS)
+    verdicts |= dict.fromkeys(terms[MOST_SORTED:] if 5 * len(topics) < len(asked) else (), -3.0)
+    return [term for term, verdict in verdicts.items() if verdict + 1.5 * (contrast.lean(term) - OWN) > -1]
+
+
+def _ask(chat: Chat, preamble: Preamble, terms: Sequence[str], form: str, words: Sequence[str]) -> dict[str, float]:
+    """For each term, the log-odds that the answer is the first of two words."""
+    scores = chat.choose(preamble, [form.replace("{}", term, 1) for term in terms], words) if terms else []
+    return {term: first - second for term, (first, second) in zip(terms, scores, strict=True)}
+
+
+def _synonyms(
+    chat: Chat, contrast: Contrast, texts: Sequence[Text], terms: Sequence[str]
+) -> Iterator[tuple[int, str, str]]:
+    questions = [Question(f"{term}: {_use_of(term, texts)}") for term in terms]
+    for term, answer in zip(terms, chat.write(_SYNONYMS, questions) if terms else [], strict=True):
+        for word in regex.split(r"[,\n]", answer.text):
+            if keys := Text(word.strip()).keys:
+                yield contrast.domain, term, " ".join(keys)
+
+
+def _surplus(term: str, contrast: Contrast) -> float:
+    own, other = contrast.counts(term)
+    return own / contrast.totals[0] - other / contrast.totals[1]
+
+
+def _use_of(term: str, texts: Sequence[Text]) -> str:
+    """The term among a few of its neighbours in some sentence."""
+    words = tuple(term.lower().split())
+    for text in texts:
+        for at in range(1, len(text.keys) - len(words)) if words[0] in text.keys else ():
+            if text.keys[at : at + len(words)] == words:
+                shown = text.words[max(0, at - 3) : at + len(words) + 2]
+                return text.prose[shown[0].start : shown[-1].end]
+    return term

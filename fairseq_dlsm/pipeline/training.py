@@ -1,0 +1,172 @@
+"""The presets that train a network: prepare, train the priors, train the model, export. No stage is run twice."""
+
+import dataclasses
+import logging
+import os
+import time
+from itertools import combinations, islice
+from pathlib import Path
+from typing import Any
+
+from fairseq_dlsm import lexicon
+from fairseq_dlsm.backbones import sources
+from fairseq_dlsm.backbones.devices import usable_gpus
+from fairseq_dlsm.backbones.timing import seconds_a_piece
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.models.latent.substitution import MOST_DOMAINS
+from fairseq_dlsm.pipeline import pretrained, running, teaching
+from fairseq_dlsm.pipeline.commands import Commands
+from fairseq_dlsm.pipeline.export import export
+from fairseq_dlsm.pipeline.options import FitOptions
+from fairseq_dlsm.pipeline.prepare import PrepareOptions, check_inputs, prepare, private_words, training_tokens
+from fairseq_dlsm.pipeline.presets import PRESETS, TAUGHT, Preset
+from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
+from fairseq_dlsm.pipeline.teaching.asking import minutes_taken
+from fairseq_dlsm.pipeline.workspace import (
+    ANSWERS_FILE,
+    LEXICON_FILE,
+    PLAN_FORMAT,
+    read_json,
+    write_json,
+)
+from fairseq_dlsm.tasks.data.layout import read_prepared
+from fairseq_dlsm.text.corpus import Corpus
+
+logger = logging.getLogger(__name__)
+
+LEXICON_MINUTES = 1.0
+"""What the schedule sets aside for inducing a lexicon."""
+FEWEST_PRETRAINED_MINUTES = 8
+FEWEST_TAUGHT_MINUTES = 20
+
+
+def check(corpus: Corpus, out: Path, options: FitOptions) -> None:
+    """Refuse what cannot be trained, before any folder is made."""
+    if len(corpus.domains) > MOST_DOMAINS:
+        raise UserError(f"the corpus has {len(corpus.domains)} domains; merge or drop some, to at most {MOST_DOMAINS}")
+    teaching.check_descriptions(options.describe, corpus)
+    for mark in (os.pathsep, "${"):
+        if mark in str(out):
+            raise UserError(f"fairseq cannot read a path with {mark} in it; choose another --out than {out}")
+    if options.minutes and options.updates and options.prior_updates:
+        logger.warning("warning: --minutes is ignored, since --updates and --prior-updates fix the schedule")
+
+
+def fit(corpus: Corpus, out: Path, work: Path, options: FitOptions, cpu: bool) -> None:
+    """Train a model into `out`, going on from what lies in `work`."""
+    started = time.monotonic()
+    if not (work / "data").exists():
+        chosen = _prepare_options(corpus, options)
+        check_inputs(corpus, chosen)
+        taught = _taught(corpus, chosen, options, work, cpu)
+        if options.describe and not (work / ANSWERS_FILE).exists():
+            logger.warning("warning: --describe is ignored, since this fit has no teacher; see --teacher")
+        prepare(taught, work / "data", chosen)
+        started = time.monotonic() if "pretrained" in read_prepared(work / "data") else started
+    _train(corpus, out, work, options, 0 if cpu else usable_gpus(), started)
+
+
+def _prepare_options(corpus: Corpus, options: FitOptions) -> PrepareOptions:
+    """A larger corpus keeps only its commoner words: the others are copied, and a smaller softmax trains faster."""
+    lines = (line for domain in corpus.domains for line in islice(corpus.lines("train", domain), 200_000))
+    min_count = min(5, 2 + sum(len(line.split()) for line in lines) // 400_000)
+    preset = PRESETS.get(options.preset, PRESETS["light"])
+    given = {name: value for name, value in options.prepare.items() if value is not None}
+    chosen = {"min_count": min_count, "seed": options.seed, **preset.prepare, **given}
+    if chosen.get("base"):
+        pretrained.fetch(corpus, PrepareOptions(**chosen).named_models)
+    elif options.preset == "auto" and _leaves_the_network_open(options) and pretrained.suits(corpus):
+        try:
+            pretrained.fetch(corpus, {})
+            chosen["base"] = "auto"
+        except UserError as error:
+            logger.warning(
+                "warning: using the light preset, since a pretrained one is not to be had: %s",
+                str(error).split("; ")[0],
+            )
+    return PrepareOptions(**chosen)
+
+
+def _taught(corpus: Corpus, chosen: PrepareOptions, options: FitOptions, work: Path, cpu: bool) -> Corpus:
+    """A fit that is short, or that names its own base, gets no teacher unless it names one."""
+    hurried = options.updates or (options.minutes or FEWEST_TAUGHT_MINUTES) < FEWEST_TAUGHT_MINUTES
+    unwanted = options.teacher == teaching.AUTO and (hurried or chosen.base != "auto")
+    if unwanted or options.teacher == teaching.NONE:
+        return corpus
+    minutes = (options.minutes or TAUGHT.minutes or 0) / 2
+    device = "cuda" if not cpu and usable_gpus() else "cpu"
+    lesson = teaching.Lesson(options.teacher, options.describe, minutes, device, work / ANSWERS_FILE, options.negation)
+    return teaching.with_taught_pairs(corpus, chosen, lesson)
+
+
+def _leaves_the_network_open(options: FitOptions) -> bool:
+    """Whether there is time for a pretrained network, and no flag was given that is meant for a light one."""
+    return not options.network_flags and (options.minutes or FEWEST_PRETRAINED_MINUTES) >= FEWEST_PRETRAINED_MINUTES
+
+
+def _train(corpus: Corpus, out: Path, work: Path, options: FitOptions, gpus: int, started: float) -> None:
+    prepared = read_prepared(work / "data")
+    presets = dict(PRESETS)
+    if (work / ANSWERS_FILE).exists():  # A teacher that wrote no pair has still had its half of the time.
+        untaught = dataclasses.replace(PRESETS["pretrained"], minutes=TAUGHT.minutes)
+        presets["pretrained"] = TAUGHT if prepared["pairs"] else untaught
+    if not gpus and (work / "plan.json").exists() and read_json(work / "plan.json", PLAN_FORMAT)["gpus"]:
+        _leave_gpu(out, work)
+    if not (work / "plan.json").exists():
+        name = "pretrained" if "pretrained" in prepared else options.preset
+        name = _choose_preset(work / "data", prepared["domains"]) if name == "auto" else name
+        spent = (time.monotonic() - started) / 60 + minutes_taken(work / ANSWERS_FILE)
+        schedule = _schedule(presets[name], prepared, options, gpus, spent)
+        write_json(work / "plan.json", {"format": PLAN_FORMAT, "preset": name, **dataclasses.asdict(schedule)})
+    plan = read_json(work / "plan.json", PLAN_FORMAT)
+    preset = presets[plan["preset"]]
+    schedule = Schedule(plan["updates"], plan["prior_updates"], min(gpus, plan["gpus"]), plan["stop_minutes"])
+    of_priors = f"{plan['prior_updates']} updates of the priors, " * ("priors" in preset.stages)
+    logger.info(
+        "preset %s: %s%d %sof the model", plan["preset"], of_priors, plan["updates"], "updates " * (not of_priors)
+    )
+
+    table = work / LEXICON_FILE if preset.lexicon else None
+    commands = Commands(work, preset, schedule, prepared, options.seed)
+    model = commands.model(table, options.train_flags)
+    running.check_arguments(model)
+    if table and not table.exists():
+        logger.info("inducing a lexicon from counts")
+        texts = {domain: training_tokens(work / "data", domain) for domain in prepared["domains"]}
+        lexicon.induce(texts, spelling=options.spelling, seed=options.seed).save(table)
+    for training in (*commands.priors(), model):
+        running.run(training)
+    given = PrepareOptions(**{name: value for name, value in options.prepare.items() if value is not None})
+    export(commands, model.folder, out, options.negation, private_words(corpus, given), not given.dictionary)
+
+
+def _leave_gpu(out: Path, work: Path) -> None:
+    """Have a fit that was planned for a GPU planned anew. A stage can change its device only between two runs."""
+    begun = {path.parent for path in work.glob("**/checkpoint_last.pt")}
+    if halfway := sorted(folder for folder in begun if not (folder / running.DONE).exists()):
+        raise UserError(
+            f"the fit in {out} began on a GPU, and needs one to go on; or delete {halfway[0]} to do without"
+        )
+    if work / "checkpoints" not in begun:
+        (work / "plan.json").unlink()
+
+
+def _schedule(preset: Preset, prepared: dict[str, Any], options: FitOptions, gpus: int, spent: float) -> Schedule:
+    minutes = options.minutes or preset.minutes
+    if minutes is not None:
+        minutes -= spent + LEXICON_MINUTES * preset.lexicon
+    speed = measure_speed(gpus)
+    if not options.updates and (base := prepared.get("pretrained", {}).get(sources.BASE)):
+        # A GPU's speed is known only against the CPU's in fp32.
+        seconds, cpu_speed = seconds_a_piece(base, rounded=not gpus), measure_speed(0) if gpus else speed
+        preset = dataclasses.replace(preset, cost=preset.cost * seconds * cpu_speed)
+    planned = plan_schedule(preset, prepared, minutes, gpus, speed)
+    stop = None if options.updates else planned.stop_minutes
+    return Schedule(
+        options.updates or planned.updates, options.prior_updates or planned.prior_updates, planned.gpus, stop
+    )
+
+
+def _choose_preset(data: Path, domains: list[str]) -> str:
+    samples = [list(islice(training_tokens(data, domain), 20_000)) for domain in domains]
+    return "translate" if any(lexicon.needs_lexicon(*pair) for pair in combinations(samples, 2)) else "light"

@@ -1,0 +1,208 @@
+"""What the user's text says of rewriting from one domain into another. It needs no network."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+from fairseq_dlsm.rewriting import facts
+from fairseq_dlsm.rewriting.glossary import Glossary
+from fairseq_dlsm.rewriting.llm.edits import Text, apply_edits, find_edits, is_word
+from fairseq_dlsm.rewriting.llm.knowledge import Knowledge, StyleWord
+
+RARE = "<rare>"
+"""It is counted in the place of the words that are too rare to be stored."""
+OWN = 2.0
+"""A word that leans so many nats, and so is seven times as frequent in its domain, is that domain's own."""
+OWN_SHARE = 0.02
+FUNCTION_WORDS = 120
+"""The commonest words of a corpus are taken for its function words."""
+LONGEST_PHRASE = 3
+
+
+def terms_of(keys: Sequence[str]) -> set[str]:
+    """A sentence's words, and each two neighbours."""
+    return {*keys, *map(" ".join, pairwise(keys))}
+
+
+class Contrast:
+    def __init__(self, knowledge: Knowledge, domain: int, target: int) -> None:
+        self.knowledge, self.domain, self.target = knowledge, domain, target
+        self.boundary = knowledge.boundaries.get((domain, target))
+        self.closed = self.boundary is not None and self.boundary.closed
+        self.guide = "\n\n".join(knowledge.guides[key].strip() for key in (None, target) if key in knowledge.guides)
+        self.totals = knowledge.totals[domain], knowledge.totals[target]
+
+    @classmethod
+    def both(cls, knowledge: Knowledge, one: int, other: int) -> list["Contrast"]:
+        return [cls(knowledge, one, other), cls(knowledge, other, one)]
+
+    def counts(self, term: str) -> tuple[int, int]:
+        """How many sentences of the domain have the term, and how many of the target.
+
+        A term in lower case stands for all its spellings.
+        """
+        counts = self.knowledge.folded.get(term) or self.knowledge.counts.get(term)
+        return (counts[self.domain], counts[self.target]) if counts else (0, 0)
+
+    def form(self, term: str) -> str:
+        """In lower case, unless its capital marks a closed style no less, as that of the German "Sie" does."""
+        lower, upper = term.lower(), term.capitalize()
+        return upper if self.closed and 0 < self.significance(upper) >= self.significance(lower) else lower
+
+    def knows(self, key: str) -> bool:
+        return key in self.knowledge.folded
+
+    def lean(self, term: str) -> float:
+        """The log-ratio of a term's rates in the domain and in the target, with one occurrence added to each."""
+        added, (own, other) = 1 / min(self.totals), self.counts(term)
+        return math.log((own / self.totals[0] + added) / (other / self.totals[1] + added))
+
+    def significance(self, term: str) -> float:
+        """The G statistic of that lean (Dunning 1993), with its sign."""
+        counts = self.counts(term)
+        expected = (sum(counts) * total / sum(self.totals) for total in self.totals)
+        statistic = 2 * sum(n * math.log(n / mean) for n, mean in zip(counts, expected, strict=True) if n)
+        return math.copysign(statistic, self.lean(term))
+
+    def evidence(self, keys: Sequence[str]) -> list[float]:
+        """What tells the domains apart: the leans of the words and of their pairs, the extreme ones, and the length."""
+        words = [self.lean(key if self.knows(key) else RARE) for key in set(keys)]
+        pairs = sum(self.lean(" ".join(pair)) for pair in set(pairwise(keys)))
+        return [sum(words), pairs, max(words, default=0), min(words, default=0), math.log1p(len(keys))]
+
+    def log_odds(self, keys: Sequence[str]) -> float:
+        """The log-ratio of a sentence's priors under the domain and under the target; 0 without enough text."""
+        if self.boundary is None:
+            return 0.0
+        return sum(w * x for w, x in zip(self.boundary.weights, [1, *self.evidence(keys)], strict=True))
+
+    @cached_property
+    def style_words(self) -> dict[str, StyleWord]:
+        """The listed ones, and those that the user's pairs replace and the target's text has little of."""
+        listed = [w for w in self.knowledge.style_words if (w.domain, w.target) == (self.domain, self.target)]
+        return {word.phrase: word for word in (*listed, *self._corrected())}
+
+    def _corrected(self) -> Iterator[StyleWord]:
+        pairs = [e.texts for e in self.knowledge.examples if e.inferred is None and e.texts.keys() >= self._ends]
+        texts = [(Text(pair[self.domain]), Text(pair[self.target])) for pair in pairs]
+        wanted = {term for _, after in texts for term in terms_of(after.keys)}
+        for before, after in texts:
+            for old, new in find_edits(before, after):
+                phrase = " ".join(before.keys[old.start : old.stop])
+                small = 0 < len(old) < LONGEST_PHRASE and len(new) <= LONGEST_PHRASE and is_word(phrase)
+                if small and phrase not in wanted and (self.lean(phrase) >= OWN or not self.is_function_word(phrase)):
+                    counterpart = after.prose[after.words[new[0]].start : after.words[new[-1]].end] if new else ""
+                    yield StyleWord(self.domain, self.target, phrase, counterpart)
+
+    @property
+    def _ends(self) -> set[int]:
+        return {self.domain, self.target}
+
+    def find(self, text: Text) -> list[tuple[range, StyleWord]]:
+        """The style words of a sentence, longest first at each place, but for names."""
+        found, at, names = [], 0, self.names(text)
+        while at < len(text.keys):
+            spans = (range(at, at + size) for size in range(min(LONGEST_PHRASE, len(text.keys) - at), 0, -1))
+            for span in spans:
+                phrase = " ".join(text.keys[span.start : span.stop])
+                capital = len(span) == 1 and text.words[at].token[0].isupper()
+                forms = [phrase.capitalize()] * capital + [phrase, phrase.removesuffix("'s") if self.closed else ""]
+                word = next((self.style_words[form] for form in forms if form in self.style_words), None)
+                if word and names.isdisjoint(span):
+                    found.append((span, word))
+                    at = span.stop - 1
+                    break
+            at += 1
+        return found
+
+    def foreign_words(self, text: Text) -> list[StyleWord]:
+        """Those of its style words that the target has next to no use for, unless the sentence turns them round."""
+        if self.boundary and not self.closed and self.log_odds(text.keys) < -1:  # As "not fresh" does.
+            return []
+        return [w for _, w in self.find(text) if self.is_own(w.phrase)]
+
+    def is_own(self, term: str) -> bool:
+        return self.lean(term) >= OWN or not self.counts(term)[1]
+
+    @cached_property
+    def has_own_words(self) -> bool:
+        """Whether many of the domain's sentences show it by such a word. If not, its words mostly show its subjects."""
+        used = sum(self.counts(phrase)[0] for phrase in self.style_words if self.is_own(phrase))
+        return self.closed or used >= OWN_SHARE * self.totals[0]
+
+    def hints(self, text: Text) -> list[StyleWord]:
+        """Those that the language model is told to change."""
+        return [word for _, word in self.find(text) if self.is_own(word.phrase) or word.counterpart]
+
+    def substitute(self, text: Text) -> str | None:
+        """The sentence in the target's style, if all that takes is to replace words by rule."""
+        found = self.hints(text)
+        if not (self.closed and found and all(word.always for word in found)):
+            return None
+        kept = [(text.words[at].start, text.words[at].end) for at in sorted(self.names(text))]
+        rewrite = Text(self._glossary.substitute(text.prose, kept))
+        return apply_edits(text, rewrite, find_edits(text, rewrite), None, self.knowledge.codec.clitics)
+
+    @cached_property
+    def is_ruled(self) -> bool:
+        """Whether the style is one of words that are replaced by rule, to which no other word has to adapt."""
+        return any(word.always for word in self.style_words.values())
+
+    @cached_property
+    def _glossary(self) -> Glossary:
+        fixed = [(word.phrase, word.counterpart) for word in self.style_words.values() if word.always]
+        return Glossary(fixed, self.knowledge.profile.language_code)
+
+    def is_off_style(self, text: Text) -> bool:
+        if self.boundary is None or self.closed:
+            return bool(self.foreign_words(text))
+        return self.log_odds(text.keys) > self.boundary.flagged
+
+    def needs_rewriting(self, text: Text) -> bool:
+        if self.boundary is None:
+            return True
+        if self.closed:
+            return bool(self.hints(text))
+        return self.log_odds(text.keys) > self.boundary.passed or bool(self.foreign_words(text))
+
+    def is_function_word(self, key: str) -> bool:
+        return key in self._function_words or not is_word(key)
+
+    @cached_property
+    def _function_words(self) -> set[str]:
+        words = [term for term in self.knowledge.folded if " " not in term and term != RARE]
+        return set(sorted(words, key=lambda word: -min(self.counts(word)))[: min(FUNCTION_WORDS, len(words) // 10)])
+
+    def names(self, text: Text) -> set[int]:
+        """The places of names and defined terms, which their capitals show."""
+        words = [word.token for word in text.words]
+        lettered = [word for word in words if word[0].isalpha()]
+        if len(lettered) > 2 and all(word[0].isupper() for word in lettered):  # A heading, or shouting.
+            return {at for at, word in enumerate(words) if self.is_name(word.capitalize())}
+        return {at for at, word in enumerate(words) if self._is_name_at(word, text.opens_sentence(at))}
+
+    def is_name_inside(self, word: str) -> bool:
+        """Whether the word, so spelt, is a name where it does not open a sentence."""
+        return self._is_name_at(word, opens=False)
+
+    def _is_name_at(self, word: str, opens: bool) -> bool:
+        stem = word.partition("'")[0]
+        if stem == stem.lower() or len(stem) < 2 or facts.is_placeholder(word):
+            return False
+        if stem[1:] != stem[1:].lower() and not stem.isupper():
+            return True
+        if opens or stem.isupper() or self._capitalizes_nouns:
+            return self.is_name(stem)
+        # A capital on a common word may be a polite form of address, such as the Italian "Lei".
+        polite = self.is_function_word(stem.lower()) or (self.closed and stem.lower() in self.knowledge.counts)
+        return not (len(stem) <= 5 and polite) or self.is_name(stem)
+
+    @property
+    def _capitalizes_nouns(self) -> bool:
+        return self.knowledge.profile.language_code == "de" or self.knowledge.profile.capitalizes_nouns
+
+    def is_name(self, word: str) -> bool:
+        """Whether the corpus nearly always gives the word its capital, also inside a sentence."""
+        own, lower = (sum(self.knowledge.counts.get(form, ())) for form in (word, word.lower()))
+        return own > 4 * lower and not self._capitalizes_nouns

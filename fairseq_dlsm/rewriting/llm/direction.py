@@ -1,0 +1,167 @@
+"""The language model at work from one domain into another: it proposes rewrites."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from fairseq_dlsm.backbones.chat import Answer, Chat, Preamble, Question
+from fairseq_dlsm.rewriting.foreign import is_foreign
+from fairseq_dlsm.rewriting.llm import prompts
+from fairseq_dlsm.rewriting.llm.contrast import Contrast
+from fairseq_dlsm.rewriting.llm.edits import Text, apply_edits, find_edits, is_word
+from fairseq_dlsm.rewriting.llm.knowledge import Knowledge, StyleWord
+from fairseq_dlsm.rewriting.llm.pruning import fixed_words, reasoned_edits
+from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.text.protecting import Terms
+
+LEAST_SHARED = 0.3
+"""An answer that has less of its source's letter triples, and that long a source, is a reply and no rewrite."""
+SHORT = 5
+"""A source of fewer content words may be rewritten without a word in common."""
+
+
+class Request(NamedTuple):
+    source: Text
+    terms: Sequence[StyleWord] = ()
+    """The user's terms that must go from this sentence, each with what it must become, if that is given."""
+    keep: Sequence[str] = ()
+    follows: bool = False
+    """It is the sentence after that of the request before."""
+    after: str = ""
+    """Or else the sentence before it, if that is in the wanted style."""
+    leeway: int = 1
+    """As for `reasoned_edits`."""
+
+
+class Proposal(NamedTuple):
+    text: str
+    """In the source's own case and spacing, with the edits for which there is a reason."""
+    doubt: float = 0.0
+    """The mean surprisal of the answer's tokens under q."""
+    certain: bool = False
+    """It follows from the user's own pair or from the list of words, so that there is nothing to judge."""
+
+
+class Direction:
+    def __init__(self, chat: Chat, knowledge: Knowledge, domain: int, target: int) -> None:
+        self.chat, self.knowledge = chat, knowledge
+        self.contrast, self.back = Contrast(knowledge, domain, target), Contrast(knowledge, target, domain)
+
+    @cached_property
+    def preamble(self) -> Preamble:
+        return prompts.rewriting(self.contrast)
+
+    def propose(self, requests: Sequence[Request], once: bool = False) -> list[Proposal | None]:
+        """A rewrite of each sentence, or None where the model gave none. What it leaves, it is asked about again."""
+        proposals = [self.recall(request) for request in requests]
+        open_places = [at for at, proposal in enumerate(proposals) if proposal is None]
+        asked = [requests[at]._replace(follows=requests[at].follows and at - 1 in open_places) for at in open_places]
+        for at, proposal in zip(open_places, self._ask(asked, [request.source for request in asked]), strict=True):
+            proposals[at] = proposal
+        drafts = {at: Text((proposals[at] or Proposal(requests[at].source.written)).text) for at in open_places}
+        left = {at: self._left(requests[at], draft) for at, draft in drafts.items() if not once}
+        places = [at for at, count in left.items() if count]
+        again = self._ask([self._insisting(requests[at], drafts[at]) for at in places], [drafts[at] for at in places])
+        for at, second in zip(places, again, strict=True):
+            if second and self._left(requests[at], Text(second.text)) < left[at]:
+                proposals[at] = second._replace(doubt=max(second.doubt, (proposals[at] or second).doubt))
+        return proposals
+
+    def recall(self, request: Request) -> Proposal | None:
+        """The rewrite that needs no language model: the user's own for this sentence, or one by the list of words."""
+        source = request.source
+        if request.terms:
+            return None
+        if source.keys in self._corrections:
+            return Proposal(self._corrections[source.keys], certain=True)
+        text = None if Terms(request.keep).spans(source.prose) else self.contrast.substitute(source)
+        return None if text is None else Proposal(text, certain=True)
+
+    def knows(self, source: Text) -> bool:
+        """Whether the user has given this very sentence its rewrite."""
+        return source.keys in self._corrections
+
+    def cut_down(self, request: Request, text: str) -> str:
+        """A rewrite with only those edits that change a style word or a term."""
+        return self._pruned(request._replace(leeway=0), Text(text))
+
+    def _left(self, request: Request, draft: Text) -> int:
+        terms = [term for term in request.terms if f" {term.phrase} " in f" {' '.join(draft.keys)} "]
+        idle = _words(draft) == _words(request.source) and self.contrast.is_off_style(draft)
+        return len(self.contrast.foreign_words(draft)) + len(terms) + idle
+
+    def _insisting(self, request: Request, draft: Text) -> Request:
+        """Where the model has changed no word, the ones that lean the most are named."""
+        contrast, terms = self.contrast, list(request.terms)
+        if _words(draft) == _words(request.source) and not contrast.closed:
+            fixed = {draft.keys[at] for at in fixed_words(draft, contrast)}.union(*(Text(w).keys for w in request.keep))
+            leaning = sorted((key for key in _words(draft) if key not in fixed), key=lambda key: -contrast.lean(key))
+            terms += [StyleWord(contrast.domain, contrast.target, key) for key in leaning[:2] if contrast.lean(key) > 1]
+        return request._replace(terms=terms, follows=False, after="")
+
+    def _ask(self, requests: Sequence[Request], drafts: Sequence[Text]) -> list[Proposal | None]:
+        questions = []
+        for request, draft in zip(requests, drafts, strict=True):
+            kept = {word.lower() for word in request.keep}
+            words = [word for word in self.contrast.hints(draft) if word.phrase.lower() not in kept]
+            words = words if self.preamble.examples else []  # Only examples show how to follow such a note.
+            asked = prompts.question(draft.prose, [*words, *request.terms], request.keep)
+            asked = asked if self.preamble.examples else prompts.without_examples(asked, self.contrast)
+            questions.append(Question(asked, draft.prose, request.follows, request.after))
+        answers = self.chat.write(self.preamble, questions) if questions else []
+        return [self._proposal(request, answer) for request, answer in zip(requests, answers, strict=True)]
+
+    def _proposal(self, request: Request, answer: Answer) -> Proposal | None:
+        line = _rewrite_in(answer, request.source.prose)
+        if not line or not (self.knowledge.translates or self._is_rewrite(request.source, Text(line))):
+            return None
+        doubt = -sum(token.log_probability for token in answer.tokens) / max(1, len(answer.tokens))
+        return Proposal(self._pruned(request, Text(line)), doubt)
+
+    def _is_rewrite(self, source: Text, rewrite: Text) -> bool:
+        words, profile = tuple(word.token for word in rewrite.words), self.knowledge.profile
+        if is_foreign(Source(words, self.contrast.target, self.contrast.domain), profile):
+            return False
+        marked = {at for span, _ in self.contrast.find(source) for at in span}
+        content = [k for at, k in enumerate(source.keys) if at not in marked and not self.contrast.is_function_word(k)]
+        triples, written = (
+            {key[at : at + 3] for key in content for at in range(max(1, len(key) - 2))},
+            rewrite.prose.lower(),
+        )
+        shared = sum(triple in written for triple in triples)
+        return any(map(is_word, rewrite.keys)) and (len(content) < SHORT or shared >= LEAST_SHARED * len(triples))
+
+    def _pruned(self, request: Request, rewrite: Text) -> str:
+        source, codec = request.source, self.knowledge.codec
+        if self.knowledge.translates:
+            return apply_edits(
+                source, rewrite, find_edits(source, rewrite), None if source.tokenized else True, codec.clitics
+            )
+        words = {word for term in request.terms for word in term.phrase.split()}
+        wanted = [at for at, key in enumerate(source.keys) if key in words]
+        edits = reasoned_edits(source, rewrite, self.contrast, wanted, request.leeway)
+        capital = codec.casing.habits.get(self.knowledge.domains[self.contrast.target].name)
+        return apply_edits(source, rewrite, edits, capital, codec.clitics)
+
+    @cached_property
+    def _corrections(self) -> dict[tuple[str, ...], str]:
+        ends = self.contrast.domain, self.contrast.target
+        pairs = [e.texts for e in self.knowledge.examples if e.inferred is None and e.texts.keys() >= set(ends)]
+        return {Text(pair[ends[0]]).keys: pair[ends[1]] for pair in pairs}
+
+
+def _words(text: Text) -> list[str]:
+    return list(filter(is_word, text.keys))
+
+
+def _rewrite_in(answer: Answer, source: str) -> str:
+    """The answer without an introduction, a remark after it, or quotes around it."""
+    lines = [line.strip() for line in answer.text.splitlines() if line.strip()]
+    if lines and lines[0].endswith(":") and not source.endswith(":"):
+        del lines[0]
+    if not lines or not (answer.finished or len(lines) > 1):
+        return ""
+    line = lines[0]
+    if line[0] in '"“«„' and line[-1] in '"”»“' and source[0] not in '"“«„':
+        line = line[1:-1].strip()
+    return "" if any(line.count(mark) > source.count(mark) for mark in "[→*") else line

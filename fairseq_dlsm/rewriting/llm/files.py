@@ -1,0 +1,172 @@
+"""The files of an `llm` model's folder. People may edit all but the counts."""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import tomllib
+
+from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.rewriting.llm.edits import Text
+from fairseq_dlsm.rewriting.llm.knowledge import Boundary, Example, Knowledge, StyleWord
+from fairseq_dlsm.rewriting.proposing import Domain
+from fairseq_dlsm.storage import Format, read_record, whole_file
+from fairseq_dlsm.text.codec import Codec
+from fairseq_dlsm.text.reading import decode, read_bytes
+
+COUNTS, EXAMPLES, STYLES = "counts.json", "examples.toml", "styles.toml"
+_COUNTS, _EXAMPLES, _STYLES = Format(), Format(), Format()
+_EXAMPLES_HEAD = """\
+# The pairs that the language model is shown. They quote your text: read them before you share the folder.
+# `inferred` names the side that the model wrote. A pair without it is your own, and goes before those.
+"""
+_STYLES_HEAD = """\
+# `descriptions` tell the language model what each domain is like. A table [from.A.to.B] lists words of A that do not
+# belong in B: those in `change` are the model's to reword, those in `suggest` come with a counterpart, and those in
+# `always` are replaced by rule.
+"""
+
+
+def guide_file(folder: Path, domain: str | None) -> Path:
+    return folder / ("guide.md" if domain is None else f"guide.{domain}.md")
+
+
+def write_knowledge(folder: Path, knowledge: Knowledge) -> None:
+    names = [domain.name for domain in knowledge.domains]
+    counted = {
+        "codec": knowledge.codec.to_state(),
+        "translates": knowledge.translates,
+        "boundaries": [[*ends, *boundary] for ends, boundary in knowledge.boundaries.items()],
+        "counts": knowledge.counts,
+    }
+    _write(folder / COUNTS, json.dumps(_COUNTS.stamp(counted), ensure_ascii=False, separators=(",", ":")))
+    _write(folder / STYLES, _STYLES_HEAD + "\n".join([f"format = {_STYLES.version}", *_style_lines(knowledge)]))
+    _write(folder / EXAMPLES, f"{_EXAMPLES_HEAD}format = {_EXAMPLES.version}{_blocks(knowledge.examples, names)}")
+    for domain, guide in knowledge.guides.items():
+        _write(guide_file(folder, None if domain is None else names[domain]), guide.rstrip())
+
+
+def append_examples(folder: Path, examples: Sequence[Example], names: Sequence[str]) -> None:
+    """What people have written in the file stays as it is."""
+    _write(folder / EXAMPLES, _read(folder / EXAMPLES).rstrip() + _blocks(examples, names))
+
+
+def read_knowledge(folder: Path, names: Sequence[str]) -> Knowledge:
+    counted = read_record(folder / COUNTS, _COUNTS, ("codec", "translates", "boundaries", "counts"))
+    with _naming(folder / COUNTS, "copy it again"):
+        boundaries = {(one, other): Boundary(*rest) for one, other, *rest in counted["boundaries"]}
+        if any(len(counts) != len(names) for counts in counted["counts"].values()):
+            raise ValueError("it does not fit the domains of model.json")
+    guides = {at: guide_file(folder, name) for at, name in [(None, None), *enumerate(names)]}
+    knowledge = Knowledge([], Codec.from_state(counted["codec"]), counted["counts"], boundaries)
+    with _naming(folder / STYLES, "mend it as its first lines say"):
+        styles = _STYLES.upgrade(tomllib.loads(_read(folder / STYLES)), folder / STYLES)
+        _only(styles, "format", "descriptions", "from")
+        described = {_index(name, names): _string(words) for name, words in styles.get("descriptions", {}).items()}
+        style_words = list(_style_words(styles.get("from", {}), names))
+    return dataclasses.replace(
+        knowledge,
+        domains=[Domain(name, described.get(at, "")) for at, name in enumerate(names)],
+        style_words=style_words,
+        examples=read_examples(folder, names),
+        guides={at: _read(path) for at, path in guides.items() if path.is_file()},
+        translates=counted["translates"],
+    )
+
+
+def read_examples(folder: Path, names: Sequence[str]) -> list[Example]:
+    with _naming(folder / EXAMPLES, 'give each [[example]] a line text.DOMAIN = "..." for two domains'):
+        stored = _EXAMPLES.upgrade(tomllib.loads(_read(folder / EXAMPLES)), folder / EXAMPLES)
+        _only(stored, "format", "example")
+        examples = []
+        for number, block in enumerate(stored.get("example", ()), 1):
+            _only(block, "text", "inferred")
+            texts = {_index(name, names): " ".join(_string(t).split()) for name, t in block.get("text", {}).items()}
+            if len(texts) < 2 or not all(texts.values()):
+                raise ValueError(f"example {number} lacks a text")
+            examples.append(Example(texts, _index(block["inferred"], names) if "inferred" in block else None))
+    return examples
+
+
+def _blocks(examples: Sequence[Example], names: Sequence[str]) -> str:
+    blocks = []
+    for texts, inferred in examples:
+        lines = [f"text.{_key(names[domain])} = {_quote(text)}" for domain, text in sorted(texts.items())]
+        lines += [] if inferred is None else [f"inferred = {_quote(names[inferred])}"]
+        blocks.append("\n".join(["\n\n[[example]]", *lines]))
+    return "".join(blocks)
+
+
+def _style_lines(knowledge: Knowledge) -> Iterator[str]:
+    yield "\n[descriptions]"
+    yield from (f"{_key(name)} = {_quote(description)}" for name, description in knowledge.domains)
+    for ends, group in groupby(sorted(knowledge.style_words, key=lambda word: word[:2]), lambda word: word[:2]):
+        words = list(group)
+        yield "\n[from.{}.to.{}]".format(*(_key(knowledge.domains[end].name) for end in ends))
+        for word in (word for word in words if word.counterpart):
+            yield f"{'always' if word.always else 'suggest'}.{_quote(word.phrase)} = {_quote(word.counterpart)}"
+        yield from ["change = [", *(f"  {_quote(word.phrase)}," for word in words if not word.counterpart), "]"]
+
+
+def _style_words(tables: Mapping[str, Any], names: Sequence[str]) -> Iterator[StyleWord]:
+    for domain, targets in tables.items():
+        _only(targets, "to")
+        for target, lists in targets["to"].items():
+            _only(lists, "always", "suggest", "change")
+            ends = _index(domain, names), _index(target, names)
+            if isinstance(changed := lists.get("change", ()), str):
+                raise ValueError(f'change must be a list, such as ["{changed}"]')
+            rows = [(a, b, kind == "always") for kind in ("always", "suggest") for a, b in lists.get(kind, {}).items()]
+            for phrase, counterpart, always in rows + [(phrase, "", False) for phrase in changed]:
+                if keys := Text(_string(phrase).strip()).keys:
+                    spelt = phrase if phrase == keys[0].capitalize() else " ".join(keys)
+                    yield StyleWord(*ends, spelt, _string(counterpart), always and bool(counterpart.strip()))
+
+
+@contextmanager
+def _naming(path: Path, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except (ValueError, TypeError, AttributeError, KeyError) as error:
+        raise UserError(f"{path} cannot be read ({error}); {remedy}") from None
+
+
+def _only(table: Mapping[str, Any], *keys: str) -> None:
+    if unknown := sorted(table.keys() - keys):
+        raise ValueError(f"{unknown[0]!r} is none of {', '.join(keys)}")
+
+
+def _index(name: str, names: Sequence[str]) -> int:
+    if name not in names:
+        raise ValueError(f"{name!r} is none of the domains {', '.join(names)}")
+    return names.index(name)
+
+
+def _string(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{value!r} lacks its quotes")
+    return value
+
+
+def _key(name: str) -> str:
+    return name if name.isascii() else _quote(name)
+
+
+def _quote(text: str) -> str:
+    """JSON's strings are TOML's too, but for one character."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _read(path: Path) -> str:
+    return decode(read_bytes(path), str(path))[0]
+
+
+def _write(path: Path, text: str) -> None:
+    with whole_file(path) as partial:
+        partial.write_bytes(f"{text}\n".encode())

@@ -1,0 +1,120 @@
+"""The corpus decides: undo the edits of a rewrite for which the user's text gives no reason."""
+
+import difflib
+from collections.abc import Collection
+
+import regex
+
+from fairseq_dlsm.rewriting import facts
+from fairseq_dlsm.rewriting.llm.contrast import OWN, Contrast
+from fairseq_dlsm.rewriting.llm.edits import Edit, Text, find_edits, is_word
+
+SMALL = 3
+"""An edit of more words recasts the sentence, and cannot be undone alone."""
+LEAST_GAIN = 0.5
+"""In nats."""
+SAME_STEM = 0.5
+"""Two words with this share of their letters in common are taken for forms of one."""
+
+
+def reasoned_edits(
+    source: Text, rewrite: Text, contrast: Contrast, wanted: Collection[int] = (), leeway: int = 1
+) -> list[Edit]:
+    """The edits that may stay. `wanted` are the places of the words that the user's terms ask to change.
+
+    Where only style words tell the domains apart, or at a `leeway` of 0, an edit must change one or follow from such a
+    change. Otherwise the style lies in the whole sentence, and only those edits are undone that can be spared alone:
+    idle swaps, and content that is merely dropped or made up. At a `leeway` of 2 they stay too.
+    """
+    strict = leeway < 1 + contrast.closed
+    edits = [part for edit in find_edits(source, rewrite) for part in (word_by_word(edit) if strict else [edit])]
+    marked = {*wanted, *(at for span, _ in contrast.find(source) for at in span)}
+    lost = {source.keys[at] for at in missing_words(source, rewrite, contrast) if at not in wanted}
+    invented = {rewrite.keys[at] for at in missing_words(rewrite, source, contrast)}
+    sides = {edit: ([source.keys[at] for at in edit.old], [rewrite.keys[at] for at in edit.new]) for edit in edits}
+    olds, news = ({key for side in sides.values() for key in side[at] if is_word(key)} for at in (0, 1))
+
+    growth = [_count_content(new, contrast) - _count_content(old, contrast) for old, new in sides.values()]
+
+    def is_loose(old: list[str], new: list[str]) -> bool:
+        """Content that goes in one place and comes in another has been reworded."""
+        return min(growth) * max(growth) >= 0 and _is_loose(old, new, contrast)
+
+    def spoils(old: list[str], new: list[str]) -> bool:
+        touched = not lost.isdisjoint(old) or not (invented.isdisjoint(new) or wanted)
+        return touched and max(len(old), len(new)) <= SMALL
+
+    def stays(edit: Edit) -> bool:
+        old, new = sides[edit]
+        moves = any(key in olds & news and not contrast.is_function_word(key) for key in (*old, *new))
+        if strict:
+            spare = _is_swap(old, new, contrast) or not any(map(is_word, (*old, *new))) or edit.old.stop == 0
+            needed = leeway and not contrast.is_ruled and (moves or not (spare or is_loose(old, new)))
+            return bool(direct and (needed or _agrees(old, new, contrast)))
+        return leeway > 1 or moves or not (_is_idle(old, new, contrast) or is_loose(old, new))
+
+    edits = [edit for edit in edits if not spoils(*sides[edit])]
+    direct = [edit for edit in edits if not marked.isdisjoint(edit.old)]
+    return [edit for edit in edits if edit in direct or stays(edit)]
+
+
+def fixed_words(text: Text, contrast: Contrast) -> set[int]:
+    """The places of the words that have no paraphrase: names, defined terms, numbers and addresses."""
+    profile = contrast.knowledge.profile
+    return contrast.names(text) | {at for at, word in enumerate(text.words) if facts.is_exact(word.token, profile)}
+
+
+def missing_words(text: Text, other: Text, contrast: Contrast) -> list[int]:
+    """The places of the fixed words of `text` that `other` lacks. A number need only keep its digits."""
+    written = {_core(key) for key in other.keys}
+    shortened = any(regex.fullmatch(r"[\d.,]+\p{L}{1,2}", key) for key in other.keys)  # "20m" is "20 million".
+    fixed = (at for at in sorted(fixed_words(text, contrast)) if _core(text.keys[at]) not in written)
+    return [at for at in fixed if not (shortened and text.keys[at].isalpha() and text.keys[at - 1][-1].isdigit())]
+
+
+def _core(key: str) -> str:
+    number = regex.fullmatch(r"(\d[\d.,]*)(?:\p{L}{1,2}|%)?", key)
+    return number[1] if number else key.partition("'")[0].rstrip(".")
+
+
+def word_by_word(edit: Edit) -> list[Edit]:
+    if len(edit.old) != len(edit.new):
+        return [edit]
+    return [Edit(range(i, i + 1), range(j, j + 1)) for i, j in zip(edit.old, edit.new, strict=True)]
+
+
+def _agrees(old: list[str], new: list[str], contrast: Contrast) -> bool:
+    """Whether an edit only inflects a word, or brings or takes one that belongs to one of the styles."""
+    if sum(map(contrast.lean, old)) - sum(map(contrast.lean, new)) >= OWN and len(old) + len(new) <= SMALL:
+        return True
+    return bool(old and new) and len(old) + len(new) <= SMALL and is_inflection(old[0], new[0])
+
+
+def is_inflection(old: str, new: str) -> bool:
+    return old[0] == new[0] and difflib.SequenceMatcher(None, old, new).ratio() >= SAME_STEM
+
+
+def _count_content(keys: list[str], contrast: Contrast) -> int:
+    return sum(not contrast.is_function_word(key) for key in keys)
+
+
+def _is_swap(old: list[str], new: list[str], contrast: Contrast) -> bool:
+    """Whether one word of content gives way to another, so that undoing it leaves the grammar whole."""
+    if len(old) != 1 or len(new) != 1 or not is_word(old[0]) or not is_word(new[0]):
+        return False
+    return not contrast.is_function_word(old[0]) and not is_inflection(old[0], new[0])
+
+
+def _is_idle(old: list[str], new: list[str], contrast: Contrast) -> bool:
+    """Whether a swap replaces a word that the target uses too by one that is hardly more the target's."""
+    if not _is_swap(old, new, contrast) or contrast.counts(old[0])[1] < 2:
+        return False
+    return contrast.boundary is None or contrast.lean(old[0]) - contrast.lean(new[0]) < LEAST_GAIN
+
+
+def _is_loose(old: list[str], new: list[str], contrast: Contrast) -> bool:
+    """Whether content comes from nowhere, or goes without a trace though the target has a use for it."""
+    content = [[key for key in side if not contrast.is_function_word(key)] for side in (old, new)]
+    if not any(map(is_word, old)):
+        return sum(contrast.lean(key) > -OWN for key in content[1]) > 1
+    return not any(map(is_word, new)) and sum(contrast.counts(key)[1] > 1 for key in content[0]) > 1

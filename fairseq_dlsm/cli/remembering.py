@@ -109,7 +109,8 @@ class Cache:
                 for used, sealed in table.execute("SELECT used, sealed FROM results WHERE name = ?", [name]).fetchall():
                     with contextlib.suppress(ValueError, TypeError):  # A damaged entry is made anew.
                         fields = json.loads(_cipher(sealed[_SALT:], secret, sealed[:_SALT]))
-                        found[secret] = Result(*(tuple(f) if isinstance(f, list) else f for f in fields))
+                        values: list[Any] = [tuple(field) if isinstance(field, list) else field for field in fields]
+                        found[secret] = Result(*values)
                     if used != self.today:
                         table.execute("UPDATE results SET used = ? WHERE name = ?", [self.today, name])
         return found

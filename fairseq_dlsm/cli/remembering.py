@@ -41,8 +41,10 @@ class Pace:
 
     size = 1
 
-    def note(self, sentences: int, seconds: float) -> None:
+    def note(self, sentences: int, seconds: float, edited: bool = True) -> None:
+        """A batch in which nothing was `edited` may not have reached the network, so its speed promises nothing."""
         in_time = int(BATCH_SECONDS * sentences / max(seconds, 1e-6))
+        in_time = in_time if edited else min(in_time, self.size)
         self.size = min(2 * self.size, max(in_time, FULL_BATCH), LARGEST_BATCH)
 
 
@@ -168,7 +170,7 @@ class Remembering:
             if batch and (size >= self.pace.size or at == len(texts) - 1):
                 model, began = self.model, time.monotonic()
                 found = model.rewrite(list(batch.values()), *args, first_line=first_line + start, **options)
-                self.pace.note(size, time.monotonic() - began)
+                self.pace.note(size, time.monotonic() - began, any(result.outcome != "left" for result in found))
                 self.cache.keep(new := dict(zip(batch, found, strict=True)))
                 self.asked += len(new)
                 known |= new

@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> None:
         if streams:
             arriving = ArrivingLines(args.encoding, is_text=bool(args.format))
             if typed:  # The wait comes before the prompt.
-                _ = model.model
+                model.model.rewriter.prepare()
             batches: Iterator[list[Stretch]] = ([(inputs[0], p)] for p in arriving.batches(lambda: model.pace.size))
         else:
             batches = _batches(inputs, model, options)

@@ -39,7 +39,7 @@ class World:
     def __init__(self, capsys):
         self.capsys, self.batches, self.loads, self.before_batch = capsys, [], [], lambda: None
 
-    def load(self, folder, device=None, network=True):
+    def load(self, folder, device=None, network=True, **serving):
         self.loads.append(network)
         chooser = Chooser(self.propose, [], Weights({}), lambda *_: 0.9, PROFILE, gate=has_words)
         return hub.Model(Rewriter([Domain("old"), Domain("new")], CODEC, chooser), lists=hub.read_lists(Path(folder)))
@@ -87,6 +87,12 @@ def test_output_starts_with_one_line_and_batches_grow_even_for_a_slow_model(worl
     world.run("transfer", "lines.txt")
     sizes = list(map(len, world.batches))
     assert sizes[:8] == [1, 2, 4, 8, 16, 16, 16, 16] and printed == [0, *sizes[:-1]]
+
+
+def test_lines_that_need_no_work_do_not_make_the_next_batch_large(world):
+    write({"late.txt": "".join(f"{number}\n" for number in range(140)) + Path("lines.txt").read_text()})
+    world.run("transfer", "late.txt")
+    assert len(world.batches[0]) <= 16 and world.asked == LINES
 
 
 @pytest.mark.parametrize("flags", ["lines.txt --out new.txt", "lines.txt", "lines.txt docs/a.md --out ."])

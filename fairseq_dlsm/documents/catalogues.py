@@ -23,8 +23,8 @@ def read_po(document: str, name: str) -> Iterator[Piece]:
     try:  # polib also ends lines at separators that gettext takes for text.
         catalogue = polib.pofile(re.sub("[\v\f\x1c-\x1e\x85\u2028\u2029]", " ", LINE_END.sub("\n", f"{document}\n")))
     except (OSError, ValueError, KeyError) as error:
-        line = re.search(r"line (\d+)", str(error))
-        raise UserError(f"{name}{f', {line[0]}' if line else ''}: no entry of a PO file; check its quotes") from None
+        place = "".join(f", {line}" for line in re.findall(r"line \d+", str(error))[:1])
+        raise UserError(f"{name}{place}: no entry of a PO file; check its quotes") from None
     is_ascii = document.isascii() and not re.match("utf|charset", catalogue.encoding, re.IGNORECASE)
     done, line, is_header, keyword = 0, 1, False, ""
     for field in _FIELD.finditer(document):

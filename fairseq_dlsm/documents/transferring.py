@@ -51,7 +51,7 @@ class Counts(NamedTuple):
 
 def batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
     """The pieces in lists of a bounded size. A passage stays with its copies."""
-    batch, passages, characters = [], 0, 0
+    batch, passages, characters = list[Piece](), 0, 0
     for piece in pieces:
         is_full = passages >= PASSAGES_AT_ONCE or characters >= CHARACTERS_AT_ONCE
         if is_full and isinstance(piece, Passage) and not piece.repeats:

@@ -114,7 +114,7 @@ def _replace(
     matches = list(pattern.finditer("".join(views)))
     if not matches:
         return atoms
-    cutter, result = Cutter(atoms, views), []
+    cutter, result = Cutter(atoms, views), list[Atom]()
     for match in matches:
         result += cutter.until(match.start())
         if found := list(cutter.until(match.end())):

@@ -215,8 +215,8 @@ class Passage:
         taken = 0
         for count, (wrap, goal) in enumerate(zip(wraps[: len(spaces)], goals, strict=False)):
             limit = max(taken, len(spaces) - len(wraps) + count)  # Those after it need a space too.
-            after = min(limit, bisect.bisect_left(spaces, goal, taken))
-            taken = 1 + min((after, max(taken, after - 1)), key=lambda place: abs(spaces[place] - goal))  # noqa: B023
+            later = min(limit, bisect.bisect_left(spaces, goal, taken))
+            taken = 1 + min((later, max(taken, later - 1)), key=lambda place: abs(spaces[place] - goal))  # noqa: B023
             spellings[spaces[taken - 1]] = self._spellings[span.start + wrap]
         return spellings
 

@@ -64,11 +64,11 @@ def read_subtitles(lines: Iterable[str], name: str, vtt: bool) -> Iterator[Piece
             atoms.append(Atom(Role.WRAP, between))
             cues += line.cue != last.cue
         else:
-            yield from [passage(), between] if atoms else [between]
+            yield from (passage(), between) if atoms else (between,)
             atoms, start, cues = [], number, 1
         atoms += _atoms(speech)
         between, last = line.raw[len(content) :], line
-    yield from [passage(), between] if atoms else [between]
+    yield from (passage(), between) if atoms else (between,)
 
 
 def _with_cues(lines: Iterable[str], name: str, vtt: bool) -> Iterator[_Line]:

@@ -176,6 +176,13 @@ def shorten_fits() -> None:
     training._schedule = lambda *_: Schedule(updates=10, prior_updates=10, gpus=0)
 
 
+def have_little_memory() -> None:
+    """The machine has no room for the language model of the llm preset."""
+    from fairseq_dlsm.pipeline.llm import inputs
+
+    inputs.LEAST_MEMORY = float("inf")
+
+
 def shorten_default_training() -> None:
     """A fairseq-train that names no length makes only a few updates."""
     from fairseq_dlsm.tasks import transfer_command

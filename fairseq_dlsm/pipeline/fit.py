@@ -52,7 +52,7 @@ def _wants_language_model(corpus: Corpus, out: Path, options: FitOptions) -> boo
     if options.preset != "auto":
         return options.preset == LLM
     if inputs.is_needed(corpus, options):
-        return not options.network_flags
+        return bool(options.guides or options.endpoint) or not options.network_flags
     begun = has_work_inside(out) or (work_folder(out) / "data").exists()
     return not (begun or options.network_flags or options.prepare.get("base")) and inputs.is_best(corpus, options)
 

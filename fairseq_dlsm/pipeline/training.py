@@ -78,12 +78,9 @@ def _prepare_options(corpus: Corpus, options: FitOptions) -> PrepareOptions:
     elif options.preset == "auto" and _leaves_the_network_open(options) and pretrained.suits(corpus):
         try:
             pretrained.fetch(corpus, {})
-            chosen["base"] = "auto"
         except UserError as error:
-            logger.warning(
-                "warning: using the light preset, since a pretrained one is not to be had: %s",
-                str(error).split("; ")[0],
-            )
+            raise UserError(f"{error}. --preset light needs no download, but rewrites far worse") from error
+        chosen["base"] = "auto"
     return PrepareOptions(**chosen)
 
 

@@ -111,15 +111,15 @@ def test_it_never_overwrites_another_run(fit_folder, tmp_path):
 
 
 MISTAKES = {
-    "--domain a=empty.txt --domain b=text.txt": "no training text for the domain a",
-    "--domain a=blank.txt --domain b=text.txt": "no training text for the domain a",
-    "--domain a=text.txt": "at least two",
+    "--domain a=empty.txt --domain b=text.txt --preset light": "no training text for the domain a",
+    "--domain a=blank.txt --domain b=text.txt --preset light": "no training text for the domain a",
+    "--domain a=text.txt --preset light": "at least two",
     "--domain a=missing.txt --domain b=text.txt": "missing.txt",
     "nothing": "no training text",
-    "--domain a=text.txt --domain b=text.txt --preset ligth": "choose from auto, pretrained, light",
+    "--domain a=text.txt --domain b=text.txt --preset ligth": "choose from auto, llm, pretrained, light",
     "--domain a=text.txt --domain b=text.txt --minutes 0": "--minutes must be above 0",
     "--domain a=text.txt --domain b=text.txt --train-flags='": "quote it as for a shell",
-    "--domain a=text.txt --domain b=text.txt --out a:b": "a path with : in it",
+    "--domain a=text.txt --domain b=text.txt --preset light --out a:b": "a path with : in it",
 }
 
 

@@ -216,9 +216,8 @@ def test_a_cache_that_holds_only_the_configuration_gives_no_empty_tokeniser(hub,
     assert len(sources.load_tokenizer(str(tmp_path))) == len(load(hub / "bart"))
 
 
-def test_auto_falls_back_to_light_in_one_line_and_the_named_preset_does_not(tmp_path):
+def test_a_fit_stops_where_its_pretrained_models_cannot_be_had(tmp_path):
     toy_styles.write_corpus(tmp_path / "corpus", size=60)
     assert "facebook/bart-base" in run("dlsm fit corpus --out a --preset pretrained", cwd=tmp_path).refusal()
-    said = run("dlsm fit corpus --out b", cwd=tmp_path, before=probes.shorten_fits).ok().err
-    assert "facebook/bart-base (560 MB, Apache-2.0)" in said and "preset light" in said
-    assert len([line for line in said.splitlines() if "using the light preset" in line]) == 1
+    chosen = run("dlsm fit corpus --out b", cwd=tmp_path, before=probes.have_little_memory)
+    assert "facebook/bart-base (560 MB, Apache-2.0)" in chosen.err and "--preset light" in chosen.refusal()

@@ -31,7 +31,7 @@ def start(out, monkeypatch):
 
     def start(**options):
         with pytest.raises(InterruptedError):
-            fit.fit(CORPUS, out, fit.FitOptions(**options), cpu=True)
+            fit.fit(CORPUS, out, fit.FitOptions("light", **options), cpu=True)
         return json.loads((work_folder(out) / "data/prepared.json").read_text())["codec"]["mode"]
 
     monkeypatch.setattr(training, "_train", stop)

@@ -1,5 +1,8 @@
 """The exact checks of a language model's rewrite. What needs reading is left to the judge."""
 
+import dataclasses
+
+from fairseq_dlsm.backbones.languages import language_of
 from fairseq_dlsm.rewriting.checks import persons
 from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.direction import Request
@@ -18,14 +21,24 @@ def refusal(request: Request, rewrite: Text, contrast: Contrast) -> str | None:
         if missing := [word for word in _missing_words(one, other, contrast) if word.lower() not in asked]:
             return f"it {verb} {missing[0]!r}"
     profile = contrast.knowledge.profile
+    if not profile.language_code:  # The model was fitted without text.
+        profile = dataclasses.replace(profile, language_setting=language_of([source.prose]))
     if not (profile.translates or asked) and (reason := persons(Source(source.keys, 0, 0), rewrite.keys, profile)):
         return reason
     fixed = {source.keys[at] for at in fixed_words(source, contrast)}
-    places = [[key for key in text.keys if key in fixed] for text in (source, rewrite)]
-    frames = [[key in fixed or key for key in text.keys] for text in (source, rewrite)]
-    if places[0] != places[1] and frames[0] == frames[1]:
-        return "it exchanges names or numbers"
-    return None
+    return "it exchanges names or numbers" if _exchanges(source, rewrite, fixed) else None
+
+
+def _exchanges(source: Text, rewrite: Text, fixed: set[str]) -> bool:
+    """Whether fixed words have changed places around words that stay as they are, as in "Anna paid Bob"."""
+    old, new = ([at for at, key in enumerate(text.keys) if key in fixed] for text in (source, rewrite))
+    if sorted(source.keys[at] for at in old) != sorted(rewrite.keys[at] for at in new):
+        return False
+    moved = [(i, j) for i, j in zip(old, new, strict=True) if source.keys[i] != rewrite.keys[j]]
+    if not moved:
+        return False
+    spans = (text.keys[a : b + 1] for text, a, b in zip((source, rewrite), moved[0], moved[-1], strict=True))
+    return len({tuple(key in fixed or key for key in span) for span in spans}) == 1
 
 
 def lost_words(request: Request, rewrite: Text, contrast: Contrast) -> list[str]:

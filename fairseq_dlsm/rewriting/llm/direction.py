@@ -129,7 +129,8 @@ class Direction:
             rewrite.prose.lower(),
         )
         shared = sum(triple in written for triple in triples)
-        return any(map(is_word, rewrite.keys)) and (len(content) < SHORT or shared >= LEAST_SHARED * len(triples))
+        free = len(content) < SHORT and not self.contrast.closed
+        return any(map(is_word, rewrite.keys)) and (free or shared >= LEAST_SHARED * len(triples))
 
     def _pruned(self, request: Request, rewrite: Text) -> str:
         source, codec = request.source, self.knowledge.codec

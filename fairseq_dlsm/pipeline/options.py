@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
+from fairseq_dlsm.backbones.chat.bases import Serving
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline import teaching
 from fairseq_dlsm.pipeline.prepare import PrepareOptions
@@ -66,6 +67,11 @@ class FitOptions:
         if unknown := sorted(self.prepare.keys() - {option.name for option in dataclasses.fields(PrepareOptions)}):
             raise UserError(f"fit has no keyword {unknown[0]!r}; see help(fairseq_dlsm.fit)")
         PrepareOptions(**self.prepare)
+
+    @property
+    def serving(self) -> Serving:
+        """A server may know its model by a path, which the folder does not keep."""
+        return Serving(self.endpoint, str(self.prepare["base"])) if self.endpoint else Serving()
 
     @property
     def network_flags(self) -> list[str]:

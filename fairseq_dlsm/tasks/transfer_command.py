@@ -15,6 +15,7 @@ from fairseq.tasks import TASK_REGISTRY
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.base import TransferModel
 from fairseq_dlsm.models.checkpoints import peek_checkpoint
+from fairseq_dlsm.rewriting.llm import checkpoint as llm
 from fairseq_dlsm.tasks import transfer_paths as paths
 from fairseq_dlsm.tasks.fixes.importing import is_this_package
 from fairseq_dlsm.tasks.transfer_config import TASK
@@ -25,6 +26,7 @@ from fairseq_dlsm.tasks.transfer_flags import (
     VALIDATE,
     check_alignment,
     check_given,
+    check_llm,
     check_values,
 )
 
@@ -49,6 +51,14 @@ def parse_command(
     given = {name: value for name, value in vars(flags).items() if value != parser.get_default(name)}
     if flags.task == "crf_alignment":
         check_alignment(command, given)
+    if flags.task == llm.TASK or _names_llm(command, flags):
+        check_llm(command, given)
+        if len(paths.checkpoint_files(flags)) > 1:
+            raise UserError("--path: an llm model cannot be part of an ensemble; name one checkpoint")
+        args = original(parser, [*_defaults(command, flags, named), *words, "--task", llm.TASK], *rest, **options)
+        check_values(command, args)
+        _take_shard(args)
+        return args
     if flags.task != TASK:
         return original(parser, added + words, *rest, **options)
 
@@ -80,6 +90,15 @@ def _implied_task(command: str, flags: Any) -> str | None:
         return TASK
     task = paths.settings(peek_checkpoint(files[0]), "task").get("_name")
     return task if task in TASK_REGISTRY and TASK_REGISTRY[task].__module__.startswith("fairseq_dlsm.") else None
+
+
+def _names_llm(command: str, flags: Any) -> bool:
+    """An llm model has a task of its own, but the command line that serves our other models serves it too."""
+    if command == TRAIN:
+        return bool(flags.arch == llm.ARCH)
+    files = [path for path in paths.checkpoint_files(flags) if path.is_file() and path.suffix != ".npz"]
+    tasks = (paths.settings(peek_checkpoint(path), "task").get("_name") for path in files)
+    return flags.task == TASK and llm.TASK in tasks
 
 
 def _defaults(command: str, flags: Any, named: set[str]) -> list[str]:
@@ -134,5 +153,9 @@ def _check(command: str, args: Any) -> None:
     vars(args).update(paths.task_overrides(args.model_overrides, states, parts))
     if getattr(args, "lm_path", None) and states:
         paths.check_language_model(Path(args.lm_path), states[0])
+    _take_shard(args)
+
+
+def _take_shard(args: Any) -> None:
     if args.num_shards > 1:  # fairseq-generate shards its input by these two.
         args.distributed_world_size, args.distributed_rank = args.num_shards, args.shard_id

@@ -2,13 +2,23 @@
 
 import itertools
 import logging
+from typing import Protocol
 
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.models.dictionary import OpenDictionary
 from fairseq_dlsm.tasks.data.dataset import DomainDataset, PairedDataset, Part
 from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
 from fairseq_dlsm.tasks.transfer_base import TransferBase
 
 logger = logging.getLogger(__name__)
+
+
+class HoldsData(Protocol):
+    folder: DataFolder
+    dictionary: OpenDictionary
+
+    @property
+    def domains(self) -> list[str]: ...
 
 
 def training_dataset(task: TransferBase, split: str, shard: DataFolder) -> DomainDataset:
@@ -45,14 +55,14 @@ def validation_dataset(task: TransferBase, split: str) -> DomainDataset:
     return DomainDataset([_held_out(task, split, d, (d + 1) % count, task.cfg.valid_sentences) for d in range(count)])
 
 
-def generation_dataset(task: TransferBase, split: str, source: int | None, target: int) -> DomainDataset:
+def generation_dataset(task: HoldsData, split: str, source: int | None, target: int) -> DomainDataset:
     """All sentences of the `source` domain, with their references in the `target` domain."""
     if source is None:
         raise UserError(f"say which domain to read with --source-domain: {', '.join(task.domains)}")
     return DomainDataset([_held_out(task, split, source, target)])
 
 
-def _held_out(task: TransferBase, split: str, source: int, target: int, most: int = 1 << 60) -> Part:
+def _held_out(task: HoldsData, split: str, source: int, target: int, most: int = 1 << 60) -> Part:
     folder, direction = task.folder, f"{task.domains[source]}-{task.domains[target]}"
     sentences = folder.open_sentences(split, task.domains[source], task.dictionary)
     chosen, references = evenly(len(sentences), most), []

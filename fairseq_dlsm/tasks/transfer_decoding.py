@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import logging
+from collections.abc import Callable
 from typing import Any
 
 from fairseq.sequence_generator import SequenceGenerator
@@ -29,18 +30,26 @@ def _setting(task: TransferBase, flags: Any, name: str) -> Any:
 
 
 def named_direction(task: TransferBase, flags: Any = None) -> tuple[int | None, int]:
-    """The domains that the flags name. Of two, each implies the other."""
-    names = {f"--{side}-domain": _setting(task, flags, f"{side}_domain") for side in ("source", "target")}
-    source, target = (None if name is None else task.stored.index(name, flag) for flag, name in names.items())
-    if len(task.domains) == 2 and source is not None and target is None:
+    """The domains that the flags name."""
+    source, target = (_setting(task, flags, f"{side}_domain") for side in ("source", "target"))
+    return direction_of(source, target, task.domains, task.stored.index)
+
+
+def direction_of(
+    old: str | None, new: str | None, domains: list[str], index: Callable[[str, str], int]
+) -> tuple[int | None, int]:
+    """The numbers of --source-domain and --target-domain. Of two domains, each implies the other."""
+    names = {"--source-domain": old, "--target-domain": new}
+    source, target = (None if name is None else index(name, flag) for flag, name in names.items())
+    if len(domains) == 2 and source is not None and target is None:
         target = 1 - source
     if target is None:
         raise UserError(
-            f"say which domain to write with --target-domain: {', '.join(task.domains)} (a flag of --task {TASK})"
+            f"say which domain to write with --target-domain: {', '.join(domains)} (a flag of --task {TASK})"
         )
     if source == target:
-        raise UserError(f"--source-domain and --target-domain are both {task.domains[target]!r}; name two domains")
-    return 1 - target if len(task.domains) == 2 and source is None else source, target
+        raise UserError(f"--source-domain and --target-domain are both {domains[target]!r}; name two domains")
+    return 1 - target if len(domains) == 2 and source is None else source, target
 
 
 def build_hook(task: TransferBase, models: list[Any], flags: Any, **options: Any) -> Hook:

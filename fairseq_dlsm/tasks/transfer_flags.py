@@ -70,6 +70,14 @@ HARMLESS = {
 }
 """Likewise, but the others only warn: as in stock fairseq, one list of flags may serve several commands."""
 
+UNTRAINED = "an llm model has no weights to train or validate; make one with dlsm fit --preset llm"
+NOT_FOR_LLM = {
+    "fp16 memory_efficient_fp16": "which chooses its own arithmetic",
+    "tokenizer bpe post_process": "which reads whole text; binarise that with dlsm prepare",
+    "model_overrides checkpoint_suffix": "whose settings are the files of its folder",
+}
+"""Beside the flags of fairseq's search."""
+
 PACKAGES = {
     "aim_repo": "aim",
     "aim_run_hash": "aim",
@@ -113,6 +121,18 @@ def check_alignment(command: str, given: Mapping[str, Any]) -> None:
     check_given(command, given)
     for name in sorted(given.keys() & GenerationConfig.__dataclass_fields__.keys() - {"print_alignment"}):
         _warn(f"{spelled(name)} has no effect on --task crf_alignment, whose inference is exact")
+
+
+def check_llm(command: str, given: Mapping[str, Any]) -> None:
+    """As `check_given`, for a language model that writes one greedy answer to each line."""
+    if command in (TRAIN, VALIDATE):
+        raise UserError(UNTRAINED)
+    check_given(command, given)
+    searching = GenerationConfig.__dataclass_fields__.keys() - {"sacrebleu"}
+    for name, value in given.items():
+        greedy = name in searching and (name, value) != ("beam", 1)
+        if reason := "which writes one greedy answer to each line" if greedy else _entry(NOT_FOR_LLM, name):
+            raise UserError(f"{spelled(name)} does not apply to an llm model, {reason}; leave the flag out")
 
 
 def check_values(command: str, args: Any) -> None:

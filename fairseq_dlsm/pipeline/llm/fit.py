@@ -5,7 +5,7 @@ import logging
 import random
 import time
 from collections.abc import Container
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.backbones.chat import bases
@@ -17,6 +17,7 @@ from fairseq_dlsm.pipeline.options import FitOptions
 from fairseq_dlsm.pipeline.workspace import SAMPLES_FILE, write_text
 from fairseq_dlsm.rewriting.description import write_description
 from fairseq_dlsm.rewriting.llm import files, loading
+from fairseq_dlsm.rewriting.llm.checkpoint import write_stub
 from fairseq_dlsm.rewriting.llm.edits import Text
 from fairseq_dlsm.rewriting.llm.knowledge import Knowledge
 from fairseq_dlsm.rewriting.proposing import Domain
@@ -47,9 +48,10 @@ def fit(corpus: Corpus, out: Path, work: Path, options: FitOptions, cpu: bool) -
     started = time.monotonic()
     knowledge, domains, private = read_corpus(corpus, options)
     base = _get_base(options)
-    chat = bases.chat_of(base, bases.Serving(options.endpoint), choose_device("cpu" if cpu else None))
+    chat = bases.chat_of(base, options.serving, choose_device("cpu" if cpu else None))
     knowledge, latents = learn(chat, knowledge, domains, private, options.seed)
     files.write_knowledge(out, knowledge)
+    write_stub(out)
     names = [domain.name for domain in knowledge.domains]
     shown = [latent for latent in latents if latent.confidence >= loading.MIN_CONFIDENCE]
     samples = random.Random(options.seed).sample(shown, min(len(shown), 2 * SAMPLES))
@@ -94,7 +96,8 @@ def _get_base(options: FitOptions) -> bases.Base:
     name = str(options.prepare.get("base") or "auto")
     if options.endpoint:
         logger.info("preset llm: sentences of your text go to %s at the --endpoint", name)
-        return bases.Base(Path(name).name if Path(name).is_absolute() else name, bases.SERVER)
+        is_path = Path(name).is_absolute() or name.startswith((".", "~")) or name.count("/") > 1 or "\\" in name
+        return bases.Base(PureWindowsPath(name).name if is_path else name, bases.SERVER)
     name = bases.DEFAULT if name == "auto" else name
     logger.info("preset llm: its language model is %s, downloaded unless it is here already", sources.announce(name))
     try:

@@ -24,13 +24,19 @@ class Tally:
 
     due: int = 0
     outcomes: Counter[str] = field(default_factory=Counter)
+    unchecked: str = "--strength 0"
 
     def add(self, source: Source, decision: Decision) -> None:
         changed = decision.outputs[0].words != source.words
-        self.outcomes["changed" if changed else "withheld" if decision.withheld else "left"] += 1
+        self.count("changed" if changed else "withheld" if decision.withheld else "left")
+
+    def count(self, outcome: str) -> None:
+        self.outcomes[outcome] += 1
         if self.outcomes.total() == self.due:
             counts = ", ".join(f"{self.outcomes[name]} {name}" for name in ("changed", "left", "withheld"))
-            copies = "; the unchanged ones are copies of their source, and --strength 0 shows the network's own output"
+            copies = (
+                f"; the unchanged ones are copies of their source, and {self.unchecked} shows the network's own output"
+            )
             lines = f"{self.due} line{'s' * (self.due > 1)}"
             logger.info("checked %s: %s%s", lines, counts, copies * (self.outcomes["changed"] < self.due))
 

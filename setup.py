@@ -29,6 +29,7 @@ setup(
         "regex",
         "tqdm",
         "filelock",
+        'tomli; python_version < "3.11"',
         "matplotlib",
         "sentencepiece",
         "sacrebleu>=2",

@@ -7,7 +7,7 @@ if [ $# -lt 2 ]; then
 fi
 corpus=$1 out=$2 row=${3:-elbo}
 user_flags=("${@:4}")
-export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=1073741824 # As in fairseq_dlsm/tasks/allocator.py.
+export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=1073741824 # As in fairseq_dlsm/backbones/allocator.py.
 noise=(--word-shuffle 3 --word-dropout 0.1 --word-blanking 0.2)
 
 # logged FILE COMMAND...

@@ -264,7 +264,7 @@ def fit(
         raise UserError("text_column, label_column and encoding are for a corpus given as a path; drop them")
     with _showing_progress():
         fitting.fit(as_corpus(corpus, encoding, pairs), Path(out), options, cpu)
-    return load(out, "cpu" if cpu else None, endpoint=endpoint)
+    return load(out, "cpu" if cpu else None, endpoint=endpoint, base=options.serving.base)
 
 
 @contextlib.contextmanager

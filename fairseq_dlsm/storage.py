@@ -106,6 +106,17 @@ def whole_file(path: Path, *, sole_writer: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """Wait until no other process holds the folder, and hold it. A kill leaves no lock behind."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
 def whole_folder(out: Path, check: Callable[[Path], None]) -> Iterator[Path]:
     """An empty folder to fill, which takes the place of `out` if the block succeeds.
 

@@ -63,7 +63,7 @@ def cache_folder() -> Path | None:
 def fingerprint(model: Path, settings: Mapping[str, Any]) -> bytes:
     """It changes with the model's files, with the `settings`, and with this package's code."""
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+    for path in sorted(path for kind in ("*.py", "*.json") for path in Path(__file__).parents[1].rglob(kind)):
         digest.update(path.read_bytes())
     for path in sorted(filter(Path.is_file, model.rglob("*"))):
         if (name := path.relative_to(model)).parts[0] != "work":

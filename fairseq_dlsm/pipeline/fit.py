@@ -13,7 +13,7 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline.llm import inputs
 from fairseq_dlsm.pipeline.options import FitOptions
 from fairseq_dlsm.pipeline.presets import LLM
-from fairseq_dlsm.pipeline.workspace import SAMPLES_FILE, claim, has_work_inside, read_json
+from fairseq_dlsm.pipeline.workspace import SAMPLES_FILE, claim, has_work_inside, read_json, stored_request
 from fairseq_dlsm.rewriting.description import DESCRIPTION, MODEL_FORMAT, read_description, work_folder
 from fairseq_dlsm.rewriting.llm.loading import add_pairs
 from fairseq_dlsm.storage import NO_ROOM
@@ -25,9 +25,9 @@ logger = logging.getLogger(__name__)
 def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> None:
     """Fit a model into `out`, go on with the one that is there, or add pairs to a finished `llm` model."""
     kind = read_description(out)["kind"] if (out / DESCRIPTION).is_file() else None
-    if kind == LLM and corpus.has_only_pairs and not (options.describe or options.guides):
+    if kind == LLM and _are_corrections(corpus, out, options):
         added = add_pairs(out, corpus.pairs)
-        logger.info("%s has learned %d new pairs, of %d", out, added, len(corpus.pairs))
+        logger.info("%s has learned %d new pair%s, of %d", out, added, "s" * (added != 1), len(corpus.pairs))
         return
     if kind == LLM if kind else _wants_language_model(corpus, out, options):
         fitting = importlib.import_module("fairseq_dlsm.pipeline.llm.fit")
@@ -46,6 +46,14 @@ def fit(corpus: Corpus, out: Path, options: FitOptions, cpu: bool = False) -> No
             raise UserError(f"cannot write in {out} ({error.strerror}); make room and run the command again") from error
         raise
     _report(out, work, description, options)
+
+
+def _are_corrections(corpus: Corpus, out: Path, options: FitOptions) -> bool:
+    """Whether the command only brings pairs, and is not the one that fitted the model from them."""
+    if not corpus.has_only_pairs or options.describe or options.guides or options.preset not in ("auto", LLM):
+        return False
+    earlier = stored_request(work_folder(out))
+    return (earlier.get("corpus"), earlier.get("pairs")) != (corpus.fingerprint(), corpus.pair_fingerprints()["pairs"])
 
 
 def _wants_language_model(corpus: Corpus, out: Path, options: FitOptions) -> bool:
@@ -73,4 +81,5 @@ def _report(out: Path, work: Path, description: dict[str, Any], options: FitOpti
     for warning in description["warnings"]:
         logger.warning("warning: %s", warning)
     command = ["dlsm", "transfer", str(out), "--to", description["domains"][0]]
-    logger.info("\nready: %s", shlex.join(command + ["--endpoint", "URL"] * bool(options.endpoint)))
+    served = ["--endpoint", "URL", "--base", str(options.serving.base)] if options.endpoint else []
+    logger.info("\nready: %s", shlex.join(command + served))

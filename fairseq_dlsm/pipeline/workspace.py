@@ -62,7 +62,7 @@ def claim(
     request = _as_stored(REQUEST.stamp(request))
     with locked(work, out):
         finished = (out / "model.json").exists()
-        stored = read_record(work / _REQUEST, REQUEST, remedy=_REMEDY) if (work / _REQUEST).exists() else {}
+        stored = stored_request(work)
         earlier = {"pairs": None, **_as_stored(defaults or {}), **stored} if stored else {}
         changed = [name for name, value in earlier.items() if name in request and request[name] != value]
         for name in changed:
@@ -84,6 +84,11 @@ def claim(
             write_json(work / _REQUEST, request)
         out.mkdir(exist_ok=True)
         yield work
+
+
+def stored_request(work: Path) -> dict[str, Any]:
+    """What the fit in `work` was asked to do, if there is one."""
+    return read_record(work / _REQUEST, REQUEST, remedy=_REMEDY) if (work / _REQUEST).exists() else {}
 
 
 def has_work_inside(out: Path) -> bool:

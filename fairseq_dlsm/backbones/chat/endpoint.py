@@ -37,6 +37,8 @@ class EndpointChat:
         path = (address.path or "").rstrip("/").removesuffix("/chat/completions") or "/v1"
         self.address, self.name = address._replace(path=f"{path}/chat/completions"), name
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):  # The HTTP client's own error would quote it.
+            raise UserError(f"{KEY_VARIABLE} has a line break or another character that no key has; set it again")
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         self._pool = urllib3.PoolManager(maxsize=CONCURRENT, headers=headers, timeout=TIMEOUT)
 

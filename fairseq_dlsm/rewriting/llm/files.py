@@ -2,13 +2,12 @@
 
 import dataclasses
 import json
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import Any
-
-import tomllib
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.llm.edits import Text
@@ -16,7 +15,12 @@ from fairseq_dlsm.rewriting.llm.knowledge import Boundary, Example, Knowledge, S
 from fairseq_dlsm.rewriting.proposing import Domain
 from fairseq_dlsm.storage import Format, read_record, whole_file
 from fairseq_dlsm.text.codec import Codec
-from fairseq_dlsm.text.reading import decode, read_bytes
+from fairseq_dlsm.text.reading import bare_lines, decode, read_bytes
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 COUNTS, EXAMPLES, STYLES = "counts.json", "examples.toml", "styles.toml"
 _COUNTS, _EXAMPLES, _STYLES = Format(), Format(), Format()
@@ -52,22 +56,24 @@ def write_knowledge(folder: Path, knowledge: Knowledge) -> None:
 
 def append_examples(folder: Path, examples: Sequence[Example], names: Sequence[str]) -> None:
     """What people have written in the file stays as it is."""
-    _write(folder / EXAMPLES, _read(folder / EXAMPLES).rstrip() + _blocks(examples, names))
+    written = _read(folder / EXAMPLES).rstrip() if (folder / EXAMPLES).exists() else ""
+    _write(folder / EXAMPLES, (written or f"{_EXAMPLES_HEAD}format = {_EXAMPLES.version}") + _blocks(examples, names))
 
 
 def read_knowledge(folder: Path, names: Sequence[str]) -> Knowledge:
     counted = read_record(folder / COUNTS, _COUNTS, ("codec", "translates", "boundaries", "counts"))
     with _naming(folder / COUNTS, "copy it again"):
+        codec = Codec.from_state(counted["codec"])
         boundaries = {(one, other): Boundary(*rest) for one, other, *rest in counted["boundaries"]}
         if any(len(counts) != len(names) for counts in counted["counts"].values()):
             raise ValueError("it does not fit the domains of model.json")
     guides = {at: guide_file(folder, name) for at, name in [(None, None), *enumerate(names)]}
-    knowledge = Knowledge([], Codec.from_state(counted["codec"]), counted["counts"], boundaries)
+    knowledge = Knowledge([], codec, counted["counts"], boundaries)
     with _naming(folder / STYLES, "mend it as its first lines say"):
-        styles = _STYLES.upgrade(tomllib.loads(_read(folder / STYLES)), folder / STYLES)
+        styles = _read_table(folder / STYLES, _STYLES)
         _only(styles, "format", "descriptions", "from")
-        described = {_index(name, names): _string(words) for name, words in styles.get("descriptions", {}).items()}
-        style_words = list(_style_words(styles.get("from", {}), names))
+        described = {_index(name, names): _string(words) for name, words in _table(styles, "descriptions").items()}
+        style_words = list(_style_words(_table(styles, "from"), names))
     return dataclasses.replace(
         knowledge,
         domains=[Domain(name, described.get(at, "")) for at, name in enumerate(names)],
@@ -80,12 +86,14 @@ def read_knowledge(folder: Path, names: Sequence[str]) -> Knowledge:
 
 def read_examples(folder: Path, names: Sequence[str]) -> list[Example]:
     with _naming(folder / EXAMPLES, 'give each [[example]] a line text.DOMAIN = "..." for two domains'):
-        stored = _EXAMPLES.upgrade(tomllib.loads(_read(folder / EXAMPLES)), folder / EXAMPLES)
+        stored = _read_table(folder / EXAMPLES, _EXAMPLES)
         _only(stored, "format", "example")
         examples = []
-        for number, block in enumerate(stored.get("example", ()), 1):
+        if not isinstance(blocks := stored.get("example", []), list):
+            raise ValueError("example must be in double brackets")
+        for number, block in enumerate(blocks, 1):
             _only(block, "text", "inferred")
-            texts = {_index(name, names): " ".join(_string(t).split()) for name, t in block.get("text", {}).items()}
+            texts = {_index(name, names): " ".join(_string(t).split()) for name, t in _table(block, "text").items()}
             if len(texts) < 2 or not all(texts.values()):
                 raise ValueError(f"example {number} lacks a text")
             examples.append(Example(texts, _index(block["inferred"], names) if "inferred" in block else None))
@@ -113,14 +121,14 @@ def _style_lines(knowledge: Knowledge) -> Iterator[str]:
 
 
 def _style_words(tables: Mapping[str, Any], names: Sequence[str]) -> Iterator[StyleWord]:
-    for domain, targets in tables.items():
-        _only(targets, "to")
-        for target, lists in targets["to"].items():
-            _only(lists, "always", "suggest", "change")
+    for domain in tables:
+        _only(_table(tables, domain), "to")
+        for target in (targets := _table(tables[domain], "to")):
+            _only(lists := _table(targets, target), "always", "suggest", "change")
             ends = _index(domain, names), _index(target, names)
             if isinstance(changed := lists.get("change", ()), str):
                 raise ValueError(f'change must be a list, such as ["{changed}"]')
-            rows = [(a, b, kind == "always") for kind in ("always", "suggest") for a, b in lists.get(kind, {}).items()]
+            rows = [(a, b, kind == "always") for kind in ("always", "suggest") for a, b in _table(lists, kind).items()]
             for phrase, counterpart, always in rows + [(phrase, "", False) for phrase in changed]:
                 if keys := Text(_string(phrase).strip()).keys:
                     spelt = phrase if phrase == keys[0].capitalize() else " ".join(keys)
@@ -135,6 +143,12 @@ def _naming(path: Path, remedy: str) -> Iterator[None]:
         raise
     except (ValueError, TypeError, AttributeError, KeyError) as error:
         raise UserError(f"{path} cannot be read ({error}); {remedy}") from None
+
+
+def _table(table: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    if not isinstance(value := table.get(key, {}), dict):
+        raise ValueError(f'{key} must be followed by a dot and a name, as in {key}.NAME = "..."')
+    return value
 
 
 def _only(table: Mapping[str, Any], *keys: str) -> None:
@@ -164,7 +178,12 @@ def _quote(text: str) -> str:
 
 
 def _read(path: Path) -> str:
-    return decode(read_bytes(path), str(path))[0]
+    return "\n".join(bare_lines(decode(read_bytes(path), str(path))[0]))
+
+
+def _read_table(path: Path, kind: Format) -> dict[str, Any]:
+    """Who empties or deletes a file means that it holds nothing."""
+    return kind.upgrade({"format": 1, **tomllib.loads(_read(path) if path.exists() else "")}, path)
 
 
 def _write(path: Path, text: str) -> None:

@@ -4,9 +4,8 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 from pathlib import Path
-
-import filelock
 
 from fairseq_dlsm.backbones.chat import Chat
 from fairseq_dlsm.backbones.chat.bases import Base, Serving, chat_of
@@ -19,6 +18,7 @@ from fairseq_dlsm.rewriting.llm.knowledge import Example, Knowledge
 from fairseq_dlsm.rewriting.llm.proposer import LEFT, Proposer
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.rewriting.weights import CONFIDENCE, Scores
+from fairseq_dlsm.storage import holding
 from fairseq_dlsm.text.privacy import holds_secret
 
 logger = logging.getLogger(__name__)
@@ -59,16 +59,25 @@ def rewriter_of(chat: Chat, knowledge: Knowledge, folder: Path | None = None) ->
 def add_pairs(folder: Path, pairs: Sequence[Mapping[str, str]]) -> int:
     """Add the user's pairs to a finished model's examples, and count the new ones."""
     names = read_description(folder)["domains"]
-    lock = folder / f"{files.EXAMPLES}.lock"
-    with filelock.SoftFileLock(lock, timeout=30):
-        known = [example.texts for example in files.read_examples(folder, names) if example.inferred is None]
-        new = [example for example in as_examples(pairs, names) if example.texts not in known]
-        files.append_examples(folder, new, names)
+    given = as_examples(pairs, names)
+    with holding(folder):
+        known = [example for example in files.read_examples(folder, names) if example.inferred is None]
+        changes = _rewrites(given).items() - _rewrites(known).items()
+        new = [e for e in given if e not in known or not changes.isdisjoint(_rewrites([e]).items())]
+        if new:
+            files.append_examples(folder, new, names)
     return len(new)
+
+
+def _rewrites(examples: Sequence[Example]) -> dict[tuple[int, str, int], str]:
+    """What each text becomes in each other domain. The latest pair counts, so an earlier one can be taught again."""
+    return {(one, e.texts[one], other): e.texts[other] for e in examples for one, other in permutations(e.texts, 2)}
 
 
 def as_examples(pairs: Sequence[Mapping[str, str]], names: Sequence[str]) -> list[Example]:
     """Each pair once, but for those that a folder may not hold."""
+    if odd := [item for pair in pairs for both in pair.items() for item in both if not isinstance(item, str)]:
+        raise UserError(f"a pair maps domains to texts, and {odd[0]!r:.40} is no string")
     places = {name.casefold(): at for at, name in enumerate(names)}
     if unknown := [name for pair in pairs for name in pair if name.casefold() not in places]:
         raise UserError(f"the pairs have a column {unknown[0]!r}; the model's domains are {', '.join(names)}")

@@ -10,6 +10,7 @@ from pathlib import Path
 import filelock
 import probes
 import pytest
+import scripted_chat
 import tiny_pretrained
 import toy_styles
 from forked import has_gpu, run
@@ -108,6 +109,20 @@ def model_folder(shared: Shared, fit_folder: Path) -> Path:
         shutil.copytree(fit_folder, folder, dirs_exist_ok=True)
 
     return shared("moved", build)
+
+
+@pytest.fixture(scope="session")
+def llm_folder(shared: Shared) -> Path:
+    """An `llm` model of a house style, fitted through a scripted server that is gone."""
+
+    def build(folder: Path) -> None:
+        from fairseq_dlsm import fit
+
+        with scripted_chat.Server() as server:
+            corpus = {domain: scripted_chat.sentences(domain) for domain in "ab"}
+            fit(corpus, folder / "model", endpoint=server.url, base="some/model")
+
+    return shared("llm", build) / "model"
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ TEXTS = {"a": ["one"], "b": ["two"]}
 def test_fit_reads_a_table_by_its_keywords(tmp_path, monkeypatch):
     corpora = []
     monkeypatch.setattr(fitting, "fit", lambda corpus, *_: corpora.append(corpus))
-    monkeypatch.setattr(hub, "load", lambda *_: None)
+    monkeypatch.setattr(hub, "load", lambda *_, **__: None)
     (tmp_path / "table").write_text("id,words,kind\n1,café,a\n", encoding="cp1252")
     hub.fit(tmp_path / "table", tmp_path / "model", text_column=2, label_column="kind", encoding="cp1252")
     assert list(corpora[0].lines("train", "a")) == ["café"]
@@ -59,7 +59,7 @@ print(logging.root.level, logging.root.handlers, ours.level, ours.handlers)
 
 def test_only_a_model_that_can_learn_is_taught():
     pairs, learnt = [{"a": "one", "b": "two"}], []
-    model = hub.Model(SimpleNamespace(rewriter=SimpleNamespace))
+    model = hub.Model(SimpleNamespace(learn=None))
     assert not model.teachable
     with pytest.raises(UserError, match="dlsm fit --pairs"):
         model.teach(pairs)

@@ -104,8 +104,7 @@ def test_a_setting_that_a_stored_request_lacks_counts_as_its_default(out):
 def test_a_model_without_its_work_folder_is_called_finished(start, out):
     start()
     shutil.rmtree(work_folder(out))
-    for name in ("model.json", "model.pt"):
-        (out / name).touch()
+    (out / "model.json").write_text('{"format": 1}')
     with pytest.raises(UserError, match="holds a finished model"):
         start()
 

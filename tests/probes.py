@@ -164,6 +164,7 @@ def kill_fit_at(update: int) -> None:
 
 def limit_files(size: int) -> None:
     """No file can grow past so many bytes, as on a disk that is nearly full."""
+    sys.dont_write_bytecode = True  # Python would keep a cut-off .pyc, and fail on it from then on.
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 

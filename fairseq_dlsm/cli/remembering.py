@@ -27,6 +27,8 @@ SMALL_FILE = 20_000_000
 """A model's files of up to so many bytes are recognised by their content, and larger ones by their size and date."""
 FULL_BATCH, LARGEST_BATCH = 16, 512
 BATCH_SECONDS = 4.0
+PARAGRAPH = 5
+"""A batch takes up to so many more sentences to finish their paragraph, which a language model reads as one."""
 SENTENCE_LENGTH = 120
 """In characters. A longer text counts as several sentences towards a batch."""
 _SALT = 16
@@ -167,7 +169,8 @@ class Remembering:
         for at, (secret, text) in enumerate(zip(secrets, texts, strict=True)):
             if secret not in known:
                 batch[secret], size, start = text, size + weight(text), start if batch else at
-            if batch and (size >= self.pace.size or at == len(texts) - 1):
+            room = self.pace.size + PARAGRAPH * bool(getattr(text, "after", ""))
+            if batch and (size >= room or at == len(texts) - 1):
                 model, began = self.model, time.monotonic()
                 found = model.rewrite(list(batch.values()), *args, first_line=first_line + start, **options)
                 self.pace.note(size, time.monotonic() - began, any(result.outcome != "left" for result in found))

@@ -52,6 +52,8 @@ def parse_command(
     if flags.task == "crf_alignment":
         check_alignment(command, given)
     if flags.task == llm.TASK or _names_llm(command, flags):
+        if named.intersection(HELP):
+            _show_help(original, parser, [*(word for word in words if word not in HELP), "--task", llm.TASK], llm.TASK)
         check_llm(command, given)
         if len(paths.checkpoint_files(flags)) > 1:
             raise UserError("--path: an llm model cannot be part of an ensemble; name one checkpoint")
@@ -127,9 +129,11 @@ def _defaults(command: str, flags: Any, named: set[str]) -> list[str]:
     return [word for words, needed in choices.items() if needed for word in words.split()]
 
 
-def _show_help(original: Callable[..., Any], parser: argparse.ArgumentParser, words: list[str]) -> NoReturn:
+def _show_help(
+    original: Callable[..., Any], parser: argparse.ArgumentParser, words: list[str], task: str = TASK
+) -> NoReturn:
     """fairseq prints its help before it has added the flags of the task, the criterion and the architecture."""
-    group = parser.add_argument_group(f"--task {TASK}, its criterion and its optimizer")
+    group = parser.add_argument_group(f"--task {task}, its criterion and its optimizer")
     with mock.patch.object(parser, "add_argument", group.add_argument):
         original(parser, ["DATA", *words], parse_known=True)
     ours = sorted(arch for arch, kind in ARCH_MODEL_REGISTRY.items() if issubclass(kind, TransferModel))

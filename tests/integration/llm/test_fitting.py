@@ -154,6 +154,23 @@ def test_a_fit_that_its_server_failed_goes_on_with_the_same_command(dlsm, server
     assert "--endpoint URL --base any" in dlsm(*command).ok().err
 
 
+def test_of_three_domains_the_text_s_own_is_found(script):
+    texts = {domain: sentences(domain, 60) for domain in "ab"}
+    texts["ü"] = [f"Well, {line.lower()}" for line in sentences("b", 60, 1)]
+    model = fairseq_dlsm.fit(texts, "model", preset="llm", base="base")
+    assert model.transfer([OLD], "b") == [NEW] and model.teach([{"a": OLD, "ü": "Well, get it."}]) == 1
+    assert fairseq_dlsm.load("model").transfer([OLD], "ü", source="a") == ["Well, get it."]
+
+
+def test_two_languages_are_translated(script):
+    english, german = "The children are playing in the garden.", "Die Kinder spielen im Garten."
+    rows = [("We would like to thank you for your letter.", "Wir möchten Ihnen für Ihren Brief danken.")]
+    rows += [("The weather is very nice this morning.", "Das Wetter ist heute Morgen sehr schön.")]
+    script.answers = {english: german, german: english}
+    model = fairseq_dlsm.fit(None, "model", pairs=[{"en": a, "de": b} for a, b in rows], preset="llm", base="base")
+    assert model.transfer([english], "de") == [german] and model.transfer([german], "en") == [english]
+
+
 def test_python_takes_the_same_inputs(server):
     told = {"describe": {"plain": "unfussy"}, "guide": "guide.md"}
     model = fairseq_dlsm.fit(None, "model", **told, endpoint=server.url, base="/models/weights.gguf")

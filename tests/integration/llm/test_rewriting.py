@@ -160,10 +160,13 @@ def test_models_that_are_taught_at_the_same_time_lose_no_pair(load, folder):
     assert load().teach([pair for [pair] in lessons]) == 0
 
 
-def test_the_server_rewrites_and_is_taught(folder, server):
-    model = fairseq_dlsm.load(folder, endpoint=server.url)
-    model.rewriter.prepare()
-    with serving(model) as address, httpx.Client(base_url=address, trust_env=False) as client:
+def test_the_server_rewrites_and_is_taught(dlsm, folder, server, monkeypatch):
+    served = []
+    with monkeypatch.context() as patch:
+        patch.setattr("signal.signal", lambda *_: None)
+        patch.setattr("fairseq_dlsm.cli.server.serve", lambda model, *_: served.append(model))
+        dlsm("serve", folder, "--endpoint", server.url).ok()
+    with serving(*served) as address, httpx.Client(base_url=address, trust_env=False) as client:
 
         def rewrite():
             return client.post("/transfer", json={"texts": [OLD], "to": "b"}).json()["results"][0]["text"]

@@ -24,6 +24,10 @@ UNLISTED = math.log(0.02)
 """The log-probability of a word that the server did not write, if it gives no probabilities."""
 
 
+class EndpointFault(UserError):
+    """The server gave no answer, whatever the text was."""
+
+
 class EndpointChat:
     def __init__(self, url: str, name: str) -> None:
         try:
@@ -80,18 +84,18 @@ class EndpointChat:
             response = self._pool.request("POST", self.address.url, json=body, retries=RETRY, redirect=False)
         except urllib3.exceptions.HTTPError as error:
             cause = getattr(error, "reason", error)
-            raise UserError(
+            raise EndpointFault(
                 f"{where} does not answer ({cause!s:.160}); check it and --endpoint, and try again"
             ) from None
         if response.status in (401, 403):
-            raise UserError(f"{where} refuses the request ({response.status}); put its key in {KEY_VARIABLE}")
+            raise EndpointFault(f"{where} refuses the request ({response.status}); put its key in {KEY_VARIABLE}")
         try:
             choice = response.json()["choices"][0]
             _text(choice)
         except (ValueError, LookupError, TypeError, AttributeError):
             said = " ".join(response.data.decode(errors="replace").split())
             said = said.replace(self._key, "…") if self._key else said
-            raise UserError(
+            raise EndpointFault(
                 f"{where} gives no chat completion ({response.status}: {said!r:.200}); check --endpoint and --base"
             ) from None
         return dict(choice)

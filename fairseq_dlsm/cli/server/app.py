@@ -12,6 +12,7 @@ from fastapi.responses import FileResponse, JSONResponse
 from starlette.exceptions import HTTPException
 
 from fairseq_dlsm import __version__
+from fairseq_dlsm.backbones.chat.endpoint import EndpointFault
 from fairseq_dlsm.cli.server import limits, reviewing
 from fairseq_dlsm.cli.server.batching import Batcher, while_connected
 from fairseq_dlsm.cli.server.guard import Guard, Refusal
@@ -28,6 +29,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
     413: {"model": Problem, "description": "The body or its texts are over their limit."},
     422: {"model": Problem, "description": "A field is missing or wrong."},
     429: {"model": Problem, "description": "The queue is full."},
+    502: {"model": Problem, "description": "The server at --endpoint gives no answer."},
 }
 
 
@@ -63,6 +65,8 @@ def create_app(
             raise Refusal(422, "source", "it must be another domain than to")
         try:
             return await while_connected(request, batcher.rewrite(texts, options))
+        except EndpointFault as error:
+            raise Refusal(502, "endpoint", str(error)) from None
         except UserError as error:
             flag = re.search(r"--([a-z-]+)", str(error))
             raise Refusal(422, flag[1].replace("-", "_") if flag else "texts", str(error)) from None

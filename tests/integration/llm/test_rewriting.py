@@ -174,6 +174,8 @@ def test_the_server_rewrites_and_is_taught(dlsm, folder, server, monkeypatch):
         assert client.get("/health").json()["teachable"] and rewrite() == NEW
         assert client.post("/teach", json={"pairs": [{"a": OLD, "b": "Get it."}]}).json() == {"added": 1}
         assert rewrite() == "Get it." and "Get it." in (folder / "examples.toml").read_text()
+        server.intercept = lambda: (401, {}, {})
+        assert client.post("/transfer", json={"texts": ["It is here."], "to": "b", "strength": 1}).status_code == 502
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -17,7 +17,7 @@ setup(
     # The fork of fairseq is made for 3.11 and 3.12. On 3.10, upstream fairseq has to come from conda-forge.
     python_requires=">=3.10,<3.13",
     packages=find_packages(include=["fairseq_dlsm", "fairseq_dlsm.*"]),
-    package_data={"": ["py.typed", "*.css", "*.html", "*.js", "*.json", "page/*"]},
+    package_data={"": ["py.typed", "*.css", "*.html", "*.js", "*.json", "*.npy", "page/*"]},
     install_requires=[
         # Upstream fairseq fails at import from Python 3.11 on; the fork mends that and little else.
         'fairseq>=0.12.2; python_version < "3.11"',
@@ -46,6 +46,7 @@ setup(
         "polib",
         "rapidfuzz>=3",
         "anyascii",
+        "icu4py>=1.1",
         "urllib3>=2",
     ],
     extras_require={

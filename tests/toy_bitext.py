@@ -17,6 +17,14 @@ class ToyBitext(NamedTuple):
         found = [parse(links) if isinstance(links, str) else links for links in found]
         return score(found, [Links(set(links), set(links)) for links in self.links]).aer
 
+    def with_particles(self) -> "ToyBitext":
+        """Under another scheme of annotation, `zu` shares the link of the word after it."""
+        links = []
+        for (_, target), own in zip(self.pairs, self.links, strict=True):
+            words = target.split()
+            links.append(sorted([*own, *((i, j - 1) for i, j in own if j and words[j - 1] == "zu")]))
+        return self._replace(links=links)
+
     def write(self, prefix: Path) -> tuple[Path, Path]:
         """PREFIX.src and PREFIX.tgt, and the links as PREFIX.gold."""
         columns = (*zip(*self.pairs, strict=True), map(format_links, self.links))

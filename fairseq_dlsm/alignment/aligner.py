@@ -1,5 +1,6 @@
 """The Python interface of the aligner."""
 
+import itertools
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,17 +11,23 @@ from tqdm import tqdm
 
 from fairseq_dlsm.alignment import storage
 from fairseq_dlsm.alignment.bitext import Batch, Bitext
+from fairseq_dlsm.alignment.gold import Gold, read_gold
 from fairseq_dlsm.alignment.links import Link, format_links
 from fairseq_dlsm.alignment.model import Decoded, Model
-from fairseq_dlsm.alignment.reading import FilePath, Sentence, tokens
+from fairseq_dlsm.alignment.projection import Projected, Span, check_span, project
+from fairseq_dlsm.alignment.reading import FilePath, Sentence
 from fairseq_dlsm.alignment.settings import Decoding, Settings
+from fairseq_dlsm.alignment.splitting import split, split_tokens
 from fairseq_dlsm.alignment.training import Trainer
+from fairseq_dlsm.alignment.untokenised import check_tokenised
 from fairseq_dlsm.alignment.workers import Workers
+from fairseq_dlsm.text.words import Word
 
 logger = logging.getLogger(__name__)
 
 Pairs = Iterable[tuple[Sentence, Sentence]] | Bitext
-_DECODING_BATCH = 125
+_DECODING_BATCH, _PROJECTED_AT_ONCE = 125, 1000
+_FAINTEST = 0.01
 
 
 class Alignment(NamedTuple):
@@ -28,7 +35,7 @@ class Alignment(NamedTuple):
 
     Attributes:
         links: source and target positions, from 0, sorted.
-        probabilities: for each link, the geometric mean of its posteriors in the two directions.
+        probabilities: for each link, its probability.
         score: if asked for, the log-likelihood per word less that under word frequency alone.
     """
 
@@ -58,7 +65,7 @@ class LexiconEntry(NamedTuple):
 
 
 class Aligner:
-    """A trained word aligner. Sentences are tokenised strings or lists of tokens.
+    """A trained word aligner. Sentences are tokenised strings or lists of tokens, or with `raw` any text.
 
     >>> aligner = Aligner.train(pairs)
     >>> aligner.align("the blue house", "la maison bleue").links
@@ -74,11 +81,27 @@ class Aligner:
 
     @classmethod
     def train(
-        cls, pairs: Pairs, settings: Settings | None = None, threads: int | None = None, progress: bool = False
+        cls,
+        pairs: Pairs,
+        settings: Settings | None = None,
+        threads: int | None = None,
+        progress: bool = False,
+        *,
+        gold: Gold | None = None,
+        raw: bool | None = None,
     ) -> "Aligner":
-        """Train on the pairs, which are read once. With `progress`, a terminal shows a bar."""
-        bitext = _as_bitext(pairs)
-        trainer = Trainer(bitext, settings or Settings(), Workers(threads))
+        """Train on the pairs, which are read once.
+
+        Args:
+            progress: show a bar on a terminal.
+            gold: the links of the first pairs, to learn from as well.
+            raw: whether the text is untokenised. If that is left open, text that plainly is so is refused.
+        """
+        bitext = _as_bitext(pairs, bool(raw))
+        if raw is None:
+            check_tokenised(bitext)
+        links = None if gold is None else read_gold(gold, bitext)
+        trainer = Trainer(bitext, settings or Settings(), Workers(threads), links)
         logger.info("training on %d pairs, with %d and %d stems", bitext.usable, *map(len, trainer.model.stems))
         if trainer.model.evidence:
             with _bar("encoding", min(bitext.size, trainer.settings.encoder_pairs), progress) as bar:
@@ -99,29 +122,70 @@ class Aligner:
         storage.save(self.model, path)
 
     def align(
-        self, source: Sentence, target: Sentence, decoding: Decoding | None = None, scores: bool = False
+        self,
+        source: Sentence,
+        target: Sentence,
+        decoding: Decoding | None = None,
+        scores: bool = False,
+        *,
+        raw: bool = False,
     ) -> Alignment:
         """Align one pair."""
-        (alignment,) = self.align_all([(source, target)], decoding, scores)
+        (alignment,) = self.align_all([(source, target)], decoding, scores, raw=raw)
         return alignment
 
     def align_all(
-        self, pairs: Pairs, decoding: Decoding | None = None, scores: bool = False, progress: bool = False
+        self,
+        pairs: Pairs,
+        decoding: Decoding | None = None,
+        scores: bool = False,
+        progress: bool = False,
+        *,
+        raw: bool = False,
     ) -> Iterator[Alignment]:
         """Yield an alignment for each pair, in order. A pair with an empty or overlong side gets no links."""
         decoding = decoding or Decoding()
-        for batch, decoded in self._decode(_as_bitext(pairs), decoding, scores, progress):
+        for batch, decoded in self._decode(_as_bitext(pairs, raw), decoding, scores, progress):
             yield from unpack(batch, decoded, decoding, scores)
 
-    def posteriors(self, source: Sentence, target: Sentence) -> np.ndarray:
-        """The probability of every link, `(source length, target length)`."""
-        shape = len(tokens(source)), len(tokens(target))
-        probabilities = self.align(source, target, Decoding(threshold=0)).probabilities
-        return np.reshape(probabilities, shape) if probabilities else np.zeros(shape)
+    @staticmethod
+    def words(line: str, *, raw: bool = True) -> list[Word]:
+        """The words that positions count, each with its `token`, and its `start` and `end` in characters."""
+        return split(line, raw)
 
-    def lexicon(self, pairs: Pairs, decoding: Decoding | None = None) -> list[LexiconEntry]:
+    def posteriors(self, source: Sentence, target: Sentence, *, raw: bool = False) -> np.ndarray:
+        """The probability of every link, `(source length, target length)`."""
+        source, target = split_tokens(source, raw), split_tokens(target, raw)
+        return _matrix(self.align(source, target, Decoding(threshold=0)), len(source), len(target))
+
+    def project(
+        self, source: str, target: str, spans: Iterable[Span], *, reverse: bool = False, raw: bool = True
+    ) -> list[Projected | None]:
+        """Where each span of the source stands in the target, or None. With `reverse`, the spans are the target's.
+
+        >>> aligner.project("Ask Anna Berg.", "Demandez à Anna Berg.", [(4, 13, "PER")])[0][:4]
+        (11, 20, 'PER', 'Anna Berg')
+        """
+        (projected,) = self.project_all([(source, target, spans)], reverse=reverse, raw=raw)
+        return projected
+
+    def project_all(
+        self, marked: Iterable[tuple[str, str, Iterable[Span]]], *, reverse: bool = False, raw: bool = True
+    ) -> Iterator[list[Projected | None]]:
+        """Like `project`, for each source, target and spans."""
+        remaining, given = iter(marked), int(reverse)
+        while part := list(itertools.islice(remaining, min(_PROJECTED_AT_ONCE, self.encoder_pairs))):
+            words = [(split(source, raw), split(target, raw)) for source, target, _ in part]
+            pairs = [([word.token for word in source], [word.token for word in target]) for source, target in words]
+            found = self.align_all(pairs, Decoding(threshold=_FAINTEST))
+            for (*lines, spans), both, alignment in zip(part, words, found, strict=True):
+                links = _matrix(alignment, *map(len, both))
+                other = both[1 - given], lines[1 - given], links.T if reverse else links
+                yield [project(check_span(span, lines[given]), both[given], *other) for span in spans]
+
+    def lexicon(self, pairs: Pairs, decoding: Decoding | None = None, *, raw: bool = False) -> list[LexiconEntry]:
         """The whole words that are linked in these pairs: by source word, most frequent translation first."""
-        bitext = _as_bitext(pairs)
+        bitext = _as_bitext(pairs, raw)
         counts: Counter[tuple[int, int]] = Counter()
         for batch, (starts, links, _) in self._decode(bitext, decoding or Decoding(), False, False):
             firsts = np.repeat(batch.starts[:-1].reshape(-1, 2), np.diff(starts), axis=0)
@@ -166,14 +230,22 @@ def unpack(batch: Batch, decoded: Decoded, decoding: Decoding, scores: bool) -> 
     links = list(zip(*decoded.links[:, :2].T.astype(np.int32).tolist(), strict=True))
     probabilities, starts = decoded.links[:, 2].tolist(), decoded.starts.tolist()
     used = {"forward": [0], "reverse": [1]}.get(decoding.links, [0, 1])
-    generated = np.diff(batch.starts).reshape(-1, 2)[:, ::-1][:, used].sum(1).tolist()
+    generated = batch.lengths[:, ::-1][:, used].sum(1).tolist()
     for pair, gain in enumerate(decoded.gains[:, used].sum(1).tolist()):
         own = slice(starts[pair], starts[pair + 1])
         yield Alignment(links[own], probabilities[own], gain / generated[pair] if scores and generated[pair] else None)
 
 
-def _as_bitext(pairs: Pairs) -> Bitext:
-    return pairs if isinstance(pairs, Bitext) else Bitext(pairs)
+def _matrix(alignment: Alignment, sources: int, targets: int) -> np.ndarray:
+    matrix = np.zeros((sources, targets))
+    matrix[tuple(np.array(alignment.links, int).reshape(-1, 2).T)] = alignment.probabilities
+    return matrix
+
+
+def _as_bitext(pairs: Pairs, raw: bool) -> Bitext:
+    if isinstance(pairs, Bitext):
+        return pairs
+    return Bitext((split_tokens(source, raw), split_tokens(target, raw)) for source, target in pairs)
 
 
 def _bar(stage: str, pairs: int, shown: bool) -> tqdm:

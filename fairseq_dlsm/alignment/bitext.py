@@ -19,6 +19,7 @@ from fairseq_dlsm.storage import naming_full_disk
 logger = logging.getLogger(__name__)
 
 CHUNK_PAIRS = 1000
+POSSIBLE, SURE = 1, 2
 _MOST_WARNINGS = 20
 
 
@@ -26,45 +27,53 @@ class Batch(NamedTuple):
     """Sentence pairs in one array. Source k is `words[starts[2k] : starts[2k + 1]]`, and its target follows it.
 
     If an encoder has read pair k, `evidence[evidence_starts[k] : evidence_starts[k + 1]]` has a row of features for
-    each of its links, by source position and then by target position. Selecting, joining and splitting drop those.
+    each of its links, by source position and then by target position. If the pair has gold links, `marks` likewise
+    has 0, POSSIBLE or SURE for each link. Selecting, joining and splitting keep only the first three fields.
     """
 
     words: np.ndarray  # int32
     starts: np.ndarray  # int64, (2 * pairs + 1,)
+    numbers: np.ndarray  # int64, (pairs,): their places in the corpus
     evidence: np.ndarray = np.empty((0, 0), np.float32)
     evidence_starts: np.ndarray = np.empty(0, np.int64)  # (pairs + 1,), or empty
-
-    @classmethod
-    def of(cls, sentences: Sequence[np.ndarray]) -> "Batch":
-        """From sources and targets in turn. A pair with an empty side must be empty on both."""
-        words = np.concatenate([np.empty(0, np.int32), *sentences], dtype=np.int32)
-        return cls(words, np.cumsum([0, *map(len, sentences)], dtype=np.int64))
+    marks: np.ndarray = np.empty(0, np.int8)
+    mark_starts: np.ndarray = np.empty(0, np.int64)  # (pairs + 1,), or empty
 
     @classmethod
     def join(cls, batches: Sequence["Batch"]) -> "Batch":
         """The pairs of all the batches, in order."""
         lengths = np.concatenate([[0], *(np.diff(batch.starts) for batch in batches)])
-        return cls(np.concatenate([batch.words for batch in batches]), np.cumsum(lengths, dtype=np.int64))
+        words, numbers = np.concatenate([b.words for b in batches]), np.concatenate([b.numbers for b in batches])
+        return cls(words, np.cumsum(lengths, dtype=np.int64), numbers)
 
     @property
     def size(self) -> int:
         """The number of pairs."""
         return len(self.starts) // 2
 
+    @property
+    def lengths(self) -> np.ndarray:
+        """`(pairs, 2)`."""
+        return np.diff(self.starts).reshape(-1, 2)
+
+    @property
+    def sides(self) -> np.ndarray:
+        """For each word, 0 in a source and 1 in a target."""
+        return np.repeat(np.arange(2 * self.size) % 2, np.diff(self.starts))
+
     def select(self, pairs: np.ndarray) -> "Batch":
         """The pairs with these numbers, in this order."""
         sentences = (2 * pairs[:, None] + (0, 1)).ravel()
         lengths = self.starts[sentences + 1] - self.starts[sentences]
         starts = np.concatenate([[0], np.cumsum(lengths)], dtype=np.int64)
-        return Batch(
-            self.words[np.repeat(self.starts[sentences] - starts[:-1], lengths) + np.arange(starts[-1])], starts
-        )
+        places = np.repeat(self.starts[sentences] - starts[:-1], lengths) + np.arange(starts[-1])
+        return Batch(self.words[places], starts, self.numbers[pairs])
 
     def split(self, size: int) -> Iterator["Batch"]:
         """Consecutive batches of `size` pairs."""
         for first in range(0, self.size, size):
             starts = self.starts[2 * first : 2 * (first + size) + 1]
-            yield Batch(self.words[starts[0] : starts[-1]], starts - starts[0])
+            yield Batch(self.words[starts[0] : starts[-1]], starts - starts[0], self.numbers[first : first + size])
 
 
 class Bitext:
@@ -80,6 +89,7 @@ class Bitext:
         if max_length < 1:
             raise UserError(f"--max-length is {max_length}; give 1 or more")
         self.size = self.usable = 0
+        self._skipped: dict[int, tuple[int, int]] = {}
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._chunks: list[tuple[int, int, int]] = []
@@ -95,8 +105,13 @@ class Bitext:
         self.words = list(numbers)
         self.counts = np.zeros((2, len(numbers)), np.int64)
         for batch in self.chunks():
-            sides = np.repeat(np.arange(2 * batch.size) % 2, np.diff(batch.starts))
-            np.add.at(self.counts.ravel(), sides * len(numbers) + batch.words, 1)
+            np.add.at(self.counts.ravel(), batch.sides * len(numbers) + batch.words, 1)
+
+    @property
+    def lengths(self) -> list[tuple[int, int]]:
+        """The numbers of source and target tokens of each pair, as it was given."""
+        stored = (pair for batch in self.chunks() for pair in batch.lengths.tolist())
+        return [self._skipped.get(number, (source, target)) for number, (source, target) in enumerate(stored)]
 
     def _screen(self, pairs: Iterable[tuple[Sentence, Sentence]], max_length: int) -> Iterator[Sequence[str]]:
         skipped = 0
@@ -108,6 +123,7 @@ class Bitext:
                 self.usable += 1
                 yield from (source, target)
                 continue
+            self._skipped[self.size - 1] = len(source), len(target)
             yield from ((), ())
             skipped += longest > 0
             if longest > max_length and skipped <= _MOST_WARNINGS:
@@ -119,7 +135,8 @@ class Bitext:
 
     def _read(self, chunk: int) -> Batch:
         offset, sentences, words = self._chunks[chunk]
-        batch = Batch(np.empty(words, np.int32), np.empty(sentences, np.int64))
+        numbers = chunk * CHUNK_PAIRS + np.arange(sentences // 2, dtype=np.int64)
+        batch = Batch(np.empty(words, np.int32), np.empty(sentences, np.int64), numbers)
         self._file.seek(offset)
         self._file.readinto(batch.starts.data)
         self._file.readinto(batch.words.data)

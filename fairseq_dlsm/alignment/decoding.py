@@ -4,15 +4,15 @@ import numpy as np
 
 from fairseq_dlsm.alignment.bitext import Batch
 from fairseq_dlsm.alignment.chain import FIRST, forward_backward, viterbi
+from fairseq_dlsm.alignment.clues import Opinions, candidates, describe, first_beliefs
 from fairseq_dlsm.alignment.emissions import Emissions
 from fairseq_dlsm.alignment.inference import directions, evidence_of, persuade, posterior
 from fairseq_dlsm.alignment.native import kernel
+from fairseq_dlsm.alignment.network import OUTPUT_BIAS, PASSES, judge
 from fairseq_dlsm.alignment.settings import METHODS
 
 _POSTERIOR, _FORWARD, _REVERSE, _INTERSECTION, _UNION, _GROW = range(len(METHODS))
 _NEIGHBOURS = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
-_BIAS, _CHAINS, _ENCODER, _ATTACHED, _DIAGONAL = -5.7, 4.0, 6.0, 1.6, 0.5
-"""A link's log-odds with an encoder. They were chosen on the valid gold of Czech-English and English-French."""
 
 
 @kernel
@@ -49,29 +49,39 @@ def symmetrise(forward: np.ndarray, reverse: np.ndarray, method: int) -> np.ndar
 
 
 @kernel
-def _with_encoder(ahead: np.ndarray, back: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-    """`(I, J)` the probability of each link, from the two chains, the encoder's softmaxes and the links around it.
+def consult(
+    batch: Batch, pair: int, words: np.ndarray, emissions: Emissions, factors: np.ndarray, agreement: bool
+) -> tuple[Opinions, float, float]:
+    """Run the two chains on a pair. Also returns the log of each joint chain's sum over paths."""
+    no = np.bool_(False)
+    forward, reverse, _ = directions(batch, pair, words, emissions, factors)
+    ahead, back = posterior(forward, no), posterior(reverse, no)
+    own = persuaded = ahead.node, back.node
+    if agreement:
+        persuade(forward, back)
+        persuade(reverse, ahead)
+        persuaded = posterior(forward, no).node, posterior(reverse, no).node
+    return Opinions(own, persuaded, (forward, reverse), evidence_of(batch, pair)), ahead.log_sum, back.log_sum
 
-    A chain gives a word one link at most. So a link also gains where it attaches a free word to its neighbour's link.
-    """
-    width, height = evidence.shape[0], evidence.shape[1]
-    odds, mean = np.empty((width, height)), np.zeros((width + 2, height + 2))
-    row_best, column_best = np.zeros(width), np.zeros(height)
-    for i in range(width):
-        for j in range(height):
-            first, second = np.float64(ahead[j, FIRST + i]), np.float64(back[i, FIRST + j])
-            encoder = (np.exp(evidence[i, j, 0]) + np.exp(evidence[i, j, 1])) / 2
-            odds[i, j] = _BIAS + _CHAINS * np.sqrt(first * second) + _ENCODER * encoder
-            mean[i + 1, j + 1] = here = (first + second) / 4 + encoder / 2
-            row_best[i], column_best[j] = max(row_best[i], here), max(column_best[j], here)
-    for i in range(width):
-        for j in range(height):
-            here = mean[i + 1, j + 1]
-            attached = max(mean[i, j + 1], mean[i + 2, j + 1]) * (1 - row_best[i] * (here < row_best[i]))
-            attached += max(mean[i + 1, j], mean[i + 1, j + 2]) * (1 - column_best[j] * (here < column_best[j]))
-            total = odds[i, j] + _ATTACHED * attached + _DIAGONAL * (mean[i, j] + mean[i + 2, j + 2])
-            odds[i, j] = 1 / (1 + np.exp(-total))
-    return odds
+
+@kernel
+def _probabilities(
+    opinions: Opinions, weights: np.ndarray, traits: np.ndarray, offsets: np.ndarray, start: int, end: int
+) -> np.ndarray:
+    """`(I, J)`, by the link network. Where that has no weights, the geometric mean of the two posteriors."""
+    beliefs, read = first_beliefs(opinions), int(len(opinions.evidence) > 0)
+    if weights[read, 0, OUTPUT_BIAS, 0] == 0:
+        ahead, back = opinions.persuaded
+        for i in range(beliefs.shape[0]):
+            for j in range(beliefs.shape[1]):
+                beliefs[i, j] = min(np.sqrt(np.float64(ahead[j, FIRST + i]) * back[i, FIRST + j]), 1.0)
+        return beliefs
+    cells = candidates(opinions, beliefs)
+    for turn in range(PASSES):
+        if weights[read, turn, OUTPUT_BIAS, 0] != 0:
+            clues = describe(opinions, traits, beliefs, cells)
+            judge(clues, cells, weights[read, turn], offsets[read, turn][start:end], beliefs)
+    return beliefs
 
 
 @kernel
@@ -81,42 +91,40 @@ def decode(
     emissions: Emissions,
     factors: np.ndarray,
     agreement: bool,
+    network: tuple[np.ndarray, np.ndarray, np.ndarray],
     method: int,
     threshold: float,
     with_gains: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Choose the links of a batch.
+    """Choose the links of a batch. `network` is the link network's weights, traits and offsets.
 
     Returns:
-        where each pair's links start; the links `(N, 3)` as source position, target position and the geometric mean
-        of the two posteriors; and, if asked, each direction's gain in log-likelihood over word frequency `(pairs, 2)`.
+        where each pair's links start; the links `(N, 3)` as source position, target position and probability; and,
+        if asked, each direction's gain in log-likelihood over word frequency `(pairs, 2)`.
     """
     pairs, no = len(batch.starts) // 2, np.bool_(False)
     starts, gains = np.zeros(pairs + 1, np.int64), np.zeros((pairs, 2))
     found = [(0, 0, 0.0) for _ in range(0)]
     for pair in range(pairs):
-        forward, reverse, _ = directions(batch, pair, words, emissions, factors)
-        ahead, back = posterior(forward, no), posterior(reverse, no)
+        start, end = batch.starts[2 * pair], batch.starts[2 * pair + 2]
+        starts[pair + 1] = len(found)
+        if start == end:
+            continue
+        opinions, ahead, back = consult(batch, pair, words, emissions, factors, agreement)
+        forward, reverse = opinions.directions
         if with_gains:
-            gains[pair, 0] = ahead.log_sum - forward_backward(forward.prior, forward.sources, no).log_sum
-            gains[pair, 1] = back.log_sum - forward_backward(reverse.prior, reverse.sources, no).log_sum
-        if agreement:
-            persuade(forward, back)
-            persuade(reverse, ahead)
-            ahead, back = posterior(forward, no), posterior(reverse, no)
-        chosen, evidence = np.empty((0, 0), np.bool_), evidence_of(batch, pair)
+            gains[pair, 0] = ahead - forward_backward(forward.prior, forward.sources, no).log_sum
+            gains[pair, 1] = back - forward_backward(reverse.prior, reverse.sources, no).log_sum
+        chosen = np.empty((0, 0), np.bool_)
         if method != _POSTERIOR:
             chosen = symmetrise(
                 viterbi(forward.joint, forward.sources), viterbi(reverse.joint, reverse.sources), method
             )
-        weighed = _with_encoder(ahead.node, back.node, evidence) if len(evidence) else np.empty((0, 0))
+        beliefs = _probabilities(opinions, network[0], network[1], network[2], start, end)
         for i in range(forward.sources):
             for j in range(reverse.sources):
-                product = np.float64(ahead.node[j, FIRST + i]) * back.node[i, FIRST + j]
-                if len(evidence):
-                    product = weighed[i, j] ** 2
-                if product >= threshold * threshold if method == _POSTERIOR else chosen[i, j]:
-                    found.append((i, j, min(np.sqrt(product), 1.0)))
+                if beliefs[i, j] >= threshold if method == _POSTERIOR else chosen[i, j]:
+                    found.append((i, j, np.float64(beliefs[i, j])))
         starts[pair + 1] = len(found)
     links = np.empty((len(found), 3), np.float32)
     for k, (i, j, probability) in enumerate(found):

@@ -73,7 +73,7 @@ class Evidence:
             return batch
         features = np.concatenate([link_features(cosines) for cosines in found if cosines is not None])
         starts = np.cumsum([0, *(0 if cosines is None else cosines.size for cosines in found)], dtype=np.int64)
-        return Batch(batch.words, batch.starts, features.astype(np.float32), starts)
+        return batch._replace(evidence=features.astype(np.float32), evidence_starts=starts)
 
 
 def _spell(batch: Batch, vocabulary: Sequence[str]) -> list[tuple[list[str], list[str]]]:

@@ -2,7 +2,7 @@
 
 One direction's weights are one vector, in the blocks below. Weights of both directions are `(2, SIZE)`. A model
 with an encoder has a second such vector for the pairs that it has read, and then the weights of its own features.
-The second vector stays as it starts: fitting it to the likelihood raised the error on every corpus tried.
+Only gold links move the second vector: fitting it to other pairs raised the error on every corpus tried.
 """
 
 from typing import NamedTuple

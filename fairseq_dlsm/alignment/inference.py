@@ -2,14 +2,15 @@
 
     p(a, t_hat | s, t) = p(a | s, t) * prod_j theta(t_hat_j | s[a_j])
 
-The likelihood is the sum over paths of the `joint` chain divided by that of the `prior` chain.
+The likelihood is the sum over paths of the `joint` chain divided by that of the `prior` chain. For a pair with
+gold links, the first sum takes only the paths that keep to them.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fairseq_dlsm.alignment.bitext import Batch
+from fairseq_dlsm.alignment.bitext import SURE, Batch
 from fairseq_dlsm.alignment.chain import FIRST, Chain, Marginals, forward_backward
 from fairseq_dlsm.alignment.emissions import COUNT_UNIT, Emissions, look_up
 from fairseq_dlsm.alignment.features import (
@@ -38,6 +39,8 @@ class Direction(NamedTuple):
     prior: Chain
     joint: Chain
     sources: int
+    words: np.ndarray  # the word table of its source
+    ratios: np.ndarray  # (J, I), of the emissions
 
 
 @kernel
@@ -63,8 +66,29 @@ def evidence_of(batch: Batch, pair: int) -> np.ndarray:
 
 
 @kernel
+def _keep_to_gold(joint: Chain, marks: np.ndarray, sources: int, reverse: bool) -> None:
+    """A word with sure links takes one of them. Any other takes one of its possible links, or NULL."""
+    targets = len(joint.node) - 1
+    along, across = (1, sources) if reverse else (targets, 1)
+    for j in range(targets):
+        sure = False
+        for i in range(sources):
+            sure |= marks[i * along + j * across] == SURE
+        for i in range(sources):
+            if marks[i * along + j * across] <= sure:
+                joint.node[j, FIRST + i] = 0
+        if sure:
+            joint.null[j] = 0
+
+
+@kernel
+def has_gold(batch: Batch, pair: int) -> bool:
+    return len(batch.mark_starts) > 0 and batch.mark_starts[pair] < batch.mark_starts[pair + 1]
+
+
+@kernel
 def _direction(
-    features: Features, factors: np.ndarray, ratios: np.ndarray, evidence: np.ndarray, reverse: bool
+    features: Features, factors: np.ndarray, words: np.ndarray, ratios: np.ndarray, evidence: np.ndarray, reverse: bool
 ) -> Direction:
     prior = prior_chain(features, factors[SIZE if len(evidence) else 0 :])
     if len(evidence):
@@ -73,7 +97,9 @@ def _direction(
     for j in range(ratios.shape[0]):
         for i in range(ratios.shape[1]):
             node[j, FIRST + i] *= ratios[j, i]
-    return Direction(features, prior, Chain(node, prior.null, prior.step, prior.leave), ratios.shape[1])
+    return Direction(
+        features, prior, Chain(node, prior.null.copy(), prior.step, prior.leave), len(words), words, ratios
+    )
 
 
 @kernel
@@ -85,11 +111,13 @@ def directions(
     slots, forward_ratios, reverse_ratios = look_up(emissions, sources, targets)
     forward, reverse = extract(sources, targets)
     evidence = evidence_of(batch, pair)
-    return (
-        _direction(forward, factors[0], forward_ratios, evidence, np.bool_(False)),
-        _direction(reverse, factors[1], reverse_ratios, evidence, np.bool_(True)),
-        slots,
-    )
+    ahead = _direction(forward, factors[0], sources, forward_ratios, evidence, np.bool_(False))
+    back = _direction(reverse, factors[1], targets, reverse_ratios, evidence, np.bool_(True))
+    if has_gold(batch, pair):
+        marks = batch.marks[batch.mark_starts[pair] :]
+        _keep_to_gold(ahead.joint, marks, len(sources), np.bool_(False))
+        _keep_to_gold(back.joint, marks, len(targets), np.bool_(True))
+    return ahead, back, slots
 
 
 @kernel
@@ -194,7 +222,7 @@ def gradient(
 
     With agreement, the CRF is drawn towards the posteriors of the persuaded chains instead of its own. The weights of
     an encoder's features keep to the true gradient, since agreement would make them ever surer of themselves, and the
-    pairs that it has read teach the weights that serve without it.
+    pairs that it has read teach the weights that serve without it. Pairs with gold links need no persuading.
     """
     sums = np.zeros(factors.shape, np.int64)
     yes = np.bool_(True)
@@ -205,17 +233,20 @@ def gradient(
         pair = order[claimed]
         both = directions(batch, pair, words, emissions, factors)[:2]
         evidence = evidence_of(batch, pair)
-        with_jumps = len(evidence) > 0 or not agreement
+        persuaded = agreement and not has_gold(batch, pair)
+        with_jumps = len(evidence) > 0 or not persuaded
         own = posterior(both[0], with_jumps), posterior(both[1], with_jumps)
         for d in range(2):
             wanted = own[d]
-            if agreement:
+            if persuaded:
                 persuade(both[d], own[1 - d])
                 wanted = posterior(both[d], yes)
             prior = forward_backward(both[d].prior, both[d].sources, yes)
             gains[pair] += own[d].log_sum - prior.log_sum
             if len(evidence):
                 add_evidence_gradient(sums[d, EVIDENCE:], evidence, own[d], prior, d == 1)
+                if has_gold(batch, pair):
+                    add_gradient(sums[d, SIZE:], both[d].features, own[d], prior)
                 if not agreement:
                     continue
                 prior = forward_backward(prior_chain(both[d].features, factors[d]), both[d].sources, yes)

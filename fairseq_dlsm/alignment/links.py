@@ -55,8 +55,14 @@ def read_links(
         lengths: if given, every link must lie within them.
         first: read only this many pairs.
     """
-    name = display_name(path)
-    written, pairs, naacl = _parse(_gold_lines(path, encoding), name, first)
+    return parse_links(_gold_lines(path, encoding), display_name(path), base, lengths, first)
+
+
+def parse_links(
+    lines: Iterable[str], name: str, base: int | None, lengths: Lengths | None, first: int | None = None
+) -> list[Links]:
+    """Like `read_links`, from the lines of what messages call `name`."""
+    written, pairs, naacl = _parse(lines, name, first)
     if naacl:
         base = 1
     elif base is None:

@@ -10,6 +10,7 @@ from fairseq_dlsm.alignment.bitext import Batch, Bitext
 from fairseq_dlsm.alignment.emissions import Emissions, entries, new_emissions
 from fairseq_dlsm.alignment.evidence import Evidence
 from fairseq_dlsm.alignment.features import GRADIENT_UNIT, initial_weights, potentials
+from fairseq_dlsm.alignment.network import DEFAULTS, LinkNetwork, count_pauses
 from fairseq_dlsm.alignment.pair_index import cooccurrences, scatter
 from fairseq_dlsm.alignment.settings import METHODS, THRESHOLD, Decoding, Settings
 from fairseq_dlsm.alignment.words import STEM, Spellings, Stems, has_other_letters
@@ -39,6 +40,7 @@ class Model:
     emissions: Emissions
     feature_weights: np.ndarray
     agreement: bool
+    network: LinkNetwork
     threshold: float = THRESHOLD
     """For links, unless the caller names one."""
     romanize: bool = False
@@ -58,8 +60,10 @@ class Model:
             slots, (source.frequencies, target.frequencies), settings.smoothing or sizing.smoothing(size)
         )
         evidence = Evidence(settings.encoder_name, settings.encoder_layer) if settings.encoder_name else None
-        weights, threshold = initial_weights(evidence is not None), sizing.threshold(size, evidence is not None)
-        return cls((source, target), emissions, weights, settings.agreement, threshold, romanize, evidence), words
+        pauses = count_pauses(bitext.chunks(), words, emissions.totals.shape[1])
+        stems, weights = (source, target), initial_weights(evidence is not None)
+        network = LinkNetwork(stems, np.load(DEFAULTS), pauses)
+        return cls(stems, emissions, weights, settings.agreement, network, THRESHOLD, romanize, evidence), words
 
     def word_tables(self, vocabulary: list[str]) -> np.ndarray:
         """`(2, len(vocabulary), columns)`: each word as a source word and as a target word."""
@@ -77,12 +81,13 @@ class Model:
     def decode(self, batch: Batch, words: np.ndarray, how: Decoding, with_gains: bool) -> Decoded:
         """The links of a batch, on the calling thread."""
         threshold = self.threshold if how.threshold is None else how.threshold
-        choice = self.agreement, METHODS.index(how.links), float(threshold), with_gains
+        network = self.network.weights, self.network.traits, self.network.offsets(batch, words)
+        choice = self.agreement, network, METHODS.index(how.links), float(threshold), with_gains
         return Decoded(*decoding.decode(batch, words, self.emissions, potentials(self.feature_weights), *choice))
 
     def frequency_log_likelihood(self, batch: Batch, words: np.ndarray) -> float:
         """The log-likelihood of both sides under word frequency alone. Adding the gain gives the model's."""
-        sides = np.repeat(np.arange(2 * batch.size) % 2, np.diff(batch.starts))
+        sides = batch.sides
         return -float(np.log(self.emissions.rarities[sides, words[sides, batch.words, STEM]], dtype=np.float64).sum())
 
     def emission_row(self, stem: str, reverse: bool = False) -> dict[str, float]:

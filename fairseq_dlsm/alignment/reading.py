@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.text.reading import display_name, read_lines
-from fairseq_dlsm.text.words import count_punctuation, is_unspaced
 
 FilePath = str | os.PathLike[str]
 Sentence = str | Sequence[str]
@@ -19,7 +18,6 @@ logger = logging.getLogger(__name__)
 _SEPARATOR = "|||"
 _NUMBER = re.compile(r"(\d{1,9})\t")
 _OTHER_SPACE = re.compile(r"[^\S \t]")
-_TELLING_PAIRS = 200
 
 
 def tokens(sentence: Sentence) -> Sequence[str]:
@@ -28,19 +26,16 @@ def tokens(sentence: Sentence) -> Sequence[str]:
 
 
 def read_pairs(
-    source: FilePath, target: FilePath | None, encoding: str | None = None, split_whitespace: bool = False
+    source: FilePath, target: FilePath | None, encoding: str | None = None, any_space: bool = False
 ) -> Iterator[tuple[str, str]]:
-    """Yield a source and a target line for each line of the input."""
+    """Yield a source and a target line for each line of the input.
+
+    Unless the caller splits at `any_space`, the first space that `tokens` does not split at gets a warning.
+    """
     pairs = _read_joined(source, encoding) if target is None else _read_apart(source, target, encoding)
-    start = list(itertools.islice(pairs, _TELLING_PAIRS))
-    for side, name in enumerate(("source", "target")):
-        where = f"the {name} side of {display_name(source)}" if target is None else display_name((source, target)[side])
-        _check_tokenised([(pair[side], pair[1 - side]) for pair in start if all(map(str.strip, pair))], where)
-    warned = False
-    for number, pair in enumerate(itertools.chain(start, pairs), 1):
-        if split_whitespace:
-            pair = " ".join(pair[0].split()), " ".join(pair[1].split())
-        elif not warned and (space := _OTHER_SPACE.search("".join(pair))):
+    warned = any_space
+    for number, pair in enumerate(pairs, 1):
+        if not warned and (space := _OTHER_SPACE.search("".join(pair))):
             warned = True
             logger.warning(
                 "line %d has the space U+%04X, which is read as part of a token; fairseq-preprocess splits there, "
@@ -49,25 +44,6 @@ def read_pairs(
                 ord(space[0]),
             )
         yield pair
-
-
-def _check_tokenised(pairs: list[tuple[str, str]], where: str) -> None:
-    """Of the first side. Prose with spaces still has words to link, but a sentence without them is a single token."""
-    if 2 * len(unsplit := [line for line, other in pairs if _is_unsplit(line, other)]) > len(pairs):
-        raise UserError(
-            f"{where} is not split into words, as in {unsplit[0].strip()[:20]!r}; "
-            "put spaces between its words with a segmenter, or between its characters"
-        )
-    attached, detached = count_punctuation(line[:2000] for line, _ in pairs)
-    if 2 * attached > len(pairs) > 20 * detached:
-        logger.warning("%s has punctuation attached to its words; tokenise it for better links", where)
-
-
-def _is_unsplit(line: str, other: str) -> bool:
-    """Whether runs of Chinese, Japanese or Thai hold a full stop, or stand for many of the other side's words."""
-    words = line.split()
-    runs = [word for word in words if len(word) > 2 and is_unspaced(word[0])]
-    return any(run[-1] in "。！？" for run in runs) or (bool(runs) and len(other.split()) > 3 * len(words) + 2)
 
 
 def _numbered_lines(path: FilePath, encoding: str | None, alone: bool) -> Iterator[tuple[int | None, str]]:
@@ -116,7 +92,7 @@ def _read_joined(path: FilePath, encoding: str | None) -> Iterator[tuple[str, st
                 f"{display_name(path)}, line {number}: more than one {_SEPARATOR}; "
                 "remove the extra one, or give a source file and a target file"
             )
-        yield source, target
+        yield source.rstrip(" "), target.lstrip(" ")
 
 
 def _read_apart(source: FilePath, target: FilePath, encoding: str | None) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from fairseq_dlsm.errors import UserError
 MAX_LENGTH = 2048
 """The default limit on the tokens of a sentence. A pair needs memory in proportion to the product of its lengths."""
 
-THRESHOLD = 0.35
+THRESHOLD = 0.45
 ENCODER = "sentence-transformers/LaBSE"
 """What `--encoder` alone names."""
 
@@ -91,9 +91,7 @@ class Decoding:
         "reverse: at most one for each source word; the others join those two",
         choices=METHODS,
     )
-    threshold: float | None = _option(
-        None, "least geometric mean of a link's two posteriors (default: the model's)", 0, 1
-    )
+    threshold: float | None = _option(None, "least probability of a link (default: the model's)", 0, 1)
 
     def __post_init__(self) -> None:
         _check(self)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from fairseq_dlsm.alignment.settings import THRESHOLD
 from fairseq_dlsm.alignment.words import Spellings, Stems
 
 MOSTLY_RARE = 0.1
@@ -17,10 +16,3 @@ def stem_length(spellings: Spellings, counts: np.ndarray) -> int:
 def smoothing(words: int) -> float:
     """For so many words a side. In a small corpus, ten pseudo-counts would drown the few real ones."""
     return round(float(np.clip((words / 1500) ** 0.5, 1.5, 10)), 2)
-
-
-def threshold(words: int, encoder: bool) -> float:
-    """In a small corpus the two directions agree less often, and a high threshold would lose right links."""
-    if encoder:
-        return THRESHOLD
-    return round(float(np.interp(np.log10(words + 1), [3.7, 5], [0.15, THRESHOLD])), 2)

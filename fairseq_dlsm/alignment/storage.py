@@ -13,16 +13,19 @@ from fairseq_dlsm.alignment.evidence import Evidence
 from fairseq_dlsm.alignment.features import initial_weights
 from fairseq_dlsm.alignment.files import replacing
 from fairseq_dlsm.alignment.model import Model
+from fairseq_dlsm.alignment.network import SHAPE, WORD_SHAPE, LinkNetwork, from_five_weights
 from fairseq_dlsm.alignment.pair_index import Rows, scatter, starts_of
 from fairseq_dlsm.alignment.reading import FilePath
-from fairseq_dlsm.alignment.settings import THRESHOLD
 from fairseq_dlsm.alignment.words import Stems
 from fairseq_dlsm.alignment.workers import Workers
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.storage import Format
 
 _HEADER = Format(
-    (lambda header: {**header, "threshold": THRESHOLD, "romanize": False, "encoder": None, "encoder_layer": None},)
+    (
+        lambda header: {**header, "threshold": 0.35, "romanize": False, "encoder": None, "encoder_layer": None},
+        lambda header: {**header, "network": False, "word_weights": False},
+    )
 )
 FORMAT, VERSION = "fairseq_dlsm aligner", _HEADER.version
 
@@ -39,6 +42,8 @@ def to_arrays(model: Model) -> dict[str, np.ndarray]:
         "romanize": model.romanize,
         "encoder": model.evidence and model.evidence.name,
         "encoder_layer": model.evidence and model.evidence.layer,
+        "network": True,
+        "word_weights": model.network.word_weights is not None,
         "stem_length": model.stems[0].length,
         "source_stems": model.stems[0].names,
         "target_stems": model.stems[1].names,
@@ -52,7 +57,9 @@ def to_arrays(model: Model) -> dict[str, np.ndarray]:
         "pair_targets": targets,
         "pair_counts": counts,
         "totals": model.emissions.totals,
-    }
+        "network": model.network.weights,
+        "pauses": model.network.pauses,
+    } | ({} if model.network.word_weights is None else {"word_weights": model.network.word_weights})
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray], name: str) -> Model:
@@ -89,8 +96,14 @@ def _build(header: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Model:
     emissions.totals[:] = _checked(arrays["totals"], np.float32, emissions.totals.shape, 0)
     evidence = Evidence(str(header["encoder"]), header["encoder_layer"]) if header["encoder"] else None
     weights = _checked(arrays["feature_weights"], np.float32, initial_weights(bool(evidence)).shape, -1e18)
-    choices = bool(header["agreement"]), float(header["threshold"]), bool(header["romanize"])
-    return Model((source, target), emissions, weights, *choices, evidence)
+    network = LinkNetwork((source, target), from_five_weights(), np.zeros((*emissions.totals.shape, 2), np.float32))
+    if header["network"]:
+        network.weights = _checked(arrays["network"], np.float32, SHAPE, -1e6, 1e6)
+        network.pauses = _checked(arrays["pauses"], np.float32, network.pauses.shape, -1e6, 1e6)
+    if header["word_weights"]:
+        network.word_weights = _checked(arrays["word_weights"], np.float32, WORD_SHAPE, -1e6, 1e6)
+    choices = float(header["threshold"]), bool(header["romanize"])
+    return Model((source, target), emissions, weights, bool(header["agreement"]), network, *choices, evidence)
 
 
 def _not_a_model(name: FilePath) -> UserError:

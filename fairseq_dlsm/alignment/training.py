@@ -1,7 +1,7 @@
 """Block-coordinate descent: the feature weights and the emissions take turns."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from fairseq_dlsm.alignment import inference
 from fairseq_dlsm.alignment.bitext import CHUNK_PAIRS, Batch, Bitext
 from fairseq_dlsm.alignment.emissions import entries, log_prior, maximise
 from fairseq_dlsm.alignment.features import potentials
+from fairseq_dlsm.alignment.gold import annotated, with_gold
+from fairseq_dlsm.alignment.links import Links
 from fairseq_dlsm.alignment.model import Model
 from fairseq_dlsm.alignment.optimizers import StochasticAscent, run_lbfgs
 from fairseq_dlsm.alignment.pair_index import EMPTY, find
@@ -17,11 +19,11 @@ from fairseq_dlsm.alignment.settings import Decoding, Settings
 from fairseq_dlsm.alignment.workers import Workers
 from fairseq_dlsm.errors import UserError
 
-_WEIGHT_ORDER, _ONLINE_ORDER, _READ_ORDER = range(3)
+_WEIGHT_ORDER, _ONLINE_ORDER, _READ_ORDER, _GOLD_ORDER = range(4)
 
 
 class Trainer:
-    """Trains a new model on a bitext.
+    """Trains a new model on a bitext, and on the `gold` links of its first pairs.
 
     Attributes:
         advance: called with the number of pairs after each batch.
@@ -29,10 +31,13 @@ class Trainer:
             sums an array over all of them in place.
     """
 
-    def __init__(self, bitext: Bitext, settings: Settings, workers: Workers) -> None:
+    def __init__(
+        self, bitext: Bitext, settings: Settings, workers: Workers, gold: Sequence[Links] | None = None
+    ) -> None:
         if not bitext.usable:
             raise UserError("there is nothing to train on; give at least one pair with words on both sides")
         self.bitext, self.settings, self.workers = bitext, settings, workers
+        self.gold, self._annotated = gold or (), None if gold is None else annotated(bitext, gold)
         self.model, self.words = Model.untrained(bitext, settings, workers)
         self.advance: Callable[[int], Any] = lambda pairs: None
         self.rank, self.ranks = 0, 1
@@ -69,7 +74,15 @@ class Trainer:
         for _ in range(self.settings.rounds):
             self.update_emissions()
             self.update_weights()
+        self.tune_network()
         return self.model
+
+    def tune_network(self) -> None:
+        """Fit the link network and the threshold to the gold links, if there are any, from their defaults."""
+        if self._annotated is not None:
+            from fairseq_dlsm.alignment.tuning import tune
+
+            tune(self.model, self._annotated, self.gold, self.words, self.bitext.words)
 
     def continue_from(self, saved: Model) -> None:
         """Take over the parameters of a model that was trained on the same bitext, with the same settings."""
@@ -82,21 +95,25 @@ class Trainer:
             raise UserError("the checkpoint comes from other text or model flags; use those, or a new --save-dir")
         model.emissions = model.emissions._replace(smoothing=saved.emissions.smoothing)
         model.threshold, model.romanize = saved.threshold, saved.romanize
+        model.network.weights, model.network.word_weights = saved.network.weights, saved.network.word_weights
         self.words[:] = model.word_tables(self.bitext.words)
         model.emissions.counts[slots] = counts
         model.emissions.totals[:] = saved.emissions.totals
         model.feature_weights[:] = saved.feature_weights
 
     def read_sample(self, advance: Callable[[int], Any] = int) -> None:
-        """Have the encoder, if there is one, read the corpus or a sample of it."""
+        """Have the encoder, if there is one, read the corpus, or a sample of it and the pairs with gold links."""
         if (evidence := self.model.evidence) is None or self._read is not None:
             return
         seed, most = (self.settings.seed, _READ_ORDER), self.settings.encoder_pairs
         self._read = Batch.join(list(self.bitext.shuffled(CHUNK_PAIRS, seed, most)))
         evidence.read(self._read, self.bitext.words, advance)
+        if self._annotated is not None:
+            evidence.read(self._annotated, self.bitext.words)
 
-    def with_evidence(self, batch: Batch) -> Batch:
-        evidence = self.model.evidence
+    def informed(self, batch: Batch) -> Batch:
+        """The batch with its gold links and the encoder's evidence."""
+        evidence, batch = self.model.evidence, with_gold(batch, self.gold)
         return batch if evidence is None else evidence.attach(batch, self.bitext.words)
 
     def start_emissions(self) -> None:
@@ -135,7 +152,10 @@ class Trainer:
             if self._read is not None and self._read.size < self.bitext.size:
                 drawn = np.random.default_rng(seed).permutation(self._read.size)[: settings.weight_pairs or None]
                 batches = itertools.chain(batches, self._read.select(drawn).split(size))
-            return map(self.with_evidence, batches)
+            if self._annotated is not None and 0 < settings.weight_pairs < self.bitext.size:
+                drawn = np.random.default_rng((*seed, _GOLD_ORDER)).permutation(self._annotated.size)
+                batches = itertools.chain(batches, self._annotated.select(drawn[: settings.weight_pairs]).split(size))
+            return map(self.informed, batches)
 
         if settings.optimizer == "lbfgs":
             run_lbfgs(self.model, self.words, lambda: draw(CHUNK_PAIRS), settings.lbfgs_iterations, self.workers)
@@ -144,12 +164,10 @@ class Trainer:
         self._epochs += 1
 
     def log_likelihood(self, batches: Iterable[Batch]) -> float:
-        """The marginal log-likelihood of both directions' reconstructions."""
+        """The marginal log-likelihood of both directions' reconstructions, and of the gold links."""
 
         def measure(batch: Batch) -> float:
-            gains = self.model.decode(
-                self.with_evidence(batch), self.words, Decoding(threshold=1), with_gains=True
-            ).gains
+            gains = self.model.decode(self.informed(batch), self.words, Decoding(threshold=1), with_gains=True).gains
             return float(gains.sum()) + self.model.frequency_log_likelihood(batch, self.words)
 
         return sum(self.workers.map(measure, batches))
@@ -167,7 +185,7 @@ class Trainer:
         model = self.model
         for batch in self._reported(batches):
             own = batch.select(np.arange(self.rank, batch.size, self.ranks)) if self.ranks > 1 else batch
-            own = self.with_evidence(own) if factors else own
+            own = self.informed(own) if factors else own
             self.workers.share(kernel, own, self.words, model.emissions, *factors, model.agreement, self._tallies)
         self.add_up(self._tallies)
 

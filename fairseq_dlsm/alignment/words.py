@@ -145,3 +145,13 @@ def spelling_code(sources: np.ndarray, i: int, targets: np.ndarray, j: int) -> i
     left, right = sources[i, BIGRAMS], targets[j, BIGRAMS]
     dice = np.float32(2 * _LIKENESSES * count_ones(left & right)) / np.float32(count_ones(left) + count_ones(right))
     return _LONG + prefix * _LIKENESSES + min(int(dice), _LIKENESSES - 1)
+
+
+@kernel
+def likeness(code: int) -> tuple[float, float]:
+    """The shared prefix and the shared letter pairs of a `spelling_code`, each from 0 to 1."""
+    if code >= _SAME:
+        return 1.0, 1.0
+    if code < _LONG:
+        return code / _PREFIX_LETTERS, 0.0
+    return (code - _LONG) // _LIKENESSES / _PREFIX_LETTERS, (code - _LONG) % _LIKENESSES / (_LIKENESSES - 1)

@@ -24,6 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="tokenised text, or pairs parted by ||| or a tab; - for stdin")
     parser.add_argument("target", metavar="TARGET", nargs="?", help="its translation, line by line")
     parser.add_argument("--model", metavar="FILE", help="do not train: use what --save or fairseq-train wrote")
+    parser.add_argument(
+        "--raw",
+        action=argparse.BooleanOptionalAction,
+        help="the text is not tokenised: split it into words, Chinese and Japanese too (default: refuse plain cases)",
+    )
+    parser.add_argument(
+        "--gold", metavar="FILE", help="learn from these links of the first pairs; a blank line skips one"
+    )
+    parser.add_argument("--gold-base", type=int, choices=(0, 1), help="first position (default: 0 if there is a 0)")
     parser.add_argument("--save", metavar="FILE", help="write the model")
     parser.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
     parser.add_argument("--encoding", help="of input without a byte order mark (default: UTF-8)")
@@ -38,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quiet", action="store_true", help="show only warnings")
     output = parser.add_argument_group("output")
     _add_fields(output, Decoding)
+    output.add_argument("--json", action="store_true", help="a JSON line for each pair, with words and their offsets")
     output.add_argument("--probabilities", action="store_true", help="write each link as 0-1:0.97")
     output.add_argument("--scores", action="store_true", help="append '||| score'; higher is a likelier translation")
     output.add_argument("--forward-links", metavar="FILE", help="also write the forward links")
@@ -71,7 +81,7 @@ def _given(args: argparse.Namespace, record: Any) -> dict[str, Any]:
 def _check_outputs(args: argparse.Namespace) -> None:
     from fairseq_dlsm.alignment.files import check_writable
 
-    taken = {os.path.realpath(path) for path in (args.source, args.target, args.model) if path}
+    taken = {os.path.realpath(path) for path in (args.source, args.target, args.model, args.gold) if path}
     for name in _OUTPUTS:
         if (path := getattr(args, name)) is not None:
             check_writable(path)
@@ -88,13 +98,17 @@ def run(args: argparse.Namespace) -> None:
     settings, decoding = Settings(**training), Decoding(**_given(args, Decoding))
     if args.model and (only_training := [name for name in training if name not in ("encoder", "encoder_pairs")]):
         raise UserError(f"--{only_training[0].replace('_', '-')} is for training; drop it or --model")
+    if args.model and args.gold:
+        raise UserError("--gold is for training; drop it or --model, or score links with dlsm aer")
+    if args.gold_base is not None and not args.gold:
+        raise UserError("--gold-base needs --gold; add that")
     if args.threshold is not None and decoding.links != "posterior":
         raise UserError(f"--threshold has no effect on --links {decoding.links}; drop one of them")
     _check_outputs(args)
     if args.quiet:
         logging.getLogger("fairseq_dlsm").setLevel(logging.WARNING)
     if not (args.encoder or args.model):
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing multiplies matrices, and idle threads spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # No large matrices are multiplied, and idle threads spin.
     gc.disable()  # Aligning makes no garbage cycles, and the collector would keep walking numba's many objects.
     try:
         _align(args, settings, decoding)
@@ -106,7 +120,9 @@ def run(args: argparse.Namespace) -> None:
 def _align(args: argparse.Namespace, settings: Settings, decoding: Decoding) -> None:
     from fairseq_dlsm.alignment.aligner import Aligner
     from fairseq_dlsm.alignment.bitext import Bitext
-    from fairseq_dlsm.alignment.reading import read_pairs
+    from fairseq_dlsm.alignment.links import read_links
+    from fairseq_dlsm.alignment.untokenised import check_tokenised
+    from fairseq_dlsm.cli.align_text import Text
 
     aligner = load_aligner(args.model, args.threads) if args.model else None
     if aligner:
@@ -116,15 +132,19 @@ def _align(args: argparse.Namespace, settings: Settings, decoding: Decoding) -> 
                 raise UserError(f"{args.model} was trained without an encoder; drop --encoder or --model")
             if settings.encoder not in (True, "auto"):
                 aligner.model.evidence.name = settings.encoder_name
-    bitext = Bitext(read_pairs(args.source, args.target, args.encoding, args.split_whitespace), args.max_length)
+    text = Text(args)
+    bitext = Bitext(text.read(), args.max_length)
+    if args.raw is None:
+        check_tokenised(bitext)
+    gold = read_links(args.gold, args.gold_base, bitext.lengths, encoding=args.encoding) if args.gold else None
     if aligner and aligner.model.evidence and bitext.size > aligner.encoder_pairs:
         logging.getLogger(__name__).warning(
             "the model's encoder reads none of the %d pairs; for better links, raise --encoder-pairs", bitext.size
         )
-    aligner = aligner or Aligner.train(bitext, settings, args.threads, progress=not args.quiet)
+    aligner = aligner or Aligner.train(bitext, settings, args.threads, not args.quiet, gold=gold, raw=False)
     _write_files(args, aligner, bitext, decoding)
     for alignment in aligner.align_all(bitext, decoding, args.scores, not args.quiet and not sys.stdout.isatty()):
-        sys.stdout.write(f"{alignment.format(args.probabilities)}\n")
+        sys.stdout.write(f"{text.next_json(alignment) if args.json else alignment.format(args.probabilities)}\n")
 
 
 def load_aligner(path: str, threads: int | None) -> "Aligner":

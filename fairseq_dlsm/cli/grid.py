@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     origin = parser.add_mutually_exclusive_group(required=True)
     origin.add_argument("--links", metavar="FILE", help="any aligner's i-j links")
     origin.add_argument("--model", metavar="FILE", help="align with this model, and shade each link's probability")
+    parser.add_argument("--raw", action="store_true", help="split the text into words, as dlsm align --raw does")
     parser.add_argument("--line", type=int, default=1, metavar="N", help="which pair, from 1 (default: 1)")
     parser.add_argument("--gold", metavar="FILE", help="frame these gold links")
     parser.add_argument("--gold-base", type=int, choices=(0, 1), help="first position (default: 0 if there is a 0)")
@@ -37,12 +38,14 @@ def _links_of(path: str, base: int | None, lengths: Lengths, args: argparse.Name
 def run(args: argparse.Namespace) -> None:
     """Write the picture."""
     from fairseq_dlsm.alignment.grid import draw_grid, save_grid
+    from fairseq_dlsm.alignment.splitting import split_tokens
 
     lengths, source, target = [], tokens(""), tokens("")
-    for number, (left, right) in enumerate(read_pairs(args.source, args.target, args.encoding), 1):
-        lengths.append((len(tokens(left)), len(tokens(right))))
+    for number, pair in enumerate(read_pairs(args.source, args.target, args.encoding, args.raw), 1):
+        left, right = (split_tokens(line, args.raw) for line in pair)
+        lengths.append((len(left), len(right)))
         if number == args.line:
-            source, target = tokens(left), tokens(right)
+            source, target = left, right
     if not (source and target):
         name = display_name(args.source)
         raise UserError(f"--line {args.line} is no pair with two sides; choose another of the {len(lengths)} in {name}")

@@ -3,6 +3,7 @@
 That package loads numba, so it is imported only once a model is built.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Optional
@@ -12,6 +13,7 @@ import torch
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel, register_model
 
+from fairseq_dlsm.alignment.links import Links
 from fairseq_dlsm.alignment.settings import Decoding, Settings
 from fairseq_dlsm.alignment.workers import Workers
 from fairseq_dlsm.errors import UserError
@@ -96,12 +98,17 @@ class CrfAutoencoder(BaseFairseqModel):
         self._aligner.feature_weights[:] = self.feature_weights.detach().float().cpu().numpy()
         return self._aligner
 
-    def forward(self, words: torch.Tensor, starts: torch.Tensor, **_: Any) -> torch.Tensor:
+    def forward(
+        self, words: torch.Tensor, starts: torch.Tensor, numbers: torch.Tensor, gold: Sequence[Links] = (), **_: Any
+    ) -> torch.Tensor:
         """The marginal log-likelihood of a batch's reconstructions, summed over both directions.
 
+        For a pair that has links in `gold`, under its number, it is the likelihood of those as well.
         With agreement, what flows back is the agreement update, as in `dlsm align`, and not the value's own gradient.
         """
-        aligner, batch = self.aligner(), self._batch(words, starts)
+        from fairseq_dlsm.alignment.gold import with_gold
+
+        aligner, batch = self.aligner(), with_gold(self._batch(words, starts, numbers), gold)
         gradient, gain = aligner.gradient(batch, self._words, self._workers, aligner.agreement)
         value = gain + aligner.frequency_log_likelihood(batch, self._words)
         return _Likelihood.apply(self.feature_weights, value, gradient)
@@ -110,14 +117,14 @@ class CrfAutoencoder(BaseFairseqModel):
         """The links and the score of each pair of a batch."""
         from fairseq_dlsm.alignment.aligner import unpack
 
-        batch = self._batch(net_input["words"], net_input["starts"])
+        batch = self._batch(net_input["words"], net_input["starts"], net_input["numbers"])
         return list(unpack(batch, self.aligner().decode(batch, self._words, decoding, True), decoding, True))
 
-    def _batch(self, words: torch.Tensor, starts: torch.Tensor) -> "Batch":
+    def _batch(self, words: torch.Tensor, starts: torch.Tensor, numbers: torch.Tensor) -> "Batch":
         """In training, an encoder has read its sample already. Any other pair it reads now."""
         from fairseq_dlsm.alignment.bitext import Batch
 
-        batch = Batch(words.cpu().numpy(), starts.cpu().numpy())
+        batch = Batch(words.cpu().numpy(), starts.cpu().numpy(), numbers.cpu().numpy())
         if (evidence := self.aligner().evidence) is None:
             return batch
         if not self.training:

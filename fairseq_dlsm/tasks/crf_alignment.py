@@ -2,7 +2,8 @@
 
 An epoch is a round of block-coordinate descent: EM on the emissions as it begins, shared among the workers, and then
 fairseq's updates of the feature weights. No counts are ever pending, so any checkpoint resumes exactly.
-L-BFGS needs a line search, which fairseq's trainer has no room for, so it too runs as the epoch begins.
+L-BFGS needs a line search, which fairseq's trainer has no room for, so it too runs as the epoch begins,
+and with gold links so does the fit of the link network.
 """
 
 import logging
@@ -17,7 +18,7 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.tasks import FairseqTask, register_task
 from omegaconf import II
 
-from fairseq_dlsm.alignment.links import read_links
+from fairseq_dlsm.alignment.links import Links, read_links
 from fairseq_dlsm.alignment.settings import MAX_LENGTH, Decoding, Settings
 from fairseq_dlsm.alignment.workers import Workers
 from fairseq_dlsm.errors import UserError
@@ -38,6 +39,7 @@ class CrfAlignmentConfig(FairseqDataclass):
     data: str = field(default="", metadata={"help": "a folder from fairseq-preprocess"})
     source_lang: str = field(default="", metadata={"help": "source language", "argparse_alias": "-s"})
     target_lang: str = field(default="", metadata={"help": "target language", "argparse_alias": "-t"})
+    train_gold: str = field(default="", metadata={"help": "gold links of the first training pairs, to learn from"})
     valid_gold: str = field(default="", metadata={"help": "gold links of the first pairs of the first valid subset"})
     model1_passes: int = shared_flag(Settings, "model1_passes")
     em_passes: int = field(default=1, metadata={"help": "passes of EM before each epoch but the first"})
@@ -86,6 +88,7 @@ class CrfAlignmentTask(FairseqTask):
         self.dictionaries = [Dictionary.load(path) for path in paths]
         self.alignment_vocabulary = self.dictionaries[0].symbols + self.dictionaries[1].symbols
         self.decoding = Decoding(cfg.links, cfg.threshold)
+        self.train_gold: list[Links] = []
         self._trainer: Trainer | None = None
 
     @property
@@ -134,6 +137,7 @@ class CrfAlignmentTask(FairseqTask):
         if self.cfg.lbfgs_iterations:
             self._trainer.update_weights(epoch - 1)
             model.feature_weights.data.copy_(torch.from_numpy(weights))
+        self._trainer.tune_network()
         model.em_epochs, model.online_state = epoch, self._trainer.online_state if self.cfg.em == "online" else None
 
     def _build_trainer(self, model: CrfAutoencoder) -> "Trainer":
@@ -158,7 +162,8 @@ class CrfAlignmentTask(FairseqTask):
             encoder_pairs=model.cfg.encoder_pairs,
         )
         bitext = Bitext(self.dataset(self.cfg.train_subset).sentences(), self.cfg.max_length)
-        trainer = Trainer(bitext, settings, Workers(model.threads))
+        gold = read_links(self.cfg.train_gold, None, bitext.lengths) if self.cfg.train_gold else None
+        trainer, self.train_gold = Trainer(bitext, settings, Workers(model.threads), gold), gold or []
         if trainer.model.evidence:
             trainer.model.evidence.device = model.feature_weights.device.type
         if torch.distributed.is_available() and torch.distributed.is_initialized():

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import itertools
 import json
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from xml.etree import ElementTree
 import pytest
 from toy_bitext import parse, toy_bitext
 
+from fairseq_dlsm.alignment.links import format_links
 from fairseq_dlsm.alignment.settings import MAX_LENGTH
 from fairseq_dlsm.cli.main import main
 
@@ -83,6 +85,40 @@ def test_only_ascii_space_and_tab_split_tokens(dlsm, model):
     assert dlsm("align both --model", model, both=text) == ["0-0 1-1 2-2 3-3 4-4 5-5"]
 
 
+def test_json_gives_each_linked_word_with_its_offsets(dlsm, model):
+    text = '"ab",\u00a0Anna\u2028cd! ||| 😀 kl, mn Anna!\n ||| kl\n'
+    first, empty = map(json.loads, dlsm("align both --raw --json --scores --model", model, both=text))
+    words = [[link[side]["word"] for side in ("source", "target")] for link in first["links"]]
+    assert all(pair in words for pair in (["ab", "kl"], ["Anna", "Anna"], ["cd", "mn"], ["!", "!"]))
+    for link, side in itertools.product(first["links"], ("source", "target")):
+        index, word, start, end = link[side].values()
+        assert first[side][start:end] == word == first[f"{side}_words"][index] and 0 < link["probability"] <= 1
+    positions = [(link["source"]["index"], link["target"]["index"]) for link in first["links"]]
+    assert positions == parse(dlsm("align both --raw --model", model)[0])
+    assert (empty["target"], empty["links"], empty["score"]) == ("kl", [], None)
+    for flag, expected in (("", ["ab\u00a0cd"]), ("--split-whitespace", ["ab", "cd"])):
+        (line,) = dlsm(f"align both --json {flag} --model", model, both="ab\u00a0cd ||| kl mn\n")
+        assert json.loads(line)["source_words"] == expected
+
+
+def test_untokenised_chinese_is_refused_and_raw_aligns_it(dlsm, model):
+    things, states = {"soup": "汤", "tea": "茶", "coffee": "咖啡"}, {"hot": "热", "cold": "冷", "cheap": "便宜"}
+    text = joined(
+        (f"The {a} is {b}.", f"{things[a]} 很 {states[b]}。".replace(" ", "")) for a in things for b in states
+    )
+    for flags in ("", f"--model {model}"):
+        assert "line 1 has the token '汤很热。'; add --raw" in dlsm(f"align both {flags}", both=text, refused=True)
+    links = json.loads(dlsm("align both --raw --json")[-1])["links"]
+    assert ("cheap", "便宜") in [(link["source"]["word"], link["target"]["word"]) for link in links]
+    assert len(dlsm("align both --no-raw")) == 9
+
+
+def test_gold_links_change_the_scheme(dlsm):
+    toy = TOY.with_particles()
+    gold = "".join(f"{format_links(links)}\n" for links in toy.links[:40])
+    assert toy.aer(dlsm("align toy.src toy.tgt --gold few", few=gold)) < 0.5 * toy.aer(dlsm("align toy.src toy.tgt"))
+
+
 def test_a_long_pair_is_aligned_and_one_past_the_limit_is_blank(dlsm, caplog):
     long = toy_bitext(1, seed=5, lengths=(1030, 1030))
     too_long = ("ab " * (MAX_LENGTH + 1), "kl")
@@ -134,6 +170,9 @@ def test_side_outputs(dlsm, model):
         ("--model toy.src", "not an aligner"),
         ("--model missing", "cannot read missing"),
         ("--model m --rounds 2", "--rounds is for training"),
+        ("--model m --gold toy.gold", "--gold is for training"),
+        ("--gold toy.gold --save toy.gold", "would overwrite"),
+        ("--gold toy.src", "toy.src, line 1"),
         ("--optimizer lbfgs --asynchronous", "no asynchronous form"),
         ("--max-length 1", "nothing to train on"),
     ],

@@ -10,7 +10,9 @@ from toy_bitext import toy_bitext
 
 from fairseq_dlsm.alignment import Aligner
 from fairseq_dlsm.alignment.features import EVIDENCE
+from fairseq_dlsm.alignment.links import format_links
 from fairseq_dlsm.models.checkpoints import read_checkpoint
+from fairseq_dlsm.models.crf_autoencoder import aligner_from_checkpoint
 
 TRAIN, VALID = toy_bitext(200), toy_bitext(30, seed=1)
 PLUGIN = "data --user-dir fairseq_dlsm --task crf_alignment --cpu --num-workers 0 --required-batch-size-multiple 1"
@@ -33,6 +35,7 @@ def folder(tmp_path_factory):
 def runs(folder, hub):
     TRAIN._replace(pairs=[("", "kl"), *TRAIN.pairs[1:]]).write(folder / "train")
     VALID.write(folder / "valid")
+    (folder / "few.gold").write_text("\n".join(["", *map(format_links, TRAIN.with_particles().links[1:50])]))
     generate = f"fairseq-generate {PLUGIN} --gen-subset valid --path whole/checkpoint_last.pt"
     commands = {
         "preprocess": words("fairseq-preprocess -s src -t tgt --trainpref train --validpref valid --destdir data"),
@@ -45,6 +48,8 @@ def runs(folder, hub):
         "online": train("online", ONLINE, "--max-update 27"),
         "online resumed": train("online", ONLINE),
         "online alone": words("dlsm align train.src train.tgt --rounds 2 --optimizer lbfgs --save online.npz", SAME),
+        "gold": train("gold", "--train-gold few.gold --max-update 27"),
+        "gold resumed": train("gold", "--train-gold few.gold --max-epoch 2"),
         "lbfgs with a rate": train("none", "--lbfgs-iterations 2"),
         "encoder": train("encoder", "--max-epoch 1 --encoder", hub / "bert"),
         "encoder generate": words(generate, "--path encoder/checkpoint_last.pt"),
@@ -85,6 +90,16 @@ def test_online_em_and_lbfgs_resume_and_agree_with_dlsm_align(runs, folder):
     assert runs["online resumed"].ok() and runs["online alone"].ok()
     alone = Aligner.load(folder / "online.npz").model.feature_weights
     torch.testing.assert_close(state(folder, "online")["feature_weights"], torch.tensor(alone), rtol=0, atol=1e-4)
+
+
+def test_gold_links_enter_the_criterion_and_the_checkpoint(runs, folder):
+    assert runs["gold resumed"].ok()
+    assert runs["gold"].ok().records("train")[0]["loss"] > runs["whole"].records("train")[0]["loss"]
+    scheme, errors = VALID.with_particles(), []
+    for name in ("gold", "whole"):
+        aligner = Aligner(aligner_from_checkpoint(folder / name / "checkpoint_last.pt"))
+        errors.append(scheme.aer(found.links for found in aligner.align_all(scheme.pairs)))
+    assert errors[0] < 0.5 * errors[1]
 
 
 def test_an_encoder_is_stored_and_used_by_every_route(runs, folder):

@@ -13,17 +13,21 @@ from fairseq_dlsm.alignment.scoring import AlignmentScore, score
 
 @register_criterion("crf_alignment", dataclass=FairseqDataclass)
 class CrfAlignmentCriterion(FairseqCriterion):
-    """`-log sum_a p(a | s, t) p(t_hat | s, a)` in both directions, logged in bits per word."""
+    """`-log sum_a p(a | s, t) p(t_hat | s, a)` in both directions, logged in bits per word.
+
+    In training, the sum for a pair with --train-gold links takes only the alignments that keep to them.
+    """
 
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[torch.Tensor, int, dict]:
-        loss, size = -model(**sample["net_input"]), max(sample["ntokens"], 1)
+        gold = self.task.train_gold if model.training else ()
+        loss, size = -model(**sample["net_input"], gold=gold), max(sample["ntokens"], 1)
         log = {"loss": loss.detach(), "ntokens": sample["ntokens"], "nsentences": sample["nsentences"]}
         if not model.training:
             scored = []
-            if any(gold is not None for gold in sample["gold"]):
+            if any(links is not None for links in sample["gold"]):
                 alignments = model.align(sample["net_input"], self.task.decoding)
                 scored = [pair for pair in zip(alignments, sample["gold"], strict=True) if pair[1] is not None]
-            log |= score((found.links for found, _ in scored), (gold for _, gold in scored))._asdict()
+            log |= score((found.links for found, _ in scored), (links for _, links in scored))._asdict()
         return loss, size, log | {"sample_size": size}
 
     @classmethod

@@ -26,8 +26,8 @@ def load_side(folder: str, split: str, languages: tuple[str, str], side: int, di
 class BitextDataset(FairseqDataset):
     """Sentence pairs. Words are numbered through the source dictionary and on through the target dictionary.
 
-    A batch holds `net_input.words` and `net_input.starts`, the fields of `alignment.bitext.Batch`, the padded tokens
-    that fairseq-generate prints, and `gold` links or None for each pair.
+    A batch holds `words`, `starts` and `numbers`, the fields of `alignment.bitext.Batch`, in `net_input`; the padded
+    tokens that fairseq-generate prints; and `gold` links or None for each pair.
     """
 
     def __init__(self, source: Any, target: Any, dictionaries: Sequence[Dictionary], max_length: int) -> None:
@@ -77,11 +77,12 @@ class BitextDataset(FairseqDataset):
             data_utils.collate_tokens(side, dictionary.pad())
             for side, dictionary in zip((sources, targets), self.dictionaries, strict=True)
         )
+        words, numbers = torch.cat(sentences).int(), torch.tensor(indices)
         return {
-            "id": torch.tensor(indices),
+            "id": numbers,
             "nsentences": len(samples),
             "ntokens": int(starts[-1]),
-            "net_input": {"words": torch.cat(sentences).int(), "starts": starts, "src_tokens": source_tokens},
+            "net_input": {"words": words, "starts": starts, "numbers": numbers, "src_tokens": source_tokens},
             "target": None,  # Or fairseq-generate would report the BLEU of the target against itself.
             "target_tokens": target_tokens,
             "gold": [self.gold[index] if index < len(self.gold) else None for index in indices],

@@ -101,16 +101,18 @@ def test_a_saved_model_gives_the_same_results(aligner, tmp_path):
 
 
 def newer(header):
-    return np.frombuffer(json.dumps(json.loads(header.tobytes()) | {"version": 3}).encode(), np.uint8)
+    return np.frombuffer(json.dumps(json.loads(header.tobytes()) | {"version": 4}).encode(), np.uint8)
 
 
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("header", newer, "newer format 3"),
+        ("header", newer, "newer format 4"),
         ("header", lambda _: np.array([{}]), "damaged"),
         ("pair_targets", lambda array: array + 1000, "damaged"),
         ("pair_counts", lambda array: array * np.nan, "damaged"),
+        ("network", lambda array: array[:, :, :9], "damaged"),
+        ("pauses", lambda array: array[:, :9], "damaged"),
         ("feature_weights", lambda array: array[:, :9], "damaged"),
     ],
 )

@@ -46,29 +46,3 @@ def test_line_numbers_that_disagree_are_named(tmp_path):
     (tmp_path / "b").write_text("1\tx\n2\ty\n4\tz\n")
     with pytest.raises(UserError, match="line 3 has the number 3 in .* but 4"):
         list(read_pairs(tmp_path / "a", tmp_path / "b"))
-
-
-@pytest.mark.parametrize(
-    ("line", "side"),
-    [
-        ("The door is open. ||| 门开着。", "target"),
-        ("ドアが開いている。 ||| 门 开着 。", "source"),
-        ("the door of the house is open ||| ประตูบ้านเปิดอยู่", "target"),
-    ],
-)
-def test_a_side_that_is_not_split_into_words_is_refused(tmp_path, line, side):
-    with pytest.raises(UserError, match=f"the {side} side of .*bitext is not split into words"):
-        list(read_pairs(saved(tmp_path / "bitext", [line] * 3, ("utf-8", "\n")), None))
-
-
-@pytest.mark.parametrize(
-    ("line", "told"),
-    [
-        ("The door is open. ||| La porte est ouverte.", 2),
-        ("Mr. Li 's door is open . ||| 李 先生 的 门 开着 。", 0),
-        ("the United States of America ||| 美利坚合众国", 0),
-    ],
-)
-def test_prose_is_read_and_called_untokenised(tmp_path, caplog, line, told):
-    assert len(list(read_pairs(saved(tmp_path / "bitext", [line] * 300, ("utf-8", "\n")), None))) == 300
-    assert caplog.text.count("tokenise it") == told

@@ -12,6 +12,7 @@ from fairseq_dlsm.alignment.bitext import Bitext
 from fairseq_dlsm.alignment.chain import BAND, BUCKETS
 from fairseq_dlsm.alignment.emissions import entries
 from fairseq_dlsm.alignment.inference import sentence
+from fairseq_dlsm.alignment.links import parse_links
 from fairseq_dlsm.alignment.optimizers import learning_rate
 from fairseq_dlsm.alignment.settings import OPTIMIZERS
 from fairseq_dlsm.alignment.training import Trainer
@@ -21,17 +22,18 @@ from fairseq_dlsm.errors import UserError
 
 TOY = toy_bitext(300)
 TINY = [("a b c", "x y"), ("a c", "y z x"), ("b", "z y"), ("c c a", "x w z")]
+TINY_GOLD = parse_links(["0-0 1-0 2?0 2?1", "", "0-1"], "gold", 0, None)
 
 
-def started(pairs=TOY.pairs, threads=1, **settings):
-    trainer = Trainer(Bitext(pairs), Settings(**settings), Workers(threads))
+def started(pairs=TOY.pairs, threads=1, gold=None, **settings):
+    trainer = Trainer(Bitext(pairs), Settings(**settings), Workers(threads), gold)
     trainer.start_emissions()
     return trainer
 
 
-@pytest.fixture
-def tiny():
-    trainer = started(TINY, agreement=False, smoothing=0.5)
+@pytest.fixture(params=[None, TINY_GOLD], ids=["alone", "with gold"])
+def tiny(request):
+    trainer = started(TINY, gold=request.param, agreement=False, smoothing=0.5)
     trainer.model.feature_weights += np.random.default_rng(0).normal(0, 0.5, (2, features.SIZE)).astype(np.float32)
     return trainer
 
@@ -53,6 +55,13 @@ def crf_score(active, weights, path):
     return np.exp(total)
 
 
+def keeps_to(gold, path, reverse):
+    """A word with sure links takes one of them, and any other a possible link or NULL."""
+    sure, possible = ({link[::-1] if reverse else link for link in links} for links in gold)
+    linked = {j for _, j in sure}
+    return all((i, j) in sure if j in linked else i < 0 or (i, j) in possible for j, i in enumerate(path))
+
+
 def enumerate_model(trainer):
     """The log-likelihood of TINY, and the expected count of each (direction, given word, generated word)."""
     model, (batch,) = trainer.model, trainer.bitext.chunks()
@@ -67,6 +76,8 @@ def enumerate_model(trainer):
             joint = prior * [
                 np.prod([rows[i][word] for i, word in zip(path, generated, strict=True)]) for path in paths
             ]
+            if pair < len(trainer.gold) and trainer.gold[pair].possible:
+                joint *= [keeps_to(trainer.gold[pair], path, d) for path in paths]
             likelihood += np.log(joint.sum() / prior.sum())
             for path, share in zip(paths, joint / joint.sum(), strict=True):
                 for i, word in zip(path, generated, strict=True):
@@ -80,7 +91,7 @@ def test_likelihood_matches_enumeration(tiny):
 
 def test_gradient_matches_finite_differences_of_the_enumeration(tiny):
     (batch,), weights = tiny.bitext.chunks(), tiny.model.feature_weights
-    gradient = tiny.model.gradient(batch, tiny.words, Workers(2), agreement=False).weights
+    gradient = tiny.model.gradient(tiny.informed(batch), tiny.words, Workers(2), agreement=False).weights
     edges = [0, features.SPELLING, features.KIND_PAIR, features.NULL, features.JUMP, features.JUMP_TO_WORD]
     for start, end in itertools.pairwise([*edges, features.JUMP_AFTER_WORD, features.JUMP_FROM_WORD, features.SIZE]):
         direction, values, before = np.zeros_like(weights), [], weights.copy()

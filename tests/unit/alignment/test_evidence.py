@@ -1,16 +1,22 @@
 """An encoder's evidence, other scripts, and the files that other aligners use."""
 
+import json
+
 import numpy as np
 import pytest
 import tiny_pretrained
+from scipy.special import expit
 from toy_bitext import toy_bitext
 
-from fairseq_dlsm.alignment import Aligner, Settings, compiling, evidence
+from fairseq_dlsm.alignment import Aligner, Decoding, Settings, compiling, evidence
 from fairseq_dlsm.alignment.bitext import Bitext
+from fairseq_dlsm.alignment.chain import FIRST
+from fairseq_dlsm.alignment.decoding import consult
 from fairseq_dlsm.alignment.encoder import Encoder
-from fairseq_dlsm.alignment.features import EVIDENCE
+from fairseq_dlsm.alignment.features import EVIDENCE, potentials
 from fairseq_dlsm.alignment.links import read_links
 from fairseq_dlsm.alignment.reading import read_pairs
+from fairseq_dlsm.alignment.storage import from_arrays, to_arrays
 from fairseq_dlsm.alignment.workers import Workers
 from fairseq_dlsm.errors import UserError
 
@@ -39,7 +45,9 @@ def test_an_encoder_aligns_what_is_too_little_to_learn_from(knowing, size, tmp_p
     aligner = Aligner.train(toy.pairs, Settings(encoder="knowing"))
     links = [alignment.links for alignment in aligner.align_all(toy.pairs)]
     plain = toy.aer(found.links for found in Aligner.train(toy.pairs).align_all(toy.pairs))
-    assert toy.aer(links) < min(4, plain)
+    paths = aligner.align_all(toy.pairs, Decoding("grow-diag-final-and"))
+    assert toy.aer(found.links for found in paths) < min(4, plain)
+    assert toy.aer(links) < plain / 4  # The network doubts a crossing link between two repeated words.
     assert knowing.read == size
     aligner.save(tmp_path / "model")
     assert [found.links for found in Aligner.load(tmp_path / "model").align_all(toy.pairs)] == links
@@ -49,6 +57,39 @@ def test_on_a_large_corpus_it_reads_only_a_sample(knowing):
     toy = toy_bitext(300)
     aligner = Aligner.train(toy.pairs, Settings(encoder="knowing", encoder_pairs=40))
     assert toy.aer(found.links for found in aligner.align_all(toy.pairs)) < 5 and knowing.read == 40
+
+
+def test_with_gold_it_learns_the_scheme_and_a_saved_model_keeps_it(knowing, tmp_path):
+    toy, settings = toy_bitext(120).with_particles(), Settings(encoder="knowing")
+    plain, taught = (Aligner.train(toy.pairs, settings, gold=gold) for gold in (None, toy.links[:40]))
+    taught.save(tmp_path / "model")
+    rest = toy._make(part[40:] for part in toy)
+    before, after, loaded = (list(a.align_all(rest.pairs)) for a in (plain, taught, Aligner.load(tmp_path / "model")))
+    assert rest.aer(found.links for found in after) < 0.5 * rest.aer(found.links for found in before)
+    assert loaded == after
+
+
+def test_a_model_of_version_2_keeps_its_logistic_function(knowing):
+    (pair,) = toy_bitext(1, seed=3, lengths=(9, 9)).pairs
+    model = Aligner.train([pair], Settings(encoder="knowing")).model
+    arrays = {name: array for name, array in to_arrays(model).items() if name not in ("network", "pauses")}
+    header = json.loads(arrays["header"].tobytes()) | {"version": 2, "threshold": 0.35}
+    old = Aligner(from_arrays(arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}, "old"))
+
+    bitext = Bitext([pair])
+    batch, words = model.evidence.attach(next(bitext.chunks()), bitext.words), model.word_tables(bitext.words)
+    opinions = consult(batch, 0, words, model.emissions, potentials(model.feature_weights), True)[0]
+    width, height, _ = opinions.evidence.shape
+    ahead, back = opinions.persuaded[0][:height, FIRST:][:, :width].T, opinions.persuaded[1][:width, FIRST:][:, :height]
+    encoder = np.exp(opinions.evidence[..., :2]).mean(2)
+    mean = np.pad(here := (ahead + back) / 4 + encoder / 2, 1)
+    rows, columns = here.max(1, keepdims=True), here.max(0, keepdims=True)
+    attached = np.maximum(mean[:-2, 1:-1], mean[2:, 1:-1]) * (1 - rows * (here < rows))
+    attached += np.maximum(mean[1:-1, :-2], mean[1:-1, 2:]) * (1 - columns * (here < columns))
+    odds = -5.7 + 4 * np.sqrt(ahead * back) + 6 * encoder + 1.6 * attached + 0.5 * (mean[:-2, :-2] + mean[2:, 2:])
+    found, expected = old.align(*pair), expit(odds)
+    assert found.links == [tuple(link) for link in np.argwhere(expected >= 0.35)] != []
+    np.testing.assert_allclose(found.probabilities, expected[expected >= 0.35], atol=1e-4)
 
 
 def test_the_gradient_of_its_weights_is_that_of_the_likelihood(knowing):
@@ -102,10 +143,9 @@ def test_numbered_gold_is_read_and_a_third_column_is_named(tmp_path):
         list(read_pairs(tmp_path / "pairs", None))
 
 
-def test_a_no_break_space_is_named_and_can_be_split(tmp_path, caplog):
+def test_a_no_break_space_is_named(tmp_path, caplog):
     (tmp_path / "pairs").write_text("a ||| x\nb\u00a0c ||| y\n", encoding="utf-8")
-    assert list(read_pairs(tmp_path / "pairs", None))[1][0] == "b\u00a0c " and "line 2" in caplog.text
-    assert list(read_pairs(tmp_path / "pairs", None, split_whitespace=True))[1] == ("b c", "y")
+    assert list(read_pairs(tmp_path / "pairs", None))[1][0] == "b\u00a0c" and "line 2" in caplog.text
 
 
 def test_the_kernels_cache_follows_the_source_and_survives_an_emptied_file(tmp_path, monkeypatch):

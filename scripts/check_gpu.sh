@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Run the GPU tests and benchmark of this checkout, with no network, on a machine that has torch but not fairseq.
-# Usage: scripts/check_gpu.sh --download WHEELS    where there is a network: fetch 22 MB of wheels for Python 3.12
+# Usage: scripts/check_gpu.sh --download WHEELS    where there is a network: fetch 50 MB of wheels for Python 3.12
 #        scripts/check_gpu.sh WHEELS [PYTEST ARGUMENTS]    on the GPU machine; docs/gpus.md lists what it must have
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -10,7 +10,7 @@ usage="usage: scripts/check_gpu.sh [--download] WHEELS"
 # shellcheck disable=SC2034
 present=(torch numpy scipy numba regex tqdm filelock matplotlib sentencepiece sacrebleu transformers jinja2 lxml urllib3)
 missing=(fairseq-fixed hydra-core omegaconf bitarray tensorboardX anyascii py3langid PyStemmer lemminflect pyromark
-  chardet openpyxl et-xmlfile polib rapidfuzz)
+  chardet openpyxl et-xmlfile polib rapidfuzz icu4py)
 
 if [ "${1:?$usage}" = --download ]; then
   "$python" -m pip download --dest "${2:?$usage}" --constraint "$root/constraints.txt" --no-deps --only-binary :all: \

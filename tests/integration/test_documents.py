@@ -91,7 +91,7 @@ def test_each_kind_has_its_prose_rewritten(done, folder):
 def test_the_diff_and_the_records_name_their_lines(done):
     assert done["a.md --diff --out b.md"].ok().out.splitlines() == [
         "3: The soup was [-excellent-]{+awesome+}.",
-        "3: My [-colleague-]{+buddy+} likes the tea.",
+        "4: My [-colleague-]{+buddy+} likes the tea.",
     ]
     assert [(r["line"], r["text"]) for r in records(done["a.md --json"])][0] == (3, "The soup was awesome.")
 

@@ -63,7 +63,8 @@ def transferred(model_folder, tmp_path_factory):
 
 @pytest.mark.parametrize("name", [*SAVED, "named"])
 def test_a_file_saved_any_way_gives_one_line_for_each_and_nothing_else(transferred, name):
-    assert transferred[name].ok()[1:] == ("".join(f"{line}\n" for line in CASUAL), COUNT)
+    guess = "cp1252 is read as cp1252; if that is wrong, give --encoding\n" * (name == "cp1252")
+    assert transferred[name].ok()[1:] == ("".join(f"{line}\n" for line in CASUAL), guess + COUNT)
 
 
 def test_a_file_that_cannot_be_read_is_named(transferred):

@@ -84,5 +84,6 @@ def test_the_gpu_check_knows_of_every_dependency():
     lists = re.findall(r"^(?:present|missing)=\((.*?)\)", SCRIPT.with_name("check_gpu.sh").read_text(), re.M | re.S)
     setup = ast.parse((SCRIPT.parents[1] / "setup.py").read_text())
     (needs,) = [node.value for node in ast.walk(setup) if getattr(node, "arg", "") == "install_requires"]
-    names = {Requirement(line).name for line in ast.literal_eval(needs)} - {"fairseq"}
+    requirements = map(Requirement, ast.literal_eval(needs))
+    names = {one.name for one in requirements if not one.marker or one.marker.evaluate({"python_version": "3.12"})}
     assert not names - set(" ".join(lists).split()), "add them to a list in scripts/check_gpu.sh"

@@ -96,9 +96,17 @@ def test_of_repeated_updates_the_last_counts_and_a_cut_line_is_skipped(tmp_path)
     ]
 
 
-def test_a_fit_that_began_on_a_gpu_says_that_it_needs_one(tmp_path, monkeypatch):
+def test_a_fit_that_stopped_within_a_stage_on_a_gpu_says_that_it_needs_one(tmp_path, monkeypatch):
     """Its checkpoints hold the state of fairseq's fp16 optimizer, which cannot go on on a CPU."""
+
+    def stop_after_a_checkpoint(stage):
+        stage.folder.mkdir(parents=True)
+        torch.save({}, stage.folder / "checkpoint_last.pt")
+        raise UserError("stopped")
+
+    monkeypatch.setattr(running, "run", stop_after_a_checkpoint)
     monkeypatch.setattr(training, "_schedule", lambda *_: Schedule(10, 10, gpus=1))
     corpus = Corpus.from_texts({"a": ["one two ."] * 20, "b": ["one three ."] * 20})
-    with pytest.raises(UserError, match="began on a GPU"):
-        fit.fit(corpus, tmp_path / "model", fit.FitOptions(preset="light"), cpu=True)
+    for message in ("stopped", "began on a GPU"):
+        with pytest.raises(UserError, match=message):
+            fit.fit(corpus, tmp_path / "model", fit.FitOptions(preset="light"), cpu=True)

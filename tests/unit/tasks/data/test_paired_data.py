@@ -22,6 +22,7 @@ from fairseq_dlsm.text.corpus import Corpus
 
 RUN = {"run_updates": 100, "run_epochs": 0, "run_update_freq": [1], "run_workers": 1}
 RUN |= {"run_batch_size": 16, "run_max_tokens": None, "pair_views": 30, "pair_share": 0.5}
+KEEP_RARE_WORDS = PrepareOptions(min_count=1)
 
 
 def pairs(count):
@@ -47,7 +48,7 @@ def both_ways(pairs):
 @pytest.mark.parametrize("domains", [("a", "b"), ("b", "a")])
 def test_batches_carry_each_pair_in_both_directions(tmp_path, domains):
     text = Corpus.from_texts({"a": ["bad food ."] * 100, "b": ["good food ."] * 100})
-    prepare(text.with_pairs(pairs(10)), tmp_path, PrepareOptions())
+    prepare(text.with_pairs(pairs(10)), tmp_path, KEEP_RARE_WORDS)
     rows = epoch(tmp_path, domains)
     assert read_prepared(tmp_path)["pairs"] == 10 and len(rows) == 200
     assert {row for row in rows if row[3]} == both_ways(pairs(10))
@@ -59,7 +60,7 @@ def test_batches_carry_each_pair_in_both_directions(tmp_path, domains):
 @pytest.mark.parametrize(("domains", "views", "count"), [("a,b", 30, 10), ("a,b", 0, 0), ("a,c", 30, 0), ("", 30, 0)])
 def test_a_pretrained_run_records_the_fewest_pairs_that_two_of_its_domains_learn_from(tmp_path, domains, views, count):
     text = Corpus.from_texts({name: [f"{name} food ."] * 100 for name in "abc"})
-    prepare(text.with_pairs(pairs(10) * 2), tmp_path, PrepareOptions())
+    prepare(text.with_pairs(pairs(10) * 2), tmp_path, KEEP_RARE_WORDS)
     folder = DataFolder(str(tmp_path))
     folder.prepared["pretrained"] = {"base": "any"}
     state = TransferState.from_flags(TransferConfig(domains=domains, pair_views=views), folder, folder.dictionary()[0])
@@ -68,7 +69,7 @@ def test_a_pretrained_run_records_the_fewest_pairs_that_two_of_its_domains_learn
 
 def test_pairs_alone_pair_every_row_and_can_be_prepared_again(tmp_path):
     for _ in range(2):
-        prepare(Corpus.from_pairs(pairs(10)), tmp_path, PrepareOptions())
+        prepare(Corpus.from_pairs(pairs(10)), tmp_path, KEEP_RARE_WORDS)
     assert sorted(epoch(tmp_path)) == sorted(both_ways(pairs(10)))
 
 

@@ -111,8 +111,8 @@ def test_it_never_overwrites_another_run(fit_folder, tmp_path):
 
 
 MISTAKES = {
-    "--domain a=empty.txt --domain b=text.txt --preset light": "no training text for the domain a",
-    "--domain a=blank.txt --domain b=text.txt --preset light": "no training text for the domain a",
+    "--domain a=empty.txt --domain b=text.txt": "no training text for the domain a",
+    "--domain a=blank.txt --domain b=text.txt": "no training text for the domain a",
     "--domain a=text.txt --preset light": "at least two",
     "--domain a=missing.txt --domain b=text.txt": "missing.txt",
     "nothing": "no training text",

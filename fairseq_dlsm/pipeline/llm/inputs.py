@@ -78,6 +78,8 @@ def is_best(corpus: Corpus, options: FitOptions) -> bool:
     if os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") < LEAST_MEMORY:
         return False
     samples = [sample(corpus, domain) for domain in corpus.domains]
+    if not all(samples):
+        return False
     found = set(map(languages.language_of, samples))
     unreadable = any(map(is_cipher, samples)) or (len(found) == 1 and _share_few_words(corpus))
     return found <= bases.DEFAULT_LANGUAGES and not unreadable and (options.minutes or FEWEST_MINUTES) >= FEWEST_MINUTES

@@ -58,6 +58,7 @@ def test_what_has_no_prose_is_named(tmp_path):
 
 
 def test_a_folder_names_the_files_that_it_skipped(tmp_path, caplog):
+    caplog.set_level("WARNING")
     files = {
         "a.docx": word_file(paragraph("One.")),
         "b.html": b"<p>Two.</p>",

@@ -14,7 +14,7 @@ import numpy as np
 
 from fairseq_dlsm.alignment import Aligner, Settings
 from fairseq_dlsm.alignment.bitext import Bitext
-from fairseq_dlsm.alignment.evidence import Evidence
+from fairseq_dlsm.alignment.evidence import FLOOR, Evidence
 from fairseq_dlsm.alignment.links import read_links
 from fairseq_dlsm.alignment.reading import read_pairs
 from fairseq_dlsm.alignment.scoring import score
@@ -51,7 +51,7 @@ class Languages:
         for chunk in self.test.chunks():
             self.evidence.read(chunk, self.test.words)
             batch = self.evidence.attach(chunk, self.test.words)
-            chosen = np.split(np.exp(batch.evidence[:, :2]).mean(1) > 0.5, batch.evidence_starts[1:-1])
+            chosen = np.split(np.exp(batch.evidence[:, :2]).mean(1) > 0.5 + FLOOR, batch.evidence_starts[1:-1])
             found += [np.argwhere(own.reshape(shape)) for own, shape in zip(chosen, batch.lengths, strict=True)]
         return score((map(tuple, links.tolist()) for links in found), self.test_gold).aer
 

@@ -55,7 +55,8 @@ class Run:
         """Add a point. The first one starts the clock."""
         elapsed = (time.process_time() - self._resumed) / self.trainer.workers.threads
         seconds = self.points[-1].seconds + elapsed if self.points else 0.0
-        model, words, batch, decoding = self.trainer.model, self.trainer.words, self._golden, Decoding()
+        model, words, batch, decoding = self.trainer.model, self.trainer.words, self._golden, Decoding(threshold=0.35)
+        model.network.weights[:] = 0  # The links are the chains' own.
         likelihood = self.trainer.log_likelihood([self._scored]) / len(self._scored.words)
         found = unpack(batch, model.decode(batch, words, decoding, with_gains=False), decoding, scores=False)
         self.points.append(Point(seconds, likelihood, score((pair.links for pair in found), self.gold).aer))

@@ -16,8 +16,8 @@ from fairseq_dlsm.alignment.words import KIND, LENGTH, PUNCTUATION, STEM, likene
 
 _OF_LINK = ("belief", "log belief", "chains", "prefix", "letter pairs", "cosine", "corner")
 _OF_WAY = ("diagonal", "gap")
-_OF_WORD = ("own", "log own", "persuaded", "emission", "rest", "lead", "attached", "softmax", "margin", "best cosine")
-_OF_WORD += ("frequency", "rarity", "punctuation", "letters", "sentence length")
+_OF_LINKED = ("own", "log own", "persuaded", "emission", "rest", "lead", "attached", "softmax", "margin", "best cosine")
+_OF_WORD = (*_OF_LINKED, "frequency", "rarity", "punctuation", "letters", "sentence length")
 _OF_NEIGHBOUR = ("pause", "next", "second", "reach", "crossed", "skewed", "next frequency", "next pause", "next free")
 CLUES = (
     *((name, None, 0) for name in _OF_LINK),

@@ -30,10 +30,10 @@ class Projected(NamedTuple):
 
 def check_span(span: Span, line: str) -> tuple[int, int, Any]:
     try:
-        start, end, label = span if len(span) == 3 else (*span, None)
-        if 0 <= operator.index(start) < operator.index(end) <= len(line):
-            return int(start), int(end), label
-    except (TypeError, ValueError):
+        start, end = map(operator.index, span[:2])
+        if 0 <= start < end <= len(line) and len(span) <= 3:
+            return start, end, span[2] if len(span) == 3 else None
+    except (TypeError, ValueError, KeyError):
         pass
     raise UserError(
         f"{span!r} is no span of {line[:40]!r}; give (start, end) or (start, end, label) within 0 to {len(line)}"

@@ -1,28 +1,26 @@
-"""Store SmolLM2 in llama.cpp's 8-bit format, and run it on one thread. Used by prompted.py."""
+"""Store SmolLM3 in llama.cpp's 8-bit format, and serve it on loopback. Used by llm_speed.py."""
 
 import json
 import os
+import socket
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import gguf
-import httpx
+import urllib3
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-WEIGHTS = "model.gguf"
-SLOTS = 8
-"""The lines that the server works on at a time."""
+from fairseq_dlsm.backbones.chat.endpoint import CONCURRENT
 
 
-def convert(base: str, folder: Path) -> None:
-    """Write the weights as Q8_0 into `folder`, with the tokeniser."""
-    model, tokenizer = AutoModelForCausalLM.from_pretrained(base), AutoTokenizer.from_pretrained(base)
-    tokenizer.save_pretrained(folder)
-    config, writer = model.config, gguf.GGUFWriter(folder / WEIGHTS, "llama")
+def convert(base: Path, out: Path) -> None:
+    """Write the weights as Q8_0, with the tokeniser and the chat template."""
+    model, tokenizer = AutoModelForCausalLM.from_pretrained(base, dtype="auto"), AutoTokenizer.from_pretrained(base)
+    config, writer = model.config, gguf.GGUFWriter(out, "smollm3")
     writer.add_block_count(config.num_hidden_layers)
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
@@ -32,14 +30,20 @@ def convert(base: str, folder: Path) -> None:
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre("smaug-bpe")
     writer.add_token_list(tokenizer.convert_ids_to_tokens(range(config.vocab_size)))
+    added = {index: gguf.TokenType.CONTROL for index, token in tokenizer.added_tokens_decoder.items() if token.special}
+    added = dict.fromkeys(tokenizer.added_tokens_decoder, gguf.TokenType.USER_DEFINED) | added
+    writer.add_token_types([added.get(index, gguf.TokenType.NORMAL) for index in range(config.vocab_size)])
     writer.add_token_merges(list(map(" ".join, json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"])))
     writer.add_eos_token_id(tokenizer.eos_token_id)
-    names, kind = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers), gguf.GGMLQuantizationType
+    writer.add_add_bos_token(False)
+    writer.add_chat_template(tokenizer.chat_template)
+    names, kind = gguf.get_tensor_name_map(gguf.MODEL_ARCH.SMOLLM3, config.num_hidden_layers), gguf.GGMLQuantizationType
     for name, weight in model.named_parameters():
         if name.endswith(("q_proj.weight", "k_proj.weight")):  # llama.cpp rotates neighbours, and not halves.
-            weight = weight.unflatten(0, (-1, 2, config.head_dim // 2)).transpose(1, 2).flatten(0, 2)
+            half = config.hidden_size // config.num_attention_heads // 2
+            weight = weight.unflatten(0, (-1, 2, half)).transpose(1, 2).flatten(0, 2)
         stored = kind.Q8_0 if weight.dim() == 2 else kind.F32
         values = gguf.quants.quantize(weight.detach().float().numpy(), stored)
         writer.add_tensor(names.get_name(name, (".weight",)), values, raw_dtype=stored)
@@ -49,16 +53,9 @@ def convert(base: str, folder: Path) -> None:
     writer.close()
 
 
-class Server:
-    """A running `llama-server`."""
-
-    def __init__(self, client: httpx.Client, pid: int) -> None:
-        self.client, self.pid = client, pid
-
-    def complete(self, prompt: list[int], most: int) -> list[int]:
-        """Up to `most` tokens, chosen greedily. What the prompt shares with its slot's last is not computed again."""
-        request = {"prompt": prompt, "n_predict": most, "samplers": ["top_k"], "top_k": 1, "return_tokens": True}
-        return self.client.post("/completion", json=request).raise_for_status().json()["tokens"]
+class Server(NamedTuple):
+    url: str
+    pid: int
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
@@ -66,19 +63,19 @@ class Server:
 
 
 @contextmanager
-def serving(folder: Path) -> Iterator[Server]:
-    with tempfile.TemporaryDirectory() as scratch:
-        address = f"{scratch}/llama.sock"
-        command = ["llama-server", "--model", str(folder / WEIGHTS), "--host", address, "--threads", "1"]
-        command += ["--parallel", str(SLOTS), "--ctx-size", str(512 * SLOTS), "--cache-ram", "0", "--log-disable"]
-        client = httpx.Client(transport=httpx.HTTPTransport(uds=address), base_url="http://localhost", timeout=None)
-        with subprocess.Popen(command) as process:
-            try:
-                while process.poll() is None:
-                    with suppress(httpx.ConnectError):
-                        if client.get("/health").is_success:
-                            break
-                    time.sleep(0.2)
-                yield Server(client, process.pid)
-            finally:
-                process.terminate()
+def serving(weights: Path) -> Iterator[Server]:
+    """`llama-server` on one thread, with a slot for each request that the endpoint's client makes at a time."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = ["llama-server", "--model", str(weights), "--host", "127.0.0.1", "--port", str(port), "--threads", "1"]
+    command += ["--parallel", str(CONCURRENT), "--ctx-size", str(1536 * CONCURRENT), "--jinja", "--log-disable"]
+    with subprocess.Popen(command) as process:
+        try:
+            while process.poll() is None:
+                with suppress(urllib3.exceptions.HTTPError):
+                    if urllib3.request("GET", f"http://127.0.0.1:{port}/health", retries=False).status == 200:
+                        break
+                time.sleep(0.2)
+            yield Server(f"http://127.0.0.1:{port}/v1", process.pid)
+        finally:
+            process.terminate()

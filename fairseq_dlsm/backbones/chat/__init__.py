@@ -36,6 +36,8 @@ class Question(NamedTuple):
     """The question before it, with its answer, is part of the conversation."""
     after: str = ""
     """Or else this text is, as a question that was answered with itself."""
+    banned: tuple[str, ...] = ()
+    """Words that the answer may not have, where the runtime can see to that."""
 
 
 class Token(NamedTuple):

@@ -48,10 +48,10 @@ class LocalChat:
         self._open_jobs = 1
 
     def write(self, preamble: Preamble, questions: Sequence[Question]) -> list[Answer]:
-        def conversing(stream: Stream, turns: list[tuple[list[int], list[int]]]) -> Job[list[Answer]]:
+        def conversing(stream: Stream, turns: list[tuple[list[int], list[int], list[list[int]]]]) -> Job[list[Answer]]:
             answers, unread = [], list[int]()
-            for asked, draft in turns:
-                answer, unread = yield from self._writing(stream, unread + asked, draft)
+            for asked, draft, banned in turns:
+                answer, unread = yield from self._writing(stream, unread + asked, draft, banned)
                 answers.append(answer)
                 unread += between
             return answers
@@ -62,8 +62,8 @@ class LocalChat:
 
         jobs, between = [], self._opening(preamble).between
         for run in conversations(questions):
-            turns = [(asking(question), self._ids(defuse(question.draft))) for question in run]
-            stream = Stream(sum(len(asked + between) + most_tokens(len(draft)) for asked, draft in turns))
+            turns = [(asking(q), self._ids(defuse(q.draft)), self._spellings(q.banned)) for q in run]
+            stream = Stream(sum(len(asked + between) + most_tokens(len(draft)) for asked, draft, _ in turns))
             jobs.append((stream, conversing(stream, turns)))
         return [answer for answers in self._run(preamble, jobs) for answer in answers]
 
@@ -88,7 +88,9 @@ class LocalChat:
         pairs = [(self._ids(defuse(asked)), self._ids(defuse(given))) for asked, given in exchanges]
         return self._run(preamble, [(Stream(len(a + closing + b)), scoring(a, b)) for a, b in pairs])
 
-    def _writing(self, stream: Stream, pending: list[int], draft: list[int]) -> Job[tuple[Answer, list[int]]]:
+    def _writing(
+        self, stream: Stream, pending: list[int], draft: list[int], banned: list[list[int]]
+    ) -> Job[tuple[Answer, list[int]]]:
         """An answer, and what the stream has yet to read of it.
 
         A guess from the draft stands as far as the model agrees with it, so the answer is the greedy one.
@@ -97,7 +99,10 @@ class LocalChat:
         while room := most_tokens(len(draft)) - len(written):
             place, matched = follow(draft, written, place)
             guess = draft[place : place + min(room - 1, self._guess_length() if matched else 0)]
-            best = (yield pending + guess, len(guess) + 1).max(-1)
+            rows = yield pending + guess, len(guess) + 1
+            if banned:
+                rows = _without(rows, written, guess, banned)
+            best = rows.max(-1)
             tokens = best.indices.tolist()
             agreed = next(at for at, token in enumerate(tokens) if guess[at : at + 1] != [token])
             stream.length -= len(guess) - agreed
@@ -163,6 +168,12 @@ class LocalChat:
     def _question(self, preamble: Preamble, text: str) -> list[int]:
         return self._ids(defuse(text) + self._opening(preamble).closing)
 
+    def _spellings(self, words: Sequence[str]) -> list[list[int]]:
+        forms = {
+            space + form for word in words for form in (word, word.capitalize(), word.upper()) for space in ("", " ")
+        }
+        return [ids for form in sorted(forms) if (ids := self._ids(defuse(form)))]
+
     def _ids(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False))
 
@@ -170,6 +181,15 @@ class LocalChat:
         starts = [ids[:count] for count in (*range(1, len(ids) + 1), len(ids))]
         texts = [restore(self.tokenizer.decode(start, clean_up_tokenization_spaces=False)) for start in starts]
         return Answer(texts[-1], [Token(len(t), score) for t, score in zip(texts, scores, strict=True)], finished)
+
+
+def _without(rows: Tensor, written: list[int], guess: list[int], banned: list[list[int]]) -> Tensor:
+    """Rule out each token that would begin a banned word of one piece, or go on with a longer one."""
+    rows = rows.clone()
+    for at in range(len(rows)):
+        before = (written + guess[:at])[-1:]
+        rows[at, [ids[:2][-1] for ids in banned if len(ids) == 1 or before == ids[:1]]] = -math.inf
+    return rows
 
 
 def follow(draft: Sequence[int], written: Sequence[int], place: int) -> tuple[int, bool]:

@@ -4,7 +4,7 @@ import dataclasses
 import random
 from collections import Counter
 from collections.abc import Container, Sequence
-from itertools import combinations, pairwise
+from itertools import chain, combinations, pairwise
 
 import numpy as np
 from scipy import optimize, special, stats
@@ -30,18 +30,20 @@ CHANCE = 0.56
 
 def count_terms(domains: Sequence[Sequence[Text]], private: Container[str] = ()) -> dict[str, list[int]]:
     """The `counts` of a `Knowledge`. A capital that only opens a sentence is not counted as one."""
-    inside = Counter(
-        w.token for texts in domains for t in texts for at, w in enumerate(t.words) if not t.opens_sentence(at)
-    )
-    counters = []
-    for texts in domains:
-        counters.append(Counter[str]())
+    inside, opening = Counter[str](), Counter[str]()
+    for text in chain(*domains):
+        for at, word in enumerate(text.words):
+            (opening if text.opens_sentence(at) else inside)[word.token] += 1
+
+    def spelt(text: Text, at: int) -> str:
+        word = text.words[at].token
+        named = inside[word] > max(inside[word.lower()], opening[word] / 2)
+        return word if named or not text.opens_sentence(at) else text.keys[at]
+
+    counters = [Counter[str]() for _ in domains]
+    for counter, texts in zip(counters, domains, strict=True):
         for text in texts:
-            spelt = (
-                w.token if inside[w.token] > inside[w.token.lower()] or not text.opens_sentence(at) else key
-                for at, (w, key) in enumerate(zip(text.words, text.keys, strict=True))
-            )
-            counters[-1].update({*spelt, *map(" ".join, pairwise(text.keys))})
+            counter.update({*(spelt(text, at) for at in range(len(text.keys))), *map(" ".join, pairwise(text.keys))})
     ranked = sorted((-n, term) for term, n in sum(counters, Counter[str]()).items() if n > 1)
     public = [(-n, term) for n, term in ranked if not any(word in private for word in term.split())]
     words = [term for _, term in public if " " not in term][:MOST_WORDS]

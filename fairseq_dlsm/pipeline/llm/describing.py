@@ -13,7 +13,7 @@ LONGEST = 8
 """In words. A longer answer may quote the user's text."""
 _DESCRIBING = Preamble(
     "Each message shows two styles of writing by their labels, their typical words and some sentences. Name each "
-    "style in a few English words, by its manner and never by its topics.",
+    "style in a few English words, by its manner and never by its topics. Keep a label that names a style.",
     (
         (
             "1. x: perhaps, might, seems, possibly\n- It might be that the pump has failed.\n"
@@ -21,8 +21,13 @@ _DESCRIBING = Preamble(
             "hedged and tentative / confident and direct",
         ),
         (
-            "1. kids: guagua, nanas, chiquito\n- Mira el guau guau, qué bonito.\n"
-            "2. adults: perro, dormir, automóvil\n- El automóvil está en el taller.",
+            "1. long: moreover, in fact, somewhat\n- It was, in fact, a somewhat rainy day.\n"
+            "2. short: hey, game, dog, won\n- Our dog won.",
+            "long and wordy / short and terse",
+        ),
+        (
+            "1. k: guagua, nanas, chiquito\n- Mira el guau guau, qué bonito.\n"
+            "2. set2: perro, dormir, automóvil\n- El automóvil está en el taller.",
             "Spanish baby talk / standard adult Spanish",
         ),
     ),

@@ -15,6 +15,7 @@ RARE = "<rare>"
 OWN = 2.0
 """A word that leans so many nats, and so is seven times as frequent in its domain, is that domain's own."""
 OWN_SHARE = 0.02
+VERSE = 0.06
 FUNCTION_WORDS = 120
 """The commonest words of a corpus are taken for its function words."""
 LONGEST_PHRASE = 3
@@ -133,7 +134,7 @@ class Contrast:
 
     def hints(self, text: Text) -> list[StyleWord]:
         """Those that the language model is told to change."""
-        return [word for _, word in self.find(text) if self.is_own(word.phrase) or word.counterpart]
+        return [word for _, word in self.find(text) if self.is_own(word.phrase)]
 
     def substitute(self, text: Text) -> str | None:
         """The sentence in the target's style, if all that takes is to replace words by rule."""
@@ -158,6 +159,10 @@ class Contrast:
         if self.boundary is None or self.closed:
             return bool(self.foreign_words(text))
         return self.log_odds(text.keys) > self.boundary.flagged
+
+    def leans(self, text: Text) -> bool:
+        """Whether the words of an open style's sentence are, all in all, likelier in the domain than in the target."""
+        return not (self.closed or self.knowledge.translates) and self.log_odds(text.keys) > 0
 
     def needs_rewriting(self, text: Text) -> bool:
         if self.boundary is None:
@@ -194,9 +199,18 @@ class Contrast:
             return True
         if opens or stem.isupper() or self._capitalizes_nouns:
             return self.is_name(stem)
+        if self._is_verse:
+            return self.is_name(stem) or not self.knows(stem.lower())
         # A capital on a common word may be a polite form of address, such as the Italian "Lei".
         polite = self.is_function_word(stem.lower()) or (self.closed and stem.lower() in self.knowledge.counts)
         return not (len(stem) <= 5 and polite) or self.is_name(stem)
+
+    @cached_property
+    def _is_verse(self) -> bool:
+        """Whether capitals come and go inside the sentences, even on function words."""
+        words = [word for word in self._function_words if len(word) > 1]
+        capitals = (sum(self.counts(word.capitalize())[side] for word in words) for side in (0, 1))
+        return any(n > VERSE * sum(self.counts(word)[side] for word in words) for side, n in enumerate(capitals))
 
     @property
     def _capitalizes_nouns(self) -> bool:

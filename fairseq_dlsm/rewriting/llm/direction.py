@@ -14,10 +14,10 @@ from fairseq_dlsm.rewriting.llm.pruning import fixed_words, reasoned_edits
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.text.protecting import Terms
 
-LEAST_SHARED = 0.3
-"""An answer that has less of its source's letter triples, and that long a source, is a reply and no rewrite."""
+LEAST_SHARED = 0.25
+"""An answer with less of its source's words, and of the letter triples of its content, is a reply and no rewrite."""
 SHORT = 5
-"""A source of fewer content words may be rewritten without a word in common."""
+"""A source of fewer content words may be rewritten without a word in common, if the rewrite is short too."""
 
 
 class Request(NamedTuple):
@@ -29,6 +29,7 @@ class Request(NamedTuple):
     """It is the sentence after that of the request before."""
     after: str = ""
     """Or else the sentence before it, if that is in the wanted style."""
+    banned: Sequence[str] = ()
     leeway: int = 1
     """As for `reasoned_edits`."""
 
@@ -87,17 +88,19 @@ class Direction:
 
     def _left(self, request: Request, draft: Text) -> int:
         terms = [term for term in request.terms if f" {term.phrase} " in f" {' '.join(draft.keys)} "]
-        idle = _words(draft) == _words(request.source) and self.contrast.is_off_style(draft)
+        idle = _words(draft) == _words(request.source) and self.contrast.leans(draft)
         return len(self.contrast.foreign_words(draft)) + len(terms) + idle
 
     def _insisting(self, request: Request, draft: Text) -> Request:
-        """Where the model has changed no word, the ones that lean the most are named."""
-        contrast, terms = self.contrast, list(request.terms)
-        if _words(draft) == _words(request.source) and not contrast.closed:
-            fixed = {draft.keys[at] for at in fixed_words(draft, contrast)}.union(*(Text(w).keys for w in request.keep))
-            leaning = sorted((key for key in _words(draft) if key not in fixed), key=lambda key: -contrast.lean(key))
-            terms += [StyleWord(contrast.domain, contrast.target, key) for key in leaning[:2] if contrast.lean(key) > 1]
-        return request._replace(terms=terms, follows=False, after="")
+        """The words that are left are banned. Where the model changed none, so is the one that leans the most."""
+        contrast, terms, kept = self.contrast, list(request.terms), {key for w in request.keep for key in Text(w).keys}
+        left = [word.phrase for word in contrast.foreign_words(draft)] if contrast.leans(draft) else []
+        if _words(draft) == _words(request.source) and contrast.leans(draft) and not left:
+            kept |= {draft.keys[at] for at in fixed_words(draft, contrast)}
+            leaning = sorted((key for key in _words(draft) if key not in kept), key=lambda key: -contrast.lean(key))
+            terms += [StyleWord(contrast.domain, contrast.target, key) for key in leaning[:1] if contrast.lean(key) > 0]
+        banned = [word for word in (*left, *(term.phrase for term in terms)) if word not in kept and " " not in word]
+        return request._replace(terms=terms, banned=banned, follows=False, after="")
 
     def _ask(self, requests: Sequence[Request], drafts: Sequence[Text]) -> list[Proposal | None]:
         questions = []
@@ -107,7 +110,7 @@ class Direction:
             words = words if self.preamble.examples else []  # Only examples show how to follow such a note.
             asked = prompts.question(draft.prose, [*words, *request.terms], request.keep)
             asked = asked if self.preamble.examples else prompts.without_examples(asked, self.contrast)
-            questions.append(Question(asked, draft.prose, request.follows, request.after))
+            questions.append(Question(asked, draft.prose, request.follows, request.after, tuple(request.banned)))
         answers = self.chat.write(self.preamble, questions) if questions else []
         return [self._proposal(request, answer) for request, answer in zip(requests, answers, strict=True)]
 
@@ -128,9 +131,11 @@ class Direction:
             {key[at : at + 3] for key in content for at in range(max(1, len(key) - 2))},
             rewrite.prose.lower(),
         )
-        shared = sum(triple in written for triple in triples)
-        free = len(content) < SHORT and not self.contrast.closed
-        return any(map(is_word, rewrite.keys)) and (free or shared >= LEAST_SHARED * len(triples))
+        old, new = _words(source), _words(rewrite)
+        shares = [sum(triple in written for triple in triples) / max(1, len(triples))]
+        shares.append(sum(key in new for key in old) / max(1, len(old)))
+        free = len(content) < SHORT and len(new) <= len(old) + SHORT // 2 and not self.contrast.closed
+        return bool(new) and (free or max(shares) >= LEAST_SHARED)
 
     def _pruned(self, request: Request, rewrite: Text) -> str:
         source, codec = request.source, self.knowledge.codec

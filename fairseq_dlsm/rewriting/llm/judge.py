@@ -16,6 +16,7 @@ from fairseq_dlsm.rewriting.llm.edits import Text, find_edits, is_word
 Measures = dict[str, float]
 WEIGHTS_FILE = Path(__file__).with_name("confidence.json")
 """Written by `benchmarks/confidence.py`."""
+SUREST = 8.0
 
 
 class Judge:
@@ -34,15 +35,15 @@ class Judge:
         if not pairs:
             return rows
         scored = self.chat.score(self.reverse, [(rewrite.prose, source.prose) for source, rewrite in pairs])
-        if scored is not None:
-            for row, pair, read in zip(rows, pairs, scored, strict=True):
-                row |= self._read(*pair, *read)
         if scored is None:
-            asked = [prompts.judged(source.prose, rewrite.prose) for source, rewrite in pairs]
-            verdicts = self.chat.choose(prompts.judging(self.contrast), asked, prompts.VERDICTS)
-            for row, (yes, no) in zip(rows, verdicts, strict=True):
-                row["verdict"] = max(-8.0, min(8.0, yes - no))
-        return rows
+            return [row | {"verdict": verdict} for row, verdict in zip(rows, self.ask(pairs), strict=True)]
+        return [row | self._read(*pair, *read) for row, pair, read in zip(rows, pairs, scored, strict=True)]
+
+    def ask(self, pairs: Sequence[tuple[Text, Text]]) -> list[float]:
+        """The log-odds that the model calls each rewrite sound, having been shown sound and spoiled ones."""
+        asked = [prompts.judged(source.prose, rewrite.prose) for source, rewrite in pairs]
+        verdicts = self.chat.choose(prompts.judging(self.contrast), asked, prompts.VERDICTS)
+        return [max(-SUREST, min(SUREST, yes - no)) for yes, no in verdicts]
 
     def _count(self, source: Text, rewrite: Text) -> Measures:
         old, new = (Counter(self._content(text, c)) for text, c in ((source, self.contrast), (rewrite, self.back)))

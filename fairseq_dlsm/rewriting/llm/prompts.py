@@ -38,9 +38,10 @@ def rewriting(contrast: Contrast, backwards: bool = False) -> Preamble:
         old=_style(knowledge, domain, target), new=_style(knowledge, target, domain), guide=guide
     )
     turns = []
-    for source, rewrite in shown_pairs(contrast):
+    for at, (source, rewrite) in enumerate(shown_pairs(contrast)):
         gone = [word for word in contrast.hints(source) if word not in contrast.hints(rewrite)]
-        turns.append((question(source.prose, gone), rewrite.prose))
+        # If every example had its note, a text without one would seem to need no change.
+        turns.append((question(source.prose, gone if contrast.closed or at % 2 else ()), rewrite.prose))
     return Preamble(instruction, tuple(turns))
 
 

@@ -13,6 +13,8 @@ SMALL = 3
 """An edit of more words recasts the sentence, and cannot be undone alone."""
 LEAST_GAIN = 0.5
 """In nats."""
+NEAR = 3
+"""A word that comes or goes so near a swap may hang on it, as a preposition does on its verb."""
 SAME_STEM = 0.5
 """Two words with this share of their letters in common are taken for forms of one."""
 
@@ -36,9 +38,10 @@ def reasoned_edits(
 
     growth = [_count_content(new, contrast) - _count_content(old, contrast) for old, new in sides.values()]
 
-    def is_loose(old: list[str], new: list[str]) -> bool:
-        """Content that goes in one place and comes in another has been reworded."""
-        return min(growth) * max(growth) >= 0 and _is_loose(old, new, contrast)
+    def is_loose(edit: Edit) -> bool:
+        """Content that goes in one place and comes in another has been reworded. What comes inside may hold a verb."""
+        outside = edit.old.start == 0 or not any(map(is_word, source.keys[edit.old.stop :]))
+        return min(growth) * max(growth) >= 0 and bool(edit.old or outside) and _is_loose(*sides[edit], contrast)
 
     def spoils(old: list[str], new: list[str]) -> bool:
         touched = not lost.isdisjoint(old) or not (invented.isdisjoint(new) or wanted)
@@ -49,9 +52,10 @@ def reasoned_edits(
         moves = any(key in olds & news and not contrast.is_function_word(key) for key in (*old, *new))
         if strict:
             spare = _is_swap(old, new, contrast) or not any(map(is_word, (*old, *new))) or edit.old.stop == 0
-            needed = leeway and not contrast.is_ruled and (moves or not (spare or is_loose(old, new)))
+            needed = leeway and not contrast.is_ruled and (moves or not (spare or is_loose(edit)))
             return bool(direct and (needed or _agrees(old, new, contrast)))
-        return leeway > 1 or moves or not (_is_idle(old, new, contrast) or is_loose(old, new))
+        near = any(o != edit and abs(o.old.start - edit.old.start) <= NEAR and len(o.old) != len(o.new) for o in edits)
+        return leeway > 1 or moves or not ((_is_idle(old, new, contrast) and not near) or is_loose(edit))
 
     edits = [edit for edit in edits if not spoils(*sides[edit])]
     direct = [edit for edit in edits if not marked.isdisjoint(edit.old)]

@@ -24,8 +24,8 @@ from fairseq_dlsm.rewriting.llm.judge import WEIGHTS_FILE
 from fairseq_dlsm.text.reading import read_lines
 
 REGRESSIONS = {
-    "reading": ("doubt", "lost", "misread", "dropped", "added"),
-    "asking": ("verdict", "dropped", "added"),
+    "reading": ("restored", "prior", "doubt", "come"),
+    "asking": ("verdict", "come"),
 }
 """The measures of each. The second serves behind an endpoint, which cannot score a given text."""
 PENALTY = 3.0

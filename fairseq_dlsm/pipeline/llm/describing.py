@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from fairseq_dlsm.backbones.chat import Chat, Preamble, Question
-from fairseq_dlsm.pipeline.llm.words import typical_terms
+from fairseq_dlsm.pipeline.llm.words import suit, typical_terms
 from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.edits import Text
 from fairseq_dlsm.text.privacy import holds_secret
 
-SHOWN_WORDS, SHOWN_SENTENCES = 12, 4
+SHOWN_WORDS, SHOWN_SENTENCES, TESTED_WORDS = 12, 4, 5
 LONGEST = 8
 """In words. A longer answer may quote the user's text."""
 _DESCRIBING = Preamble(
@@ -36,14 +36,18 @@ _DESCRIBING = Preamble(
 
 def describe(chat: Chat, contrasts: Sequence[Contrast], domains: Sequence[Sequence[Text]]) -> list[str]:
     """A few words on each of two domains, from its most typical words and sentences."""
-    lines = []
+    lines, terms = [], [typical_terms(contrast) for contrast in contrasts]
     for number, contrast in enumerate(contrasts, 1):
         texts = [text for text in domains[contrast.domain][:200] if 5 <= len(text.keys) <= 20]
         typical = sorted(texts, key=lambda text: -contrast.log_odds(text.keys))[: 5 * SHOWN_SENTENCES : 5]
-        words = ", ".join(typical_terms(contrast)[:SHOWN_WORDS])
+        words = ", ".join(terms[number - 1][:SHOWN_WORDS])
         lines.append(f"{number}. {contrast.knowledge.domains[contrast.domain].name}: {words}")
         lines += [f"- {text.prose}" for text in typical]
     [answer] = chat.write(_DESCRIBING, [Question("\n".join(lines), "style / style")])
     found = [part.strip(' "*.') for part in answer.text.strip().partition("\n")[0].split(" / ")]
     sound = len(set(found)) == 2 == len(found) and all(len(w.split()) <= LONGEST and not holds_secret(w) for w in found)
-    return found if sound else ["", ""]
+    if not sound:
+        return ["", ""]
+    # The model may name two styles rightly and in the wrong order.
+    fits = [[sum(suit(chat, own[:TESTED_WORDS], style).values()) for style in found] for own in terms]
+    return found if fits[0][0] + fits[1][1] >= fits[0][1] + fits[1][0] else found[::-1]

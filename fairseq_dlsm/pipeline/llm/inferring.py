@@ -5,6 +5,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Sequence
+from os.path import commonprefix
 from typing import NamedTuple
 
 from scipy.special import log_expit
@@ -18,17 +19,18 @@ from fairseq_dlsm.rewriting.llm.edits import Text, find_edits
 from fairseq_dlsm.rewriting.llm.judge import Judge, confidence
 from fairseq_dlsm.rewriting.llm.knowledge import Example, Knowledge, StyleWord
 from fairseq_dlsm.rewriting.llm.prompts import SHOWN_EXAMPLES
-from fairseq_dlsm.rewriting.llm.pruning import is_inflection, word_by_word
+from fairseq_dlsm.rewriting.llm.pruning import word_by_word
 
 logger = logging.getLogger(__name__)
 
-LEAST_CONFIDENCE = 0.5
+LEAST_CONFIDENCE = 0.6
 LEAST_GAIN = 0.5
 """In nats of the priors' log-odds."""
 RECONSTRUCTION = 3.0
 """Its weight beside the prior's. The ELBO's KL term is weighted down likewise."""
-AGREED, ADAPTED = 0.3, 0.1
-"""The model has whims of its own, so it need agree with a rule only so often, and may inflect another word so often."""
+ENDING = 3
+ADAPTED = 0.1
+"""The model has whims of its own, and may inflect a word in this share of its rewrites where no grammar asks for it."""
 
 
 class Latent(NamedTuple):
@@ -103,25 +105,31 @@ def confirmed_words(knowledge: Knowledge, latents: Sequence[Latent]) -> list[Sty
     return [word for word in words if seen[word] < 3 or 2 * kept[word] <= seen[word]]
 
 
-def ruled_words(knowledge: Knowledge, latents: Sequence[Latent]) -> list[StyleWord]:
-    """The style words, marked as `always` where most of the model's rewrites are what replacing them by rule gives."""
-    words = list(knowledge.style_words)
+def with_rules(knowledge: Knowledge, latents: Sequence[Latent]) -> tuple[list[StyleWord], list[Latent]]:
+    """Mark as `always` the counterparts of a closed style to which no word adapts, and redo its latents by rule."""
+    words, redone = list(knowledge.style_words), []
     for ends in sorted({latent[:2] for latent in latents}):
-        contrast = Contrast(knowledge, *ends)
-        ruled = [
-            w._replace(always=bool(w.counterpart) and contrast.is_own(w.phrase)) if w[:2] == ends else w for w in words
-        ]
-        by_rule = Contrast(dataclasses.replace(knowledge, style_words=ruled), *ends)
-        own = [latent for latent in latents if latent[:2] == ends]
-        agreed = sum(Text(by_rule.substitute(x.real) or "").keys == x.inferred.keys for x in own)
-        adapted = sum(_adapts(x.real, x.inferred, contrast) for x in own)
-        logger.debug("%d of %d rewrites agree with the rule, and %d inflect a word", agreed, len(own), adapted)
-        words = ruled if agreed >= AGREED * len(own) and adapted <= ADAPTED * len(own) else words
-    return words
+        contrast, own = Contrast(knowledge, *ends), [latent for latent in latents if latent[:2] == ends]
+        adapted = sum(_adapts(latent.real, latent.inferred, contrast) for latent in own)
+        logger.debug("%d of %d rewrites inflect a word that is no style word", adapted, len(own))
+        if contrast.closed and adapted <= ADAPTED * len(own):
+            ruled = {
+                word for word in contrast.style_words.values() if word.counterpart and contrast.is_own(word.phrase)
+            }
+            words = [word._replace(always=True) if word in ruled else word for word in words]
+            by_rule = Contrast(dataclasses.replace(knowledge, style_words=words), *ends)
+            rewrites = [by_rule.substitute(latent.real) for latent in own]
+            own = [x._replace(inferred=Text(r), confidence=1.0) for x, r in zip(own, rewrites, strict=True) if r] or own
+        redone += own
+    return words, redone
 
 
 def _adapts(real: Text, inferred: Text, contrast: Contrast) -> bool:
-    """Whether a word that is no style word is inflected anew, as a verb is for its subject."""
+    """Whether a word that is no style word only gets another ending, as a verb does for its subject."""
     marked = {at for span, _ in contrast.find(real) for at in span}
     swaps = (part for edit in find_edits(real, inferred) for part in word_by_word(edit) if part.old and part.new)
-    return any(old[0] not in marked and is_inflection(real.keys[old[0]], inferred.keys[new[0]]) for old, new in swaps)
+    pairs = [(real.keys[old[0]], inferred.keys[new[0]]) for old, new in swaps if old[0] not in marked]
+    return any(
+        "".join(pair).isalpha() and len(commonprefix(pair)) >= max(ENDING, max(map(len, pair)) - ENDING)
+        for pair in pairs
+    )

@@ -49,7 +49,9 @@ def learn(
                 latents += inferring.infer(chat, knowledge, domain, target, sentences)
         knowledge = dataclasses.replace(knowledge, style_words=inferring.confirmed_words(knowledge, latents))
         knowledge = dataclasses.replace(knowledge, examples=[*inferring.best_examples(knowledge, latents), *given])
-    return dataclasses.replace(knowledge, style_words=inferring.ruled_words(knowledge, latents)), latents
+    style_words, latents = inferring.with_rules(knowledge, latents)
+    examples = [*inferring.best_examples(knowledge, latents), *given]
+    return dataclasses.replace(knowledge, style_words=style_words, examples=examples), latents
 
 
 def _with_styles(chat: Chat, knowledge: Knowledge, domains: Sequence[Sequence[Text]], *ends: int) -> Knowledge:
@@ -58,7 +60,7 @@ def _with_styles(chat: Chat, knowledge: Knowledge, domains: Sequence[Sequence[Te
         for end, description in zip(ends, describe(chat, Contrast.both(knowledge, *ends), domains), strict=True):
             named[end] = named[end]._replace(description=named[end].description or description)
     knowledge = dataclasses.replace(knowledge, domains=named)
-    found = find_style_words(chat, Contrast.both(knowledge, *ends), domains)
+    found = find_style_words(chat, Contrast.both(knowledge, *ends))
     return dataclasses.replace(knowledge, style_words=[*knowledge.style_words, *found])
 
 

@@ -18,10 +18,13 @@ from fairseq_dlsm.rewriting.llm.edits import Text
 from fairseq_dlsm.rewriting.llm.knowledge import StyleWord
 from fairseq_dlsm.rewriting.llm.prompts import VERDICTS
 
-MOST_SORTED, MOST_PAIRED = 70, 30
+MOST_SORTED, MOST_PAIRED, MOST_MATCHED = 70, 30, 8
 """So many of a domain's surest terms are put to the language model."""
 AGREEING = 6.6
 """The G statistic at which one named word leans towards a domain by no chance (p < 0.01)."""
+BANNED = 3.0
+"""A word that leans so many nats is all but banned from the other domain."""
+DOUBT = 2.0
 IMBALANCE = 3.0
 """A word is about as much too frequent in its domain as its counterpart is in the other, to within this factor."""
 _KINDS = ("wording", "topic")
@@ -51,14 +54,17 @@ _STYLED = Preamble(
         ('Is "окно" hedged and tentative?', "No"),
     ),
 )
+_ALIKE = Preamble(
+    "Say whether two words can stand for each other with about the same meaning. Answer Yes or No.",
+    (("quick / fast", "Yes"), ("often / table", "No"), ("buy / cheap", "No"), ("whilst / while", "Yes")),
+)
 _SYNONYMS = Preamble(
-    "Each message has a word, and a piece of text that uses it. Answer with up to four words that could take its "
-    "place there with the same meaning, in the same language and grammatical form.",
+    "Each message is a word. Answer with three words that mean the same, in its language and grammatical form.",
     (
-        ("bought: and then bought two more tickets", "purchased, got, acquired"),
-        ("prior to: the day prior to the meeting", "before, ahead of, preceding"),
-        ("colours: in all the colours of the", "colors, hues, shades, tints"),
-        ("schnell: kam sehr schnell wieder zurück", "rasch, zügig, flott, bald"),
+        ("bought", "purchased, got, acquired"),
+        ("prior to", "before, ahead of, preceding"),
+        ("colours", "colors, hues, shades"),
+        ("schnell", "rasch, zügig, flott"),
     ),
 )
 
@@ -68,7 +74,7 @@ def typical_terms(contrast: Contrast) -> list[str]:
     return [term for term in marked_terms(contrast) if not _is_fact(term, contrast)]
 
 
-def find_style_words(chat: Chat, contrasts: Sequence[Contrast], domains: Sequence[Sequence[Text]]) -> list[StyleWord]:
+def find_style_words(chat: Chat, contrasts: Sequence[Contrast]) -> list[StyleWord]:
     """Those of two domains, given the contrast of each with the other."""
     words, suggested = [], Counter[tuple[int, str, str]]()
     for contrast in contrasts:
@@ -78,8 +84,30 @@ def find_style_words(chat: Chat, contrasts: Sequence[Contrast], domains: Sequenc
         if contrast.closed:
             rarer = [t for t in leaning_terms(contrast, AGREEING) if contrast.is_own(t) and not _is_fact(t, contrast)]
             asked = list(dict.fromkeys([*terms, *rarer]))[:MOST_PAIRED]
-            suggested.update(_synonyms(chat, contrast, domains[contrast.domain], asked))
-    return with_counterparts(words, contrasts, suggested)
+            suggested.update(_synonyms(chat, contrast, asked))
+    words = with_counterparts(words, contrasts, suggested)
+    for contrast, back in zip(contrasts, contrasts[::-1], strict=True) if contrasts[0].closed else ():
+        words = with_counterparts(words, contrasts, _matches(chat, contrast, back, words))
+    return words
+
+
+def _matches(
+    chat: Chat, contrast: Contrast, back: Contrast, words: Sequence[StyleWord]
+) -> dict[tuple[int, str, str], int]:
+    """For each word that has no counterpart yet, the likest of those whose surplus in the target is about its own."""
+    paired = {(word.domain, word.phrase) for word in words if word.counterpart}
+    free = [term for term in leaning_terms(back, AGREEING) if (back.domain, term) not in paired and " " not in term]
+    own = [w.phrase for w in words if w.domain == contrast.domain and not w.counterpart and contrast.is_own(w.phrase)]
+    found = {}
+    for term in own[: 2 * MOST_MATCHED]:
+        misfits = {new: abs(math.log(_surplus(term, contrast) / _surplus(new, back))) for new in free}
+        near = [
+            new for new in sorted(free, key=misfits.__getitem__)[:MOST_MATCHED] if misfits[new] <= math.log(IMBALANCE)
+        ]
+        verdicts = _ask(chat, _ALIKE, near, f"{term} / {{}}", VERDICTS)
+        if verdicts and max(verdicts.values()) > 0:
+            found[contrast.domain, term, max(verdicts, key=verdicts.__getitem__)] = 1
+    return found
 
 
 def with_counterparts(
@@ -124,17 +152,26 @@ def _is_fact(term: str, contrast: Contrast) -> bool:
 
 
 def _of_style(chat: Chat, contrast: Contrast, terms: Sequence[str]) -> list[str]:
-    """Those that are wording, and of the domain's style. The further one leans, the more doubt it outweighs.
-
-    The terms past the surest are not asked about, and count only if nearly all the surest are wording.
-    """
-    asked = [term for term in terms[:MOST_SORTED] if not contrast.is_function_word(term)]
-    topics = {term for term, leaning in _ask(chat, _TOPICS, asked, "{}", _KINDS).items() if leaning < 0}
+    """Those that are wording, and of the domain's style. The further one leans, the more doubt it outweighs."""
     name, description = contrast.knowledge.domains[contrast.domain]
-    worded = [term for term in terms[:MOST_SORTED] if term not in topics]
-    verdicts = _ask(chat, _STYLED, worded, f'Is "{{}}" {description or name}?', VERDICTS)
-    verdicts |= dict.fromkeys(terms[MOST_SORTED:] if 5 * len(topics) < len(asked) else (), -3.0)
-    return [term for term, verdict in verdicts.items() if verdict + 1.5 * (contrast.lean(term) - OWN) > -1]
+    asked = [term for term in terms[:MOST_SORTED] if not contrast.is_function_word(term)]
+    topics = [term for term, leaning in _ask(chat, _TOPICS, asked, "{}", _KINDS).items() if leaning < 0]
+    verdicts = suit(chat, [term for term in terms[:MOST_SORTED] if term not in topics], description or name)
+
+    def styled() -> list[str]:
+        return [term for term in terms if verdicts.get(term, -math.inf) + 1.5 * (contrast.lean(term) - OWN) > -1]
+
+    if not contrast.is_shown_by(styled()):  # Told to change one word, the model would leave the rest as it is.
+        return [term for term in styled() if contrast.lean(term) >= BANNED]
+    # In a style of words, a name for a person or a thing may be one too, and so may the rarer terms.
+    named = suit(chat, list(filter(contrast.is_own, topics)), description or name)
+    verdicts |= dict.fromkeys(terms[MOST_SORTED:], -DOUBT) | {term: value - DOUBT for term, value in named.items()}
+    return styled()
+
+
+def suit(chat: Chat, terms: Sequence[str], style: str) -> dict[str, float]:
+    """For each term, the model's log-odds that it has a style."""
+    return _ask(chat, _STYLED, terms, f'Is "{{}}" {style}?', VERDICTS)
 
 
 def _ask(chat: Chat, preamble: Preamble, terms: Sequence[str], form: str, words: Sequence[str]) -> dict[str, float]:
@@ -143,10 +180,8 @@ def _ask(chat: Chat, preamble: Preamble, terms: Sequence[str], form: str, words:
     return {term: first - second for term, (first, second) in zip(terms, scores, strict=True)}
 
 
-def _synonyms(
-    chat: Chat, contrast: Contrast, texts: Sequence[Text], terms: Sequence[str]
-) -> Iterator[tuple[int, str, str]]:
-    questions = [Question(f"{term}: {_use_of(term, texts)}") for term in terms]
+def _synonyms(chat: Chat, contrast: Contrast, terms: Sequence[str]) -> Iterator[tuple[int, str, str]]:
+    questions = list(map(Question, terms))
     for term, answer in zip(terms, chat.write(_SYNONYMS, questions) if terms else [], strict=True):
         for word in regex.split(r"[,\n]", answer.text):
             if keys := Text(word.strip()).keys:
@@ -156,14 +191,3 @@ def _synonyms(
 def _surplus(term: str, contrast: Contrast) -> float:
     own, other = contrast.counts(term)
     return own / contrast.totals[0] - other / contrast.totals[1]
-
-
-def _use_of(term: str, texts: Sequence[Text]) -> str:
-    """The term among a few of its neighbours in some sentence."""
-    words = tuple(term.lower().split())
-    for text in texts:
-        for at in range(1, len(text.keys) - len(words)) if words[0] in text.keys else ():
-            if text.keys[at : at + len(words)] == words:
-                shown = text.words[max(0, at - 3) : at + len(words) + 2]
-                return text.prose[shown[0].start : shown[-1].end]
-    return term

@@ -8,6 +8,8 @@ from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.direction import Request
 from fairseq_dlsm.rewriting.llm.edits import Text, find_edits
 from fairseq_dlsm.rewriting.llm.pruning import fixed_words, missing_words
+from fairseq_dlsm.rewriting.negation import count_negations
+from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
 
 MOST_KEPT = 6
@@ -25,6 +27,8 @@ def refusal(request: Request, rewrite: Text, contrast: Contrast) -> str | None:
         profile = dataclasses.replace(profile, language_setting=language_of([source.prose]))
     if not (profile.translates or asked) and (reason := persons(Source(source.keys, 0, 0), rewrite.keys, profile)):
         return reason
+    if not asked and (reason := _negation(source, rewrite, contrast, profile)):
+        return reason
     fixed = {source.keys[at] for at in fixed_words(source, contrast)}
     return "it exchanges names or numbers" if _exchanges(source, rewrite, fixed) else None
 
@@ -39,6 +43,20 @@ def _exchanges(source: Text, rewrite: Text, fixed: set[str]) -> bool:
         return False
     spans = (text.keys[a : b + 1] for text, a, b in zip((source, rewrite), moved[0], moved[-1], strict=True))
     return len({tuple(key in fixed or key for key in span) for span in spans}) == 1
+
+
+def _negation(source: Text, rewrite: Text, contrast: Contrast, profile: Profile) -> str | None:
+    """A negation comes or goes, with no new word to take its part as "impossible" does."""
+    gained = count_negations(rewrite.keys, profile.language) - count_negations(source.keys, profile.language)
+    if not gained or profile.negation == "free" or profile.translates:
+        return None
+    without, negated = (source, rewrite) if gained > 0 else (rewrite, source)
+    for own, others in find_edits(without, negated):
+        if count_negations(negated.keys[others.start : others.stop], profile.language):
+            near = without.keys[max(0, own.start - 2) : own.stop + 2]
+            if any(key not in negated.keys and not contrast.is_function_word(key) for key in near):
+                return None
+    return f"it {'adds' if gained > 0 else 'drops'} a negation"
 
 
 def lost_words(request: Request, rewrite: Text, contrast: Contrast) -> list[str]:

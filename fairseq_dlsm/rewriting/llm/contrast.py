@@ -1,7 +1,7 @@
 """What the user's text says of rewriting from one domain into another. It needs no network."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -14,11 +14,14 @@ RARE = "<rare>"
 """It is counted in the place of the words that are too rare to be stored."""
 OWN = 2.0
 """A word that leans so many nats, and so is seven times as frequent in its domain, is that domain's own."""
-OWN_SHARE = 0.02
+OWN_SHARE = 0.015
+"""Of a domain's running words; see `Contrast.is_shown_by`."""
 VERSE = 0.06
+"""The share of function words with a capital inside a sentence, from which on a capital shows no name."""
 FUNCTION_WORDS = 120
 """The commonest words of a corpus are taken for its function words."""
 LONGEST_PHRASE = 3
+ROOT = 4
 
 
 def terms_of(keys: Sequence[str]) -> set[str]:
@@ -56,7 +59,10 @@ class Contrast:
 
     def lean(self, term: str) -> float:
         """The log-ratio of a term's rates in the domain and in the target, with one occurrence added to each."""
-        added, (own, other) = 1 / min(self.totals), self.counts(term)
+        return self._lean(*self.counts(term))
+
+    def _lean(self, own: int, other: int) -> float:
+        added = 1 / min(self.totals)
         return math.log((own / self.totals[0] + added) / (other / self.totals[1] + added))
 
     def significance(self, term: str) -> float:
@@ -110,12 +116,24 @@ class Contrast:
                 capital = len(span) == 1 and text.words[at].token[0].isupper()
                 forms = [phrase.capitalize()] * capital + [phrase, phrase.removesuffix("'s") if self.closed else ""]
                 word = next((self.style_words[form] for form in forms if form in self.style_words), None)
+                if not word and len(span) == 1 and not self.counts(phrase)[1] and any(r in phrase for r in self._roots):
+                    word = StyleWord(self.domain, self.target, phrase)
                 if word and names.isdisjoint(span):
                     found.append((span, word))
                     at = span.stop - 1
                     break
             at += 1
         return found
+
+    @cached_property
+    def _roots(self) -> list[str]:
+        """The starts of style words that mark the domain in any word. They find rare forms and misspellings."""
+        starts = {word[:ROOT] for word in self.style_words if len(word) >= ROOT and word.isalpha() and not self.closed}
+        counts = {start: [0, 0] for start in starts}
+        for word in (word for word in self.knowledge.folded if starts and " " not in word):
+            for start in starts.intersection(word[at : at + ROOT] for at in range(len(word))):
+                counts[start] = [a + b for a, b in zip(counts[start], self.counts(word), strict=True)]
+        return [start for start, (own, other) in counts.items() if self._lean(own, other) >= OWN + 1.5]
 
     def foreign_words(self, text: Text) -> list[StyleWord]:
         """Those of its style words that the target has next to no use for, unless the sentence turns them round."""
@@ -128,8 +146,11 @@ class Contrast:
 
     @cached_property
     def has_own_words(self) -> bool:
-        """Whether many of the domain's sentences show it by such a word. If not, its words mostly show its subjects."""
-        used = sum(self.counts(phrase)[0] for phrase in self.style_words if self.is_own(phrase))
+        return self.is_shown_by(self.style_words)
+
+    def is_shown_by(self, terms: Iterable[str]) -> bool:
+        """Whether many of the domain's sentences show it by these terms. If not, its style is in whole sentences."""
+        used = sum(self.counts(term)[0] for term in terms if self.is_own(term))
         return self.closed or used >= OWN_SHARE * self.totals[0]
 
     def hints(self, text: Text) -> list[StyleWord]:

@@ -92,13 +92,13 @@ class Direction:
         return len(self.contrast.foreign_words(draft)) + len(terms) + idle
 
     def _insisting(self, request: Request, draft: Text) -> Request:
-        """The words that are left are banned. Where the model changed none, so is the one that leans the most."""
+        """The words that are left are banned. Where the model changed none, so are the two that lean the most."""
         contrast, terms, kept = self.contrast, list(request.terms), {key for w in request.keep for key in Text(w).keys}
         left = [word.phrase for word in contrast.foreign_words(draft)] if contrast.leans(draft) else []
         if _words(draft) == _words(request.source) and contrast.leans(draft) and not left:
             kept |= {draft.keys[at] for at in fixed_words(draft, contrast)}
             leaning = sorted((key for key in _words(draft) if key not in kept), key=lambda key: -contrast.lean(key))
-            terms += [StyleWord(contrast.domain, contrast.target, key) for key in leaning[:1] if contrast.lean(key) > 0]
+            terms += [StyleWord(contrast.domain, contrast.target, key) for key in leaning[:2] if contrast.lean(key) > 0]
         banned = [word for word in (*left, *(term.phrase for term in terms)) if word not in kept and " " not in word]
         return request._replace(terms=terms, banned=banned, follows=False, after="")
 

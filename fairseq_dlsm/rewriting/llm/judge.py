@@ -9,9 +9,8 @@ from pathlib import Path
 
 from fairseq_dlsm.backbones.chat import Answer, Preamble
 from fairseq_dlsm.rewriting.llm import prompts
-from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.direction import Direction, Proposal
-from fairseq_dlsm.rewriting.llm.edits import Text, find_edits, is_word
+from fairseq_dlsm.rewriting.llm.edits import Text
 
 Measures = dict[str, float]
 WEIGHTS_FILE = Path(__file__).with_name("confidence.json")
@@ -31,13 +30,15 @@ class Judge:
     def measure(self, sources: Sequence[Text], proposals: Sequence[Proposal]) -> list[Measures]:
         """One pass with the domains exchanged reads each rewrite y, and then its source: p(y) and p(x | y)."""
         pairs = [(source, Text(proposal.text)) for source, proposal in zip(sources, proposals, strict=True)]
-        rows = [{"doubt": p.doubt, **self._count(*pair)} for p, pair in zip(proposals, pairs, strict=True)]
+        rows = [{"doubt": p.doubt, "come": self._new_content(*pair)} for p, pair in zip(proposals, pairs, strict=True)]
         if not pairs:
             return rows
         scored = self.chat.score(self.reverse, [(rewrite.prose, source.prose) for source, rewrite in pairs])
         if scored is None:
             return [row | {"verdict": verdict} for row, verdict in zip(rows, self.ask(pairs), strict=True)]
-        return [row | self._read(*pair, *read) for row, pair, read in zip(rows, pairs, scored, strict=True)]
+        for row, (source, rewrite), (read, restored) in zip(rows, pairs, scored, strict=True):
+            row |= {"prior": _surprisal(rewrite, read), "restored": _surprisal(source, restored)}
+        return rows
 
     def ask(self, pairs: Sequence[tuple[Text, Text]]) -> list[float]:
         """The log-odds that the model calls each rewrite sound, having been shown sound and spoiled ones."""
@@ -45,60 +46,16 @@ class Judge:
         verdicts = self.chat.choose(prompts.judging(self.contrast), asked, prompts.VERDICTS)
         return [max(-SUREST, min(SUREST, yes - no)) for yes, no in verdicts]
 
-    def _count(self, source: Text, rewrite: Text) -> Measures:
-        old, new = (Counter(self._content(text, c)) for text, c in ((source, self.contrast), (rewrite, self.back)))
-        gone, come = (old - Counter(rewrite.keys)).total(), (new - Counter(source.keys)).total()
-        edits = find_edits(source, rewrite)
-        sizes = [
-            [sum(map(is_word, t.keys[s.start : s.stop])) for t, s in zip((source, rewrite), e, strict=True)]
-            for e in edits
-        ]
-        return {
-            "gone": math.log1p(gone),
-            "come": math.log1p(come),
-            "dropped": math.log1p(max(0, gone - come)),
-            "added": math.log1p(max(0, come - gone)),
-            "edits": math.log1p(len(edits)),
-            "cut": math.log1p(max([0, *(a - b for a, b in sizes)])),
-            "length": math.log(len(source.keys)),
-        }
-
-    def _content(self, text: Text, contrast: Contrast) -> list[str]:
-        marked = {at for span, _ in contrast.find(text) for at in span}
-        return [key for at, key in enumerate(text.keys) if at not in marked and not contrast.is_function_word(key)]
-
-    def _read(self, source: Text, rewrite: Text, read: Answer, restored: Answer) -> Measures:
-        prior, back = _surprisals(rewrite, read), _surprisals(source, restored)
-        edits = find_edits(source, rewrite)
-        changed = {at for edit in edits for at in edit.old}
-        marked = {at for span, _ in self.contrast.find(source) for at in span}
-        lost = [back[at] for at in changed - marked]
-        beside = {edit.old.stop for edit in edits if edit.old}
-        kept = [value for at, value in enumerate(back) if at not in changed and at not in beside]
-        written = [prior[at] for edit in edits for at in edit.new]
-        after = [prior[edit.new.stop] for edit in edits if edit.new.stop < len(rewrite.keys)]
-        return {
-            "lost": math.log1p(sum(lost)),
-            "most_lost": math.log1p(max(lost, default=0)),
-            "styled": math.log1p(max((back[at] for at in changed & marked), default=0)),
-            "misread": math.log1p(sum(kept)),
-            "beside": math.log1p(max((back[at] for at in beside), default=0)),
-            "restored": math.log1p(sum(back) / len(back)),
-            "odd": math.log1p(max(written, default=0)),
-            "misfit": math.log1p(max(after, default=0)),
-            "prior": math.log1p(sum(prior) / len(prior)),
-        }
+    def _new_content(self, source: Text, rewrite: Text) -> float:
+        """The log of one more than the number of new words that are neither function words nor the target's style."""
+        marked = {at for span, _ in self.back.find(rewrite) for at in span}
+        content = (k for at, k in enumerate(rewrite.keys) if at not in marked and not self.back.is_function_word(k))
+        return math.log1p((Counter(content) - Counter(source.keys)).total())
 
 
-def _surprisals(text: Text, scored: Answer) -> list[float]:
-    """Those of each word, and last that of the text's end."""
-    values, at = [0.0] * (len(text.words) + 1), 0
-    for token in scored.tokens[:-1]:
-        while at < len(text.words) - 1 and token.end > text.words[at].end:
-            at += 1
-        values[at] -= token.log_probability
-    values[-1] = -scored.tokens[-1].log_probability
-    return values
+def _surprisal(text: Text, scored: Answer) -> float:
+    """The log of one more than the nats of a mean word. The text's end counts as one."""
+    return math.log1p(-sum(token.log_probability for token in scored.tokens) / (len(text.words) + 1))
 
 
 @cache

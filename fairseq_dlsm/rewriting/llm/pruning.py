@@ -51,7 +51,7 @@ def reasoned_edits(
         old, new = sides[edit]
         moves = any(key in olds & news and not contrast.is_function_word(key) for key in (*old, *new))
         if strict:
-            spare = _is_swap(old, new, contrast) or not any(map(is_word, (*old, *new))) or edit.old.stop == 0
+            spare = len(old) == len(new) or not any(map(is_word, (*old, *new))) or edit.old.stop == 0
             needed = leeway and not contrast.is_ruled and (moves or not (spare or is_loose(edit)))
             return bool(direct and (needed or _agrees(old, new, contrast)))
         near = any(o != edit and abs(o.old.start - edit.old.start) <= NEAR and len(o.old) != len(o.new) for o in edits)

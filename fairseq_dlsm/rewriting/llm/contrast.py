@@ -88,7 +88,11 @@ class Contrast:
     def style_words(self) -> dict[str, StyleWord]:
         """The listed ones, and those that the user's pairs replace and the target's text has little of."""
         listed = [w for w in self.knowledge.style_words if (w.domain, w.target) == (self.domain, self.target)]
-        return {word.phrase: word for word in (*listed, *self._corrected())}
+        words = {word.phrase: word for word in listed}
+        for word in self._corrected():
+            same = word.phrase in words and words[word.phrase].counterpart.lower() == word.counterpart.lower()
+            words[word.phrase] = words[word.phrase] if same else word
+        return words
 
     def _corrected(self) -> Iterator[StyleWord]:
         pairs = [e.texts for e in self.knowledge.examples if e.inferred is None and e.texts.keys() >= self._ends]
@@ -100,7 +104,7 @@ class Contrast:
                 small = 0 < len(old) < LONGEST_PHRASE and len(new) <= LONGEST_PHRASE and is_word(phrase)
                 if small and phrase not in wanted and (self.lean(phrase) >= OWN or not self.is_function_word(phrase)):
                     counterpart = after.prose[after.words[new[0]].start : after.words[new[-1]].end] if new else ""
-                    yield StyleWord(self.domain, self.target, phrase, counterpart)
+                    yield StyleWord(self.domain, self.target, phrase, counterpart, required=self.closed)
 
     @property
     def _ends(self) -> set[int]:
@@ -137,9 +141,10 @@ class Contrast:
 
     def foreign_words(self, text: Text) -> list[StyleWord]:
         """Those of its style words that the target has next to no use for, unless the sentence turns them round."""
+        words = self.hints(text)
         if self.boundary and not self.closed and self.log_odds(text.keys) < -1:  # As "not fresh" does.
-            return []
-        return [w for _, w in self.find(text) if self.is_own(w.phrase)]
+            return [word for word in words if word.counterpart or (word.required and self.lean(word.phrase) < OWN)]
+        return words
 
     def is_own(self, term: str) -> bool:
         return self.lean(term) >= OWN or not self.counts(term)[1]
@@ -155,7 +160,7 @@ class Contrast:
 
     def hints(self, text: Text) -> list[StyleWord]:
         """Those that the language model is told to change."""
-        return [word for _, word in self.find(text) if self.is_own(word.phrase)]
+        return [word for _, word in self.find(text) if word.required or self.is_own(word.phrase)]
 
     def substitute(self, text: Text) -> str | None:
         """The sentence in the target's style, if all that takes is to replace words by rule."""

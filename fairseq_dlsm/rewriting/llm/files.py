@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_dlsm.errors import UserError
+from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.edits import Text
 from fairseq_dlsm.rewriting.llm.knowledge import Boundary, Example, Knowledge, StyleWord
 from fairseq_dlsm.rewriting.proposing import Domain
@@ -31,7 +32,7 @@ _EXAMPLES_HEAD = """\
 _STYLES_HEAD = """\
 # `descriptions` tell the language model what each domain is like. A table [from.A.to.B] lists words of A that do not
 # belong in B: those in `change` are the model's to reword, those in `suggest` come with a counterpart, and those in
-# `always` are replaced by rule.
+# `allow` may change or stay. Those in `always` are replaced by rule, if the style is nothing but such words.
 """
 
 
@@ -113,26 +114,32 @@ def _style_lines(knowledge: Knowledge) -> Iterator[str]:
     yield "\n[descriptions]"
     yield from (f"{_key(name)} = {_quote(description)}" for name, description in knowledge.domains)
     for ends, group in groupby(sorted(knowledge.style_words, key=lambda word: word[:2]), lambda word: word[:2]):
-        words = list(group)
+        words, contrast = list(group), Contrast(knowledge, *ends)
+        needed = [word for word in words if word.required or contrast.is_own(word.phrase)]
         yield "\n[from.{}.to.{}]".format(*(_key(knowledge.domains[end].name) for end in ends))
-        for word in (word for word in words if word.counterpart):
+        for word in (word for word in needed if word.counterpart):
             yield f"{'always' if word.always else 'suggest'}.{_quote(word.phrase)} = {_quote(word.counterpart)}"
-        yield from ["change = [", *(f"  {_quote(word.phrase)}," for word in words if not word.counterpart), "]"]
+        lists = {"change": [w for w in needed if not w.counterpart], "allow": [w for w in words if w not in needed]}
+        for name, listed in lists.items():
+            yield from [f"{name} = [", *(f"  {_quote(word.phrase)}," for word in listed), "]"]
 
 
 def _style_words(tables: Mapping[str, Any], names: Sequence[str]) -> Iterator[StyleWord]:
     for domain in tables:
         _only(_table(tables, domain), "to")
         for target in (targets := _table(tables[domain], "to")):
-            _only(lists := _table(targets, target), "always", "suggest", "change")
+            _only(lists := _table(targets, target), "always", "suggest", "change", "allow")
             ends = _index(domain, names), _index(target, names)
-            if isinstance(changed := lists.get("change", ()), str):
-                raise ValueError(f'change must be a list, such as ["{changed}"]')
-            rows = [(a, b, kind == "always") for kind in ("always", "suggest") for a, b in _table(lists, kind).items()]
-            for phrase, counterpart, always in rows + [(phrase, "", False) for phrase in changed]:
+            rows = [(kind, *row) for kind in ("always", "suggest") for row in _table(lists, kind).items()]
+            for kind in ("change", "allow"):
+                if isinstance(listed := lists.get(kind, ()), str):
+                    raise ValueError(f'{kind} must be a list, such as ["{listed}"]')
+                rows += [(kind, phrase, "") for phrase in listed]
+            for kind, phrase, counterpart in rows:
                 if keys := Text(_string(phrase).strip()).keys:
                     spelt = phrase if phrase == keys[0].capitalize() else " ".join(keys)
-                    yield StyleWord(*ends, spelt, _string(counterpart), always and bool(counterpart.strip()))
+                    always = bool(_string(counterpart).strip()) and kind == "always"
+                    yield StyleWord(*ends, spelt, counterpart, always, required=kind != "allow")
 
 
 @contextmanager

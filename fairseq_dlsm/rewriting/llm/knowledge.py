@@ -32,6 +32,8 @@ class StyleWord(NamedTuple):
     counterpart: str = ""
     always: bool = False
     """The counterpart takes its place wherever it stands, and the language model need not be asked."""
+    required: bool = False
+    """It must change, whatever the counts say. Otherwise it must only if it is the domain's own, and else may."""
 
 
 class Boundary(NamedTuple):

@@ -4,7 +4,7 @@ set -- "${1:?usage: $0 OUT [flags of dlsm fit]}/corpus" "$@"
 source "$(dirname "$0")/../recipe.sh"
 
 [ -d "$corpus" ] || python "$(dirname "$0")/make_corpus.py" "$corpus"
-fit --minutes 10
+fit
 for direction in archaic-modern modern-archaic; do
   printf '\n%s\n' "${direction/-/ to }"
   python -c 'import random, sys; print(*random.sample(list(sys.stdin), 8), sep="", end="")' \

@@ -29,8 +29,8 @@ LEAST_GAIN = 0.5
 RECONSTRUCTION = 3.0
 """Its weight beside the prior's. The ELBO's KL term is weighted down likewise."""
 ENDING = 3
-ADAPTED = 0.1
-"""The model has whims of its own, and may inflect a word in this share of its rewrites where no grammar asks for it."""
+ADAPTED = 0.07
+"""The model has whims of its own, and may repeat a change of ending in this share of rewrites for no reason."""
 
 
 class Latent(NamedTuple):
@@ -110,9 +110,7 @@ def with_rules(knowledge: Knowledge, latents: Sequence[Latent]) -> tuple[list[St
     words, redone = list(knowledge.style_words), []
     for ends in sorted({latent[:2] for latent in latents}):
         contrast, own = Contrast(knowledge, *ends), [latent for latent in latents if latent[:2] == ends]
-        adapted = sum(_adapts(latent.real, latent.inferred, contrast) for latent in own)
-        logger.debug("%d of %d rewrites inflect a word that is no style word", adapted, len(own))
-        if contrast.closed and adapted <= ADAPTED * len(own):
+        if contrast.closed and not _adapts(knowledge, [latent for latent in latents if {*latent[:2]} == {*ends}]):
             ruled = {
                 word for word in contrast.style_words.values() if word.counterpart and contrast.is_own(word.phrase)
             }
@@ -124,12 +122,17 @@ def with_rules(knowledge: Knowledge, latents: Sequence[Latent]) -> tuple[list[St
     return words, redone
 
 
-def _adapts(real: Text, inferred: Text, contrast: Contrast) -> bool:
-    """Whether a word that is no style word only gets another ending, as a verb does for its subject."""
-    marked = {at for span, _ in contrast.find(real) for at in span}
-    swaps = (part for edit in find_edits(real, inferred) for part in word_by_word(edit) if part.old and part.new)
-    pairs = [(real.keys[old[0]], inferred.keys[new[0]]) for old, new in swaps if old[0] not in marked]
-    return any(
-        "".join(pair).isalpha() and len(commonprefix(pair)) >= max(ENDING, max(map(len, pair)) - ENDING)
-        for pair in pairs
-    )
+def _adapts(knowledge: Knowledge, latents: Sequence[Latent]) -> bool:
+    """Whether other words than style words change their endings in a regular way, as a verb does for its subject."""
+    endings = Counter[frozenset[str]]()
+    for ends in {latent[:2] for latent in latents}:
+        contrast = Contrast(knowledge, *ends)
+        for *_, real, inferred, _ in (latent for latent in latents if latent[:2] == ends):
+            marked = {at for span, _ in contrast.find(real) for at in span}
+            swaps = (part for edit in find_edits(real, inferred) for part in word_by_word(edit) if all(part))
+            for pair in ((real.keys[old[0]], inferred.keys[new[0]]) for old, new in swaps if old[0] not in marked):
+                stem = len(commonprefix(pair))
+                if "".join(pair).isalpha() and stem >= max(ENDING, max(map(len, pair)) - ENDING):
+                    endings[frozenset(word[stem:] for word in pair)] += 1
+    logger.debug("the endings that change in %d rewrites: %s", len(latents), endings)
+    return sum(count for _, count in endings.most_common(3) if count > 1) > ADAPTED * len(latents)

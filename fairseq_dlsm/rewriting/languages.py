@@ -86,3 +86,7 @@ PERSONS = {
     }.items()
 }
 """The person of each pronoun. Two styles may address someone differently, but not turn "you" into "me"."""
+
+DUTIES = frozenset({"must", "shall", "muss", "musst", "müssen", "doit", "doivent"})
+ADVICE = frozenset({"should", "could", "sollte", "solltest", "sollten", "devrait", "devraient"})
+"""A duty that becomes advice has changed its meaning."""

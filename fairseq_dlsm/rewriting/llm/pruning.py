@@ -6,6 +6,7 @@ from collections.abc import Collection
 import regex
 
 from fairseq_dlsm.rewriting import facts
+from fairseq_dlsm.rewriting.languages import ADVICE, DUTIES
 from fairseq_dlsm.rewriting.llm.contrast import OWN, Contrast
 from fairseq_dlsm.rewriting.llm.edits import Edit, Text, find_edits, is_word
 
@@ -45,7 +46,8 @@ def reasoned_edits(
 
     def spoils(old: list[str], new: list[str]) -> bool:
         touched = not lost.isdisjoint(old) or not (invented.isdisjoint(new) or wanted)
-        return touched and max(len(old), len(new)) <= SMALL
+        softened = DUTIES.intersection(old).difference(contrast.style_words) and ADVICE.intersection(new)
+        return bool(touched or softened) and max(len(old), len(new)) <= SMALL
 
     def stays(edit: Edit) -> bool:
         old, new = sides[edit]
@@ -121,4 +123,8 @@ def _is_loose(old: list[str], new: list[str], contrast: Contrast) -> bool:
     content = [[key for key in side if not contrast.is_function_word(key)] for side in (old, new)]
     if not any(map(is_word, old)):
         return sum(contrast.lean(key) > -OWN for key in content[1]) > 1
-    return not any(map(is_word, new)) and sum(contrast.counts(key)[1] > 1 for key in content[0]) > 1
+    if any(map(is_word, new)):
+        return False
+    if contrast.boundary and not contrast.has_own_words:  # No word goes for being this style's.
+        return any(contrast.lean(key) < OWN for key in content[0])
+    return sum(contrast.counts(key)[1] > 1 for key in content[0]) > 1

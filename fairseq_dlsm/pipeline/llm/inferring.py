@@ -11,7 +11,7 @@ from typing import NamedTuple
 from scipy.special import log_expit
 
 from fairseq_dlsm.backbones.chat import Chat
-from fairseq_dlsm.pipeline.llm.words import with_counterparts
+from fairseq_dlsm.pipeline.llm.words import with_counterparts, with_matches
 from fairseq_dlsm.rewriting.llm.checks import refusal
 from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.direction import Direction, Request
@@ -105,20 +105,22 @@ def confirmed_words(knowledge: Knowledge, latents: Sequence[Latent]) -> list[Sty
     return [word for word in words if seen[word] < 3 or 2 * kept[word] <= seen[word]]
 
 
-def with_rules(knowledge: Knowledge, latents: Sequence[Latent]) -> tuple[list[StyleWord], list[Latent]]:
+def with_rules(chat: Chat, knowledge: Knowledge, latents: Sequence[Latent]) -> tuple[list[StyleWord], list[Latent]]:
     """Mark as `always` the counterparts of a closed style to which no word adapts, and redo its latents by rule."""
-    words, redone = list(knowledge.style_words), []
-    for ends in sorted({latent[:2] for latent in latents}):
-        contrast, own = Contrast(knowledge, *ends), [latent for latent in latents if latent[:2] == ends]
-        if contrast.closed and not _adapts(knowledge, [latent for latent in latents if {*latent[:2]} == {*ends}]):
-            ruled = {
-                word for word in contrast.style_words.values() if word.counterpart and contrast.is_own(word.phrase)
-            }
+    words, redone = list(knowledge.style_words), list[Latent]()
+    for ends in sorted({tuple(sorted(latent[:2])) for latent in latents}):
+        contrasts, own = Contrast.both(knowledge, *ends), [x for x in latents if {*x[:2]} == {*ends}]
+        if not contrasts[0].closed or _adapts(knowledge, own):
+            redone += own
+            continue
+        words = with_matches(chat, contrasts, words)
+        for contrast in contrasts:
+            way = contrast.domain, contrast.target
+            ruled = {word for word in words if word[:2] == way and word.counterpart and contrast.is_own(word.phrase)}
             words = [word._replace(always=True) if word in ruled else word for word in words]
-            by_rule = Contrast(dataclasses.replace(knowledge, style_words=words), *ends)
-            rewrites = [by_rule.substitute(latent.real) for latent in own]
-            own = [x._replace(inferred=Text(r), confidence=1.0) for x, r in zip(own, rewrites, strict=True) if r] or own
-        redone += own
+            by_rule = Contrast(dataclasses.replace(knowledge, style_words=words), *way)
+            rewrites = [(latent, by_rule.substitute(latent.real)) for latent in own if latent[:2] == way]
+            redone += [x._replace(inferred=Text(text), confidence=1.0) if text else x for x, text in rewrites]
     return words, redone
 
 

@@ -49,7 +49,7 @@ def learn(
                 latents += inferring.infer(chat, knowledge, domain, target, sentences)
         knowledge = dataclasses.replace(knowledge, style_words=inferring.confirmed_words(knowledge, latents))
         knowledge = dataclasses.replace(knowledge, examples=[*inferring.best_examples(knowledge, latents), *given])
-    style_words, latents = inferring.with_rules(knowledge, latents)
+    style_words, latents = inferring.with_rules(chat, knowledge, latents)
     examples = [*inferring.best_examples(knowledge, latents), *given]
     return dataclasses.replace(knowledge, style_words=style_words, examples=examples), latents
 

@@ -85,8 +85,12 @@ def find_style_words(chat: Chat, contrasts: Sequence[Contrast]) -> list[StyleWor
             rarer = [t for t in leaning_terms(contrast, AGREEING) if contrast.is_own(t) and not _is_fact(t, contrast)]
             asked = list(dict.fromkeys([*terms, *rarer]))[:MOST_PAIRED]
             suggested.update(_synonyms(chat, contrast, asked))
-    words = with_counterparts(words, contrasts, suggested)
-    for contrast, back in zip(contrasts, contrasts[::-1], strict=True) if contrasts[0].closed else ():
+    return with_counterparts(words, contrasts, suggested)
+
+
+def with_matches(chat: Chat, contrasts: Sequence[Contrast], words: list[StyleWord]) -> list[StyleWord]:
+    """The words, with a counterpart for those that have none yet. This cannot tell the forms of one word apart."""
+    for contrast, back in zip(contrasts, contrasts[::-1], strict=True):
         words = with_counterparts(words, contrasts, _matches(chat, contrast, back, words))
     return words
 

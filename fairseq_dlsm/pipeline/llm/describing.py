@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from fairseq_dlsm.backbones.chat import Chat, Preamble, Question
-from fairseq_dlsm.pipeline.llm.words import suit, typical_terms
+from fairseq_dlsm.pipeline.llm.words import typical_terms
 from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.edits import Text
+from fairseq_dlsm.rewriting.llm.sorting import suit
 from fairseq_dlsm.text.privacy import holds_secret
 
 SHOWN_WORDS, SHOWN_SENTENCES, TESTED_WORDS = 12, 4, 5

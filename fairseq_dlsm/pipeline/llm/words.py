@@ -17,6 +17,7 @@ from fairseq_dlsm.rewriting.llm.contrast import OWN, Contrast
 from fairseq_dlsm.rewriting.llm.edits import Text
 from fairseq_dlsm.rewriting.llm.knowledge import StyleWord
 from fairseq_dlsm.rewriting.llm.prompts import VERDICTS
+from fairseq_dlsm.rewriting.llm.sorting import ask_each, suit
 
 MOST_SORTED, MOST_PAIRED, MOST_MATCHED = 70, 30, 8
 """So many of a domain's surest terms are put to the language model."""
@@ -39,19 +40,6 @@ _TOPICS = Preamble(
             *(("Fußball", 1), ("merde", 0), ("swimming", 1), ("methinks", 0), ("больница", 1), ("superb", 0)),
             *(("chemical", 1), ("in spite", 0), ("invoices", 1), ("obtain", 0), ("the club", 1), ("bastards", 0)),
         )
-    ),
-)
-_STYLED = Preamble(
-    "Say whether a word or phrase, by itself and with no context, has the style that is named. Answer Yes or No.",
-    (
-        ('Is "gonna" slangy?', "Yes"),
-        ('Is "tractor" slangy?', "No"),
-        ('Is "opened" enthusiastic?', "No"),
-        ('Is "superb" enthusiastic?', "Yes"),
-        ('Is "connard" rude?', "Yes"),
-        ('Is "after that" rude?', "No"),
-        ('Is "perhaps" hedged and tentative?', "Yes"),
-        ('Is "окно" hedged and tentative?', "No"),
     ),
 )
 _ALIKE = Preamble(
@@ -108,7 +96,7 @@ def _matches(
         near = [
             new for new in sorted(free, key=misfits.__getitem__)[:MOST_MATCHED] if misfits[new] <= math.log(IMBALANCE)
         ]
-        verdicts = _ask(chat, _ALIKE, near, f"{term} / {{}}", VERDICTS)
+        verdicts = ask_each(chat, _ALIKE, near, f"{term} / {{}}", VERDICTS)
         if verdicts and max(verdicts.values()) > 0:
             found[contrast.domain, term, max(verdicts, key=verdicts.__getitem__)] = 1
     return found
@@ -159,7 +147,7 @@ def _of_style(chat: Chat, contrast: Contrast, terms: Sequence[str]) -> list[str]
     """Those that are wording, and of the domain's style. The further one leans, the more doubt it outweighs."""
     name, description = contrast.knowledge.domains[contrast.domain]
     asked = [term for term in terms[:MOST_SORTED] if not contrast.is_function_word(term)]
-    topics = [term for term, leaning in _ask(chat, _TOPICS, asked, "{}", _KINDS).items() if leaning < 0]
+    topics = [term for term, leaning in ask_each(chat, _TOPICS, asked, "{}", _KINDS).items() if leaning < 0]
     verdicts = suit(chat, [term for term in terms[:MOST_SORTED] if term not in topics], description or name)
 
     def styled() -> list[str]:
@@ -171,17 +159,6 @@ def _of_style(chat: Chat, contrast: Contrast, terms: Sequence[str]) -> list[str]
     named = suit(chat, list(filter(contrast.is_own, topics)), description or name)
     verdicts |= dict.fromkeys(terms[MOST_SORTED:], -DOUBT) | {term: value - DOUBT for term, value in named.items()}
     return styled()
-
-
-def suit(chat: Chat, terms: Sequence[str], style: str) -> dict[str, float]:
-    """For each term, the model's log-odds that it has a style."""
-    return _ask(chat, _STYLED, terms, f'Is "{{}}" {style}?', VERDICTS)
-
-
-def _ask(chat: Chat, preamble: Preamble, terms: Sequence[str], form: str, words: Sequence[str]) -> dict[str, float]:
-    """For each term, the log-odds that the answer is the first of two words."""
-    scores = chat.choose(preamble, [form.replace("{}", term, 1) for term in terms], words) if terms else []
-    return {term: first - second for term, (first, second) in zip(terms, scores, strict=True)}
 
 
 def _synonyms(chat: Chat, contrast: Contrast, terms: Sequence[str]) -> Iterator[tuple[int, str, str]]:

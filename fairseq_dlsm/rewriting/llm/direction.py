@@ -29,6 +29,8 @@ class Request(NamedTuple):
     """It is the sentence after that of the request before."""
     after: str = ""
     """Or else the sentence before it, if that is in the wanted style."""
+    unlisted: Sequence[StyleWord] = ()
+    """Its style words that the fit does not know."""
     banned: Sequence[str] = ()
     leeway: int = 1
     """As for `reasoned_edits`."""
@@ -87,7 +89,9 @@ class Direction:
         return self._pruned(request._replace(leeway=0), Text(text))
 
     def _left(self, request: Request, draft: Text) -> int:
-        terms = [term for term in request.terms if f" {term.phrase} " in f" {' '.join(draft.keys)} "]
+        terms = [
+            term for term in (*request.terms, *request.unlisted) if f" {term.phrase} " in f" {' '.join(draft.keys)} "
+        ]
         idle = _words(draft) == _words(request.source) and self.contrast.leans(draft)
         return len(self.contrast.foreign_words(draft)) + len(terms) + idle
 
@@ -95,6 +99,7 @@ class Direction:
         """The words that are left are banned. Where the model changed none, so are the two that lean the most."""
         contrast, terms, kept = self.contrast, list(request.terms), {key for w in request.keep for key in Text(w).keys}
         left = [word.phrase for word in contrast.foreign_words(draft)] if contrast.leans(draft) else []
+        left += [word.phrase for word in request.unlisted if word.phrase in draft.keys]
         if _words(draft) == _words(request.source) and contrast.leans(draft) and not left:
             kept |= {draft.keys[at] for at in fixed_words(draft, contrast)}
             leaning = sorted((key for key in _words(draft) if key not in kept), key=lambda key: -contrast.lean(key))
@@ -107,6 +112,7 @@ class Direction:
         for request, draft in zip(requests, drafts, strict=True):
             kept = {word.lower() for word in request.keep}
             words = [word for word in self.contrast.hints(draft) if word.phrase.lower() not in kept]
+            words += [word for word in request.unlisted if word.phrase in draft.keys]
             words = words if self.preamble.examples else []  # Only examples show how to follow such a note.
             asked = prompts.question(draft.prose, [*words, *request.terms], request.keep)
             asked = asked if self.preamble.examples else prompts.without_examples(asked, self.contrast)
@@ -143,7 +149,7 @@ class Direction:
             return apply_edits(
                 source, rewrite, find_edits(source, rewrite), None if source.tokenized else True, codec.clitics
             )
-        words = {word for term in request.terms for word in term.phrase.split()}
+        words = {word for term in (*request.terms, *request.unlisted) for word in term.phrase.split()}
         wanted = [at for at, key in enumerate(source.keys) if key in words]
         edits = reasoned_edits(source, rewrite, self.contrast, wanted, request.leeway)
         capital = codec.casing.habits.get(self.knowledge.domains[self.contrast.target].name)

@@ -8,6 +8,7 @@ from fairseq_dlsm.rewriting.llm.direction import Direction, Proposal, Request
 from fairseq_dlsm.rewriting.llm.edits import Text
 from fairseq_dlsm.rewriting.llm.judge import Judge
 from fairseq_dlsm.rewriting.llm.knowledge import Knowledge, StyleWord
+from fairseq_dlsm.rewriting.llm.sorting import unlisted_words
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.proposing import Candidate, Failure, Source, Words
 from fairseq_dlsm.text.protecting import is_field
@@ -53,6 +54,10 @@ class Proposer:
                     settled = source.before and not follows and not contrast.needs_rewriting(Text(source.before))
                     requests[at] = request._replace(follows=follows, after=source.before if settled else "")
                     wanted.append(at)
+            unlisted = unlisted_words(self.chat, contrast, [requests[at].source for at in wanted])
+            for at, words in zip(wanted, unlisted, strict=True):
+                kept = " ".join(requests[at].keep).lower()
+                requests[at] = requests[at]._replace(unlisted=[word for word in words if word.phrase not in kept])
             found: list[list[Proposal]] = [[] for _ in requests]
             for at, proposal in zip(wanted, direction.propose([requests[at] for at in wanted]), strict=True):
                 found[at] = [proposal] if proposal else []

@@ -1,4 +1,4 @@
-"""The kinds of model, and how each is opened, decoded and exported. Nothing else branches on a model's kind."""
+"""The kinds of model, and how each is opened, decoded and exported. No other code that rewrites branches on it."""
 
 import importlib
 from pathlib import Path

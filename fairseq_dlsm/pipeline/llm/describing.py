@@ -1,6 +1,6 @@
 """Have the language model put two styles into words, so that a domain's name need not say anything."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from fairseq_dlsm.backbones.chat import Chat, Preamble, Question
 from fairseq_dlsm.pipeline.llm.words import typical_terms
@@ -35,7 +35,9 @@ _DESCRIBING = Preamble(
 )
 
 
-def describe(chat: Chat, contrasts: Sequence[Contrast], domains: Sequence[Sequence[Text]]) -> list[str]:
+def describe(
+    chat: Chat, contrasts: Sequence[Contrast], domains: Sequence[Sequence[Text]], private: Container[str]
+) -> list[str]:
     """A few words on each of two domains, from its most typical words and sentences."""
     lines, terms = [], [typical_terms(contrast) for contrast in contrasts]
     for number, contrast in enumerate(contrasts, 1):
@@ -47,7 +49,8 @@ def describe(chat: Chat, contrasts: Sequence[Contrast], domains: Sequence[Sequen
     [answer] = chat.write(_DESCRIBING, [Question("\n".join(lines), "style / style")])
     found = [part.strip(' "*.') for part in answer.text.strip().partition("\n")[0].split(" / ")]
     sound = len(set(found)) == 2 == len(found) and all(len(w.split()) <= LONGEST and not holds_secret(w) for w in found)
-    if not sound:
+    quoted = set(Text(" ".join(lines)).keys).intersection(Text(" ".join(found).strip()).keys)
+    if not sound or any(word in private for word in quoted):
         return ["", ""]
     # The model may name two styles rightly and in the wrong order.
     fits = [[sum(suit(chat, own[:TESTED_WORDS], style).values()) for style in found] for own in terms]

@@ -16,6 +16,7 @@ from fairseq_dlsm.pipeline.llm.learning import learn
 from fairseq_dlsm.pipeline.options import FitOptions
 from fairseq_dlsm.pipeline.workspace import SAMPLES_FILE, write_text
 from fairseq_dlsm.rewriting.description import write_description
+from fairseq_dlsm.rewriting.languages import UNLISTED
 from fairseq_dlsm.rewriting.llm import files, loading
 from fairseq_dlsm.rewriting.llm.checkpoint import write_stub
 from fairseq_dlsm.rewriting.llm.edits import Text
@@ -30,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 MOST_SENTENCES = 20_000
 """So many of a domain's sentences are counted."""
+MOST_DOMAINS = 16
 MOST_PAIRS = 200
 """So many of the pairs are stored. The others are only counted."""
 LONGEST_SENTENCE = 150
@@ -38,7 +40,8 @@ SAMPLES = 3
 
 def check(corpus: Corpus, _out: Path, options: FitOptions) -> None:
     """Refuse what cannot be fitted, before any folder is made."""
-    inputs.domain_names(corpus, options)
+    if (count := len(inputs.domain_names(corpus, options))) > MOST_DOMAINS:
+        raise UserError(f"the corpus has {count} domains; merge or drop some, to at most {MOST_DOMAINS}")
     if flags := options.network_flags:
         raise UserError(f"the llm preset trains no network; drop {flags[0]}, or choose another --preset")
 
@@ -133,9 +136,11 @@ def _sentences(corpus: Corpus, domain: str, codec: Codec, seed: int) -> list[Tex
 def _summary(knowledge: Knowledge, sound: int, inferred: int) -> list[str]:
     lines = [f"{name}: {description}" for name, description in knowledge.domains if description]
     lines.append(f"{files.STYLES} lists {len(knowledge.style_words)} style words, which you may edit.")
+    if not knowledge.translates and knowledge.profile.language is UNLISTED and knowledge.counts:
+        lines.append("There is no list of this language's negations and numerals, so only the judge guards those.")
     if knowledge.examples:
         lines.append(
-            f"{files.EXAMPLES} holds {len(knowledge.examples)} examples. They quote your text, as no other file does."
+            f"{files.EXAMPLES} holds {len(knowledge.examples)} examples. They quote your text: read before sharing."
         )
     if sound:
         lines.append(f"Of {inferred} counterparts that were inferred, {sound} passed the checks. Some, at random:\n")

@@ -35,7 +35,7 @@ def learn(
     for ends in combinations(range(len(domains)), 2):
         if ends in knowledge.boundaries and not knowledge.translates:
             logger.info("finding the style words of %s and %s", *(knowledge.domains[end].name for end in ends))
-            knowledge = _with_styles(chat, knowledge, domains, *ends)
+            knowledge = _with_styles(chat, knowledge, domains, private, *ends)
     given, latents = knowledge.examples, list[Latent]()
     used = {Text(text).keys for example in given for text in example.texts.values()}
     covered = Counter[str]()
@@ -54,10 +54,14 @@ def learn(
     return dataclasses.replace(knowledge, style_words=style_words, examples=examples), latents
 
 
-def _with_styles(chat: Chat, knowledge: Knowledge, domains: Sequence[Sequence[Text]], *ends: int) -> Knowledge:
+def _with_styles(
+    chat: Chat, knowledge: Knowledge, domains: Sequence[Sequence[Text]], private: Container[str], *ends: int
+) -> Knowledge:
     named = list(knowledge.domains)
     if not all(named[end].description for end in ends):
-        for end, description in zip(ends, describe(chat, Contrast.both(knowledge, *ends), domains), strict=True):
+        for end, description in zip(
+            ends, describe(chat, Contrast.both(knowledge, *ends), domains, private), strict=True
+        ):
             named[end] = named[end]._replace(description=named[end].description or description)
     knowledge = dataclasses.replace(knowledge, domains=named)
     found = find_style_words(chat, Contrast.both(knowledge, *ends))

@@ -25,9 +25,10 @@ def refusal(request: Request, rewrite: Text, contrast: Contrast) -> str | None:
     profile = contrast.knowledge.profile
     if not profile.language_code:  # The model was fitted without text.
         profile = dataclasses.replace(profile, language_setting=language_of([source.prose]))
-    if not (profile.translates or asked) and (reason := persons(Source(source.keys, 0, 0), rewrite.keys, profile)):
+    own, new = ([key for key in text.keys if key not in asked] for text in (source, rewrite))
+    if not profile.translates and (reason := persons(Source(tuple(own), 0, 0), tuple(new), profile)):
         return reason
-    if not asked and (reason := _negation(source, rewrite, contrast, profile)):
+    if not count_negations(asked, profile.language) and (reason := _negation(source, rewrite, contrast, profile)):
         return reason
     fixed = {source.keys[at] for at in fixed_words(source, contrast)}
     return "it exchanges names or numbers" if _exchanges(source, rewrite, fixed) else None
@@ -51,11 +52,15 @@ def _negation(source: Text, rewrite: Text, contrast: Contrast, profile: Profile)
     if not gained or profile.negation == "free" or profile.translates:
         return None
     without, negated = (source, rewrite) if gained > 0 else (rewrite, source)
-    for own, others in find_edits(without, negated):
-        if count_negations(negated.keys[others.start : others.stop], profile.language):
-            near = without.keys[max(0, own.start - 2) : own.stop + 2]
-            if any(key not in negated.keys and not contrast.is_function_word(key) for key in near):
-                return None
+    for edit in find_edits(without, negated):
+        own, others = without.keys[edit.old.start : edit.old.stop], negated.keys[edit.new.start : edit.new.stop]
+        content = [key for key in own if key not in negated.keys and not contrast.is_function_word(key)]
+        # A lost negation is the likelier fault, so the word that takes its part must be made from the negated one.
+        derived = any(
+            len(old) > 3 and old[:4] in key and not key.startswith(old[:-1]) for old in others for key in content
+        )
+        if count_negations(others, profile.language) and (derived or (content and gained > 0)):
+            return None
     return f"it {'adds' if gained > 0 else 'drops'} a negation"
 
 

@@ -76,7 +76,9 @@ class Direction:
         if request.terms:
             return None
         if source.keys in self._corrections:
-            return Proposal(self._corrections[source.keys], certain=True)
+            old, new = self._corrections[source.keys]
+            text = apply_edits(source, new, find_edits(source, new), None, self.knowledge.codec.clitics)
+            return Proposal(new.written if old.written == source.written else text, certain=True)
         text = None if Terms(request.keep).spans(source.prose) else self.contrast.substitute(source)
         return None if text is None else Proposal(text, certain=True)
 
@@ -153,13 +155,20 @@ class Direction:
         wanted = [at for at, key in enumerate(source.keys) if key in words]
         edits = reasoned_edits(source, rewrite, self.contrast, wanted, request.leeway)
         capital = codec.casing.habits.get(self.knowledge.domains[self.contrast.target].name)
-        return apply_edits(source, rewrite, edits, capital, codec.clitics)
+        text = apply_edits(source, rewrite, edits, capital, codec.clitics)
+        for term in request.terms if text.islower() else ():  # The glossary's capitals hold even there.
+            text = text.replace(term.counterpart.lower(), term.counterpart)
+        return text
 
     @cached_property
-    def _corrections(self) -> dict[tuple[str, ...], str]:
-        ends = self.contrast.domain, self.contrast.target
-        pairs = [e.texts for e in self.knowledge.examples if e.inferred is None and e.texts.keys() >= set(ends)]
-        return {Text(pair[ends[0]]).keys: pair[ends[1]] for pair in pairs}
+    def _corrections(self) -> dict[tuple[str, ...], tuple[Text, Text]]:
+        """The user's pairs by their source's words, and sentence by sentence where both sides have as many."""
+        ends, found = (self.contrast.domain, self.contrast.target), list[tuple[str, ...]]()
+        for texts, inferred in self.knowledge.examples:
+            if inferred is None and texts.keys() >= set(ends):
+                old, new = (self.knowledge.sentences(texts[end]) for end in ends)
+                found += [*(zip(old, new, strict=True) if len(old) == len(new) else ()), tuple(texts[e] for e in ends)]
+        return {Text(old).keys: (Text(old), Text(new)) for old, new in found}
 
 
 def _words(text: Text) -> list[str]:
@@ -174,6 +183,12 @@ def _rewrite_in(answer: Answer, source: str) -> str:
     if not lines or not (answer.finished or len(lines) > 1):
         return ""
     line = lines[0]
+    for more in lines[1:] if answer.finished else ():  # A sentence of its own may stand on a line of its own.
+        words = _words(Text(more))
+        lacking = set(Text(source).keys) - set(Text(line).keys)
+        if more[0] in "([*" or 2 * sum(word in lacking for word in words) < len(words) - 1:
+            break
+        line += f" {more}"
     if line[0] in '"“«„' and line[-1] in '"”»“' and source[0] not in '"“«„':
         line = line[1:-1].strip()
     return "" if any(line.count(mark) > source.count(mark) for mark in "[→*") else line

@@ -21,10 +21,12 @@ class Text:
         keys: the same in lower case.
     """
 
-    def __init__(self, written: str) -> None:
+    def __init__(self, written: str, raw: bool = False) -> None:
+        """`raw` text is not written back as tokens, even if it has spaces before its marks, as French does."""
         tokens, (attached, detached) = written.split(), count_punctuation([written])
         self.tokenized = detached > attached or any(token.lower() in CLITICS for token in tokens)
         self.written, self.prose = written, detokenize(tokens, False) if self.tokenized else written
+        self.tokenized &= not raw
         self.words: list[Word] = split_around_fields(self.prose, lambda part: split_prose(part, ()))
         self.keys = tuple(word.token.lower() for word in self.words)
         self.first = first_word(self.keys)
@@ -125,6 +127,7 @@ def _set_case(texts: list[str], pieces: list[_Piece], source: Text, rewrite: Tex
     first = first_word(texts) if texts else None
     for at, (old, new) in enumerate(pieces):
         opens = at == first or (at > 0 and texts[at - 1][-1] in ".!?" and texts[at - 1][:-1].strip(".!?") == "")
+        opens &= at == first or old is not None or rewrite.written.islower()  # Else the rewrite knows an abbreviation.
         untouched = old is not None and (_follows(pieces[at - 1].old, old) if at else old == 0)
         if old is not None and new is not None and (capital or (not untouched and source.opens_sentence(old))):
             texts[at] = texts[at] if rewrite.written.islower() and old != source.first else rewrite.spelling(new)

@@ -72,6 +72,9 @@ class Knowledge:
     negation: str = "auto"
     language: str = ""
 
+    def sentences(self, line: str) -> list[str]:
+        return [line[found.words[0].start : found.words[-1].end] for found in self.codec.split_protecting(line)]
+
     @cached_property
     def profile(self) -> Profile:
         words = [word for word in self.counts if " " not in word]

@@ -127,4 +127,9 @@ class Proposer:
         terms |= {found.old: found.new for found in search.replace.within(text)} if source.glossed else {}
         words = [StyleWord(source.domain, source.target, " ".join(Text(old).keys), new) for old, new in terms.items()]
         leeway = 0 if search.strength < GENTLE else 2 if search.strength > BOLD else 1
-        return Request(Text(text), words, [word for word in keep if not is_field(word)], leeway=leeway)
+        return Request(
+            Text(text, raw=self.knowledge.codec.mode == "raw"),
+            words,
+            [word for word in keep if not is_field(word)],
+            leeway=leeway,
+        )

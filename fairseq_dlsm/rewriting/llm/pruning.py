@@ -71,16 +71,22 @@ def fixed_words(text: Text, contrast: Contrast) -> set[int]:
 
 
 def missing_words(text: Text, other: Text, contrast: Contrast) -> list[int]:
-    """The places of the fixed words of `text` that `other` lacks. A number need only keep its digits."""
+    """The places of the fixed words of `text` that `other` lacks. A number's unit may be spelt out."""
     written = {_core(key) for key in other.keys}
-    shortened = any(regex.fullmatch(r"[\d.,]+\p{L}{1,2}", key) for key in other.keys)  # "20m" is "20 million".
-    fixed = (at for at in sorted(fixed_words(text, contrast)) if _core(text.keys[at]) not in written)
+    bare = {number for number, unit in written if not unit}
+    shortened = any(unit for _, unit in written)  # "20m" is "20 million".
+
+    def is_there(stem: str, unit: str) -> bool:
+        return stem in bare or (stem, unit) in written or (not unit and any(stem == found for found, _ in written))
+
+    fixed = (at for at in sorted(fixed_words(text, contrast)) if not is_there(*_core(text.keys[at])))
     return [at for at in fixed if not (shortened and text.keys[at].isalpha() and text.keys[at - 1][-1].isdigit())]
 
 
-def _core(key: str) -> str:
-    number = regex.fullmatch(r"(\d[\d.,]*)(?:\p{L}{1,2}|%)?", key)
-    return number[1] if number else key.partition("'")[0].rstrip(".")
+def _core(key: str) -> tuple[str, str]:
+    """A name without its possessive, or a number's digits, and the unit that is joined to those."""
+    number = regex.fullmatch(r"(\d[\d.,]*)(?:(\p{L}{1,2})|%)?", key)
+    return (number[1], number[2] or "") if number else (key.partition("'")[0].rstrip("."), "")
 
 
 def word_by_word(edit: Edit) -> list[Edit]:

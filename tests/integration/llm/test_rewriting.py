@@ -82,6 +82,50 @@ def test_no_answer_refusal_or_comment_reaches_the_output(request, script, kind, 
     assert model.transfer([OLD], model.domains[kind == "asking"])[0] in ([NEW] if usable else [OLD, NEW])
 
 
+UTILISED = "The room may not be utilized by the staff."
+
+
+@pytest.mark.parametrize(
+    "source, answer, terms",
+    [
+        (UTILISED, "The room may be used by the staff.", {}),
+        (UTILISED, "The room may be used by the staff.", {"avoid": ["utilized"]}),
+        ("The room is not utilized by the staff.", "The room is used by the staff.", {}),
+        ("I utilized the room for the work.", "You used the room for the work.", {"avoid": ["utilized"]}),
+        ("We will meet in the room at 3pm today.", "We will meet in the room at 3am today.", {}),
+        ("The staff must clean the room.", "The staff should clean the room.", {}),
+    ],
+)
+def test_no_negation_person_unit_or_duty_changes(described, script, source, answer, terms):
+    script.answers[source] = answer
+    sound = source.replace("utilized", "used") if terms else source
+    assert described.transfer([source], "plain", **terms) == [sound] and script.was_told(source)
+
+
+@pytest.mark.parametrize(
+    "source, answer, wanted",
+    [
+        ("It is not possible to open the door.", "It is impossible to open the door.", None),
+        ("Thanks for the engine dude !", "Thank you for the engine, sir!", None),
+        (
+            "The workers ring the office and then leave.",
+            "The workers call the office.\nThen they leave.",
+            "The workers call the office. Then they leave.",
+        ),
+    ],
+)
+def test_a_sound_rewrite_comes_through_whole(described, script, source, answer, wanted):
+    script.answers[source.replace(" !", "!")] = answer
+    assert described.transfer([source], "plain", min_confidence=0) == [wanted or answer]
+
+
+def test_a_correction_keeps_the_case_of_another_line_and_holds_for_each_sentence(load):
+    model, old = load(), "Kindly ring the office. We met there."
+    model.teach([{"a": old, "b": "Kindly ring the office. We spoke there."}])
+    lines = ["KINDLY RING THE OFFICE.", "We met there."]
+    assert model.transfer(lines, "b") == ["KINDLY RING THE OFFICE.", "We spoke there."]
+
+
 def test_a_rewrite_that_lost_a_name_is_asked_for_again(described, script):
     source = "We will purchase the engine from the firm of Anna Berg in the morning."
     script.answers[source] = ["We will buy the engine in the morning.", swap(source)]

@@ -65,7 +65,8 @@ def main() -> None:
     questions = [Question(prompts.question(t.prose, direction.contrast.hints(t)), t.prose) for t in map(Text, lines)]
     with llama_server.serving(args.weights) as server:
         chat = EndpointChat(server.url, base.name)
-        chat.write(direction.preamble, [Question("Hello.", "Hello.")] * CONCURRENT)
+        for count in (1, CONCURRENT):  # The slots may copy what the first has read.
+            chat.write(direction.preamble, [Question("Hello.", "Hello.")] * count)
         start = server.cpu_seconds()
         chat.write(direction.preamble, questions)
         theirs = len(lines) / (server.cpu_seconds() - start)

@@ -22,6 +22,10 @@ def refusal(request: Request, rewrite: Text, contrast: Contrast) -> str | None:
     for verb, one, other in (("drops", source, rewrite), ("makes up", rewrite, source)):
         if missing := [word for word in _missing_words(one, other, contrast) if word.lower() not in asked]:
             return f"it {verb} {missing[0]!r}"
+    for opening, closing in ("()", "[]"):
+        before, after = (text.keys.count(opening) - text.keys.count(closing) for text in (source, rewrite))
+        if after and not before:
+            return "it leaves a bracket open"
     profile = contrast.knowledge.profile
     if not profile.language_code:  # The model was fitted without text.
         profile = dataclasses.replace(profile, language_setting=language_of([source.prose]))

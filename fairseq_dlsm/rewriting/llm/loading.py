@@ -23,7 +23,7 @@ from fairseq_dlsm.text.privacy import holds_secret
 
 logger = logging.getLogger(__name__)
 
-MIN_CONFIDENCE = 0.55
+MIN_CONFIDENCE = 0.6
 
 
 def open_folder(folder: Path, device: str, serving: Serving) -> Rewriter:

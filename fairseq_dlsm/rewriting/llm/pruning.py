@@ -84,8 +84,9 @@ def missing_words(text: Text, other: Text, contrast: Contrast) -> list[int]:
 
 
 def _core(key: str) -> tuple[str, str]:
-    """A name without its possessive, or a number's digits, and the unit that is joined to those."""
+    """A name without what is joined to it, or a number's digits and its unit."""
     number = regex.fullmatch(r"(\d[\d.,]*)(?:(\p{L}{1,2})|%)?", key)
+    key = key.partition("-")[0] if key.replace("-", "").isalpha() else key
     return (number[1], number[2] or "") if number else (key.partition("'")[0].rstrip("."), "")
 
 

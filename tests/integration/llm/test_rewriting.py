@@ -93,6 +93,7 @@ UTILISED = "The room may not be utilized by the staff."
         ("The room is not utilized by the staff.", "The room is used by the staff.", {}),
         ("I utilized the room for the work.", "You used the room for the work.", {"avoid": ["utilized"]}),
         ("We will meet in the room at 3pm today.", "We will meet in the room at 3am today.", {}),
+        ("The room (the big one) is free.", "The room (the large one is free.", {}),
         ("The staff must clean the room.", "The staff should clean the room.", {}),
     ],
 )

@@ -224,3 +224,14 @@ def test_a_model_without_a_chat_template_is_refused(tokenizer, tmp_path):
     write(tmp_path, "llama", bare)
     with pytest.raises(UserError, match="instruction-tuned"):
         loading.open_chat(tmp_path, "cpu")
+
+
+def test_a_banned_word_is_not_written_and_the_answer_is_greedy_up_to_it(opened):
+    chat, plain = opened("llama")
+    free = plain.greedy(plain.prompt(PREAMBLE, TEXTS[1]), TEXTS[1])
+    at = next(at for at, token in enumerate(free) if at and plain.ids(plain.text([token])) == [token])
+    word, at = plain.text([free[at]]), free.index(free[at])
+    [unbanned, answer] = chat.write(PREAMBLE, [Question(TEXTS[1], TEXTS[1], banned=words) for words in ((), (word,))])
+    assert unbanned.text == plain.text(free) != answer.text
+    assert answer.text.startswith(plain.text(free[:at]).rstrip("\ufffd"))
+    assert not answer.text.startswith(plain.text(free[: at + 1]))

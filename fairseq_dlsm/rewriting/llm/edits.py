@@ -22,11 +22,11 @@ class Text:
     """
 
     def __init__(self, written: str, raw: bool = False) -> None:
-        """`raw` text is not written back as tokens, even if it has spaces before its marks, as French does."""
+        """In `raw` text, a space before a mark such as "?" is no sign of tokens: French has those."""
         tokens, (attached, detached) = written.split(), count_punctuation([written])
         self.tokenized = detached > attached or any(token.lower() in CLITICS for token in tokens)
         self.written, self.prose = written, detokenize(tokens, False) if self.tokenized else written
-        self.tokenized &= not raw
+        self.tokenized &= not raw or not {".", ",", *CLITICS}.isdisjoint(tokens)
         self.words: list[Word] = split_around_fields(self.prose, lambda part: split_prose(part, ()))
         self.keys = tuple(word.token.lower() for word in self.words)
         self.first = first_word(self.keys)

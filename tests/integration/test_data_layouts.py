@@ -111,14 +111,15 @@ def test_subwords_need_no_flag_after_prepare(tmp_path, subwords, mark):
 
 def test_three_domains_need_their_direction_named(world, tmp_path):
     checkpoint = tmp_path / "checkpoint_last.pt"
+    guided = "--target-domain casual --strength 1 --no-checks --nbest 5"  # Only guidance reads the source's domain.
     commands = {
         "train": world.command(tmp_path, "--domains formal,casual,pirate"),
         "named": generate("generate", world.data, checkpoint, "--source-domain pirate --target-domain casual"),
         "no source": generate("generate", world.data, checkpoint, "--target-domain casual"),
         "no target": generate("generate", world.data, checkpoint, "--source-domain casual"),
-        "guessed": generate("interactive", world.data, checkpoint, "--target-domain casual"),
-        "told": generate("interactive", world.data, checkpoint, "--source-domain pirate --target-domain casual"),
-        "misled": generate("interactive", world.data, checkpoint, "--source-domain formal --target-domain casual"),
+        "guessed": generate("interactive", world.data, checkpoint, guided),
+        "told": generate("interactive", world.data, checkpoint, f"--source-domain pirate {guided}"),
+        "misled": generate("interactive", world.data, checkpoint, f"--source-domain formal {guided}"),
     }
     results = run_each(commands, stdin="my matey plundered some mighty grand pie .\n")
     assert [text[:20] for text in results["named"].ok().best("S")] == [
@@ -126,4 +127,8 @@ def test_three_domains_need_their_direction_named(world, tmp_path):
     ]
     assert "--source-domain: formal, casual, pirate" in results["no source"].refusal()
     assert "--target-domain: formal, casual, pirate" in results["no target"].refusal()
-    assert results["guessed"].ok().best("P") == results["told"].ok().best("P") != results["misled"].ok().best("P")
+    guessed, told, misled = (
+        [line for line in results[name].ok().out.splitlines() if line.startswith("H-")]
+        for name in ("guessed", "told", "misled")
+    )
+    assert guessed == told != misled

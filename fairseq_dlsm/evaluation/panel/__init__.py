@@ -94,6 +94,10 @@ class Panel:
 
     def _changes_a_fact(self, source: str, output: str) -> bool:
         before, after = (self._known_case(_words(line)) for line in (source, output))
+        # Rewriting must be free to change a rare first word. A score does better to take it for a name.
+        for word in before[:1]:
+            if word.istitle() and word not in after and not any(w in self._profile.rates for w in (word, word.lower())):
+                return True
         return any(check(Source(before, 0, 1), after, self._profile) for check in (names, numbers, negation))
 
     def _known_case(self, words: tuple[str, ...]) -> tuple[str, ...]:

@@ -77,8 +77,8 @@ class Direction:
             return None
         if source.keys in self._corrections:
             old, new = self._corrections[source.keys]
-            text = apply_edits(source, new, find_edits(source, new), None, self.knowledge.codec.clitics)
-            return Proposal(new.written if old.written == source.written else text, certain=True)
+            alike = apply_edits(source, new, find_edits(source, new), None, self.knowledge.codec.clitics)
+            return Proposal(new.written if old.written == source.written else alike, certain=True)
         text = None if Terms(request.keep).spans(source.prose) else self.contrast.substitute(source)
         return None if text is None else Proposal(text, certain=True)
 

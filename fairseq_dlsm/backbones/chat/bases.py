@@ -12,8 +12,8 @@ from fairseq_dlsm.backbones.chat import Answer, Chat, Preamble, Question
 from fairseq_dlsm.backbones.sources import Unavailable
 
 DEFAULT = "HuggingFaceTB/SmolLM3-3B"
-DEFAULT_LANGUAGES = frozenset({"en", "fr", "es", "de", "it", "pt", "ar", "zh", "ru"})
-"""Those that its model card lists."""
+DEFAULT_LANGUAGES = frozenset({"en", "fr", "es", "de", "it", "pt"})
+"""Those that its model card calls native. In Russian, which it saw less of, it spoils more lines than it mends."""
 HUB, FOLDER, SERVER = "hub", "folder", "server"
 _FILES = ("*config.json", "*token*.json", "vocab.json", "merges.txt", "*.jinja", "*.model", "model*.safetensors*")
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from fairseq_dlsm.backbones.integers import NARROWEST, ROWS, Int8Linear, use_int8_products
+from fairseq_dlsm.backbones.integers import BLOCK, NARROWEST, Int8Linear, use_int8_products
 
 pytestmark = pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="needs x86")
 
@@ -21,7 +21,7 @@ def activations(rows):
 @torch.no_grad()
 def test_large_channels_do_not_drown_the_others(has_bias):
     torch.manual_seed(0)
-    layer, inputs = nn.Linear(NARROWEST, ROWS + 24, has_bias), activations(30).view(5, 6, -1)
+    layer, inputs = nn.Linear(NARROWEST, BLOCK // NARROWEST + 24, has_bias), activations(30).view(5, 6, -1)
     layer.weight[:, 7] /= 30
     expected = layer(inputs)
     error = Int8Linear(layer.weight, layer.bias, activations(60))(inputs) - expected

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, Optional
 import torch
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel, register_model
-from fairseq.tasks import FairseqTask, register_task
+from fairseq.tasks import register_task
 from omegaconf import II
 from torch import Tensor
 
@@ -26,6 +26,7 @@ from fairseq_dlsm.rewriting.result import Result
 from fairseq_dlsm.tasks.data.dataset import DomainDataset, Part
 from fairseq_dlsm.tasks.data.folder import DataFolder
 from fairseq_dlsm.tasks.generation.checked import Tally
+from fairseq_dlsm.tasks.one_dictionary import OneDictionaryTask
 from fairseq_dlsm.tasks.transfer_batches import check_lengths
 from fairseq_dlsm.tasks.transfer_config import flag
 from fairseq_dlsm.tasks.transfer_data import generation_dataset
@@ -80,7 +81,7 @@ class _Spelling:
 
 
 @register_task(TASK, dataclass=LlmConfig)
-class LlmTask(FairseqTask):
+class LlmTask(OneDictionaryTask):
     """Rewrite text with a frozen language model. The task is its own generator."""
 
     eos = EOS
@@ -110,14 +111,6 @@ class LlmTask(FairseqTask):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         STATE.upgrade(state_dict, self.cfg.run_path)
-
-    @property
-    def source_dictionary(self) -> OpenDictionary:
-        return self.dictionary
-
-    @property
-    def target_dictionary(self) -> OpenDictionary:
-        return self.dictionary
 
     def load_dataset(self, split: str, **_: Any) -> None:
         """Binarised text is read and written in the data's own tokens, as its references are."""

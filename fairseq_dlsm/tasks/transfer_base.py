@@ -4,7 +4,6 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from fairseq.tasks import FairseqTask
 from torch import Tensor
 
 from fairseq_dlsm.backbones import sources
@@ -17,6 +16,7 @@ from fairseq_dlsm.rewriting.seq2seq.spelling import Speller
 from fairseq_dlsm.rewriting.seq2seq.word_styles import Text
 from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
 from fairseq_dlsm.tasks.generation.checked import Tally
+from fairseq_dlsm.tasks.one_dictionary import OneDictionaryTask
 from fairseq_dlsm.tasks.transfer_config import (
     TransferConfig,
     prior_paths,
@@ -38,7 +38,7 @@ def _joint_dictionary(shards: list[DataFolder]) -> tuple[list[str], str]:
     return found[0]
 
 
-class TransferBase(FairseqTask):
+class TransferBase(OneDictionaryTask):
     """The task without its steps. The modules that load its datasets and build its generators need only this."""
 
     def __init__(self, cfg: TransferConfig) -> None:
@@ -79,14 +79,6 @@ class TransferBase(FairseqTask):
     @property
     def domains(self) -> list[str]:
         return self.stored.domains
-
-    @property
-    def source_dictionary(self) -> OpenDictionary:
-        return self.dictionary
-
-    @property
-    def target_dictionary(self) -> OpenDictionary:
-        return self.dictionary
 
     def copy_table(self) -> Tensor | None:
         """(D, D, V) what the lexicon makes of each word, if there is one."""

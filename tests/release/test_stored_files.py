@@ -9,6 +9,7 @@ from pathlib import Path
 import forked
 import probes
 import pytest
+from release.make_examples import LIGHT, TAUGHT
 
 from fairseq_dlsm import Aligner, Corpus, load
 from fairseq_dlsm.cli.main import main
@@ -18,15 +19,6 @@ from fairseq_dlsm.tasks.data.layout import read_prepared
 from fairseq_dlsm.text.codec import Codec
 
 TASK = "--user-dir fairseq_dlsm --cpu --num-workers 0 --task latent_style_transfer"
-LIGHT = [
-    "dlsm fit corpus --preset light --prior-updates 300",
-    ["--train-flags=--embed-dim 16 --hidden-dim 16 --batch-size 16 --lr 0.02"],
-]
-TAUGHT = [
-    "dlsm fit corpus --preset pretrained --updates 4 --teacher tiny/teacher --describe sad=gloomy",
-    "--base tiny/bart --embedder tiny/bert --sentence-prior tiny/llama",
-    ["--train-flags=--adapter-rank 2 --start-updates 3"],
-]
 SAD, GLAD = ["The soup was awful.", "Our tea is awful."], ["The soup was great.", "Our tea is great."]
 since_ef87082 = pytest.mark.parametrize("stored", ["ef87082"], indirect=True)
 

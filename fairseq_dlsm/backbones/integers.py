@@ -4,6 +4,8 @@ Each row of inputs is rounded by a scale of its own, so the other sentences of a
 """
 
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -25,6 +27,8 @@ SAMPLE = (
     " nobody here knows , but they do n't seem to mind .\nWir danken Ihnen für den Brief. Il fait très beau !\n"
 )
 """Any text shows which channels of a network are large."""
+_PLAIN_OUTPUT = (1.0, 0, torch.float32, "none", (), "")
+"""oneDNN's scale, zero point and type of an output, and no activation."""
 
 
 def has_int8() -> bool:
@@ -35,6 +39,14 @@ def has_int8() -> bool:
 def prefers_int8(device: torch.device | str) -> bool:
     """Whether int8 is the fast arithmetic of this device, for a small network."""
     return torch.device(device).type == "cpu" and has_int8() and not has_bfloat16(device)
+
+
+@cache
+def _has_only_avx2() -> bool:
+    """oneDNN's int8 matrix product then repacks its weights at every call. Its convolution does not."""
+    processors = Path("/proc/cpuinfo")  # Not every torch tells of VNNI that comes without AVX-512.
+    has_vnni = processors.is_file() and "vnni" in processors.read_text()
+    return torch.backends.cpu.get_cpu_capability() == "AVX2" and not has_vnni
 
 
 def _blocks(weight: Tensor, size: int = BLOCK) -> tuple[Tensor, ...]:
@@ -49,6 +61,34 @@ def _rounded(weight: Tensor, balance: Tensor, most: int) -> tuple[Tensor, Tensor
         scales.append(rows.abs().amax(1).clamp_(min=TINY) / most)
         rounded.copy_(rows.div_(scales[-1][:, None]).round_())
     return levels, torch.cat(scales)
+
+
+class _Product:
+    """Multiplies rows (N, I) of bytes, of which 128 stands for zero, by `levels` (O, I) with their `scales` (O,)."""
+
+    def __init__(self, levels: Tensor, scales: Tensor) -> None:
+        self.weights = (self._packed(levels, scales), scales, torch.zeros_like(scales, dtype=torch.long), None)
+
+    def _packed(self, levels: Tensor, scales: Tensor) -> Tensor:
+        return torch.ops.onednn.qlinear_prepack(levels, None)
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return torch.ops.onednn.qlinear_pointwise(rows, 1.0, 128, *self.weights, *_PLAIN_OUTPUT)
+
+
+class _Convolution(_Product):
+    """The same product, as a 1 x 1 convolution over an image that has a pixel for each row."""
+
+    GEOMETRY = ([1, 1], [0, 0], [1, 1], 1)
+    """The stride, padding, dilation and number of groups."""
+
+    def _packed(self, levels: Tensor, scales: Tensor) -> Tensor:
+        return torch.ops.onednn.qconv_prepack(levels[:, :, None, None], scales, 1.0, 128, *self.GEOMETRY, None)
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        image = rows[None, None].permute(0, 3, 1, 2)
+        products = torch.ops.onednn.qconv2d_pointwise(image, 1.0, 128, *self.weights, *self.GEOMETRY, *_PLAIN_OUTPUT)
+        return products[0, :, 0].T
 
 
 class Int8Weights(nn.Module):
@@ -87,18 +127,13 @@ class Int8Linear(nn.Module):
         balance = ((spread + spread.mean() / 4 + TINY) / (reach + reach.mean() / 4 + TINY)).sqrt()
         self.gain, self.offset = 1 / balance, -centre / balance
         self.bias = torch.cat(products) + (0 if bias is None else bias)
-        levels, self.scales = _rounded(weight, balance, WEIGHT_LEVELS)
-        self.zeros = torch.zeros_like(self.scales, dtype=torch.long)
-        self.packed = torch.ops.onednn.qlinear_prepack(levels, None)
+        self.product = (_Convolution if _has_only_avx2() else _Product)(*_rounded(weight, balance, WEIGHT_LEVELS))
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows = torch.addcmul(self.offset, inputs.reshape(-1, inputs.size(-1)), self.gain)
         step = rows.abs().amax(1, keepdim=True).clamp_(min=TINY) / 127
-        levels = rows.div_(step).add_(128.5).to(torch.uint8)
-        products = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
-        )
-        outputs = torch.addcmul(self.bias, products, step, out=products).view(*inputs.shape[:-1], len(self.scales))
+        products = self.product(rows.div_(step).add_(128.5).to(torch.uint8))
+        outputs = torch.addcmul(self.bias, products, step, out=products).view(*inputs.shape[:-1], len(self.bias))
         return outputs.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else outputs
 
 

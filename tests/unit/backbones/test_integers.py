@@ -4,9 +4,15 @@ import pytest
 import torch
 from torch import nn
 
+from fairseq_dlsm.backbones import integers
 from fairseq_dlsm.backbones.integers import BLOCK, NARROWEST, Int8Linear, use_int8_products
 
 pytestmark = pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="needs x86")
+
+
+@pytest.fixture(autouse=True, params=[False, True], ids=["product", "convolution"])
+def route(request, monkeypatch):
+    monkeypatch.setattr(integers, "_has_only_avx2", lambda: request.param)
 
 
 def activations(rows):
@@ -26,6 +32,17 @@ def test_large_channels_do_not_drown_the_others(has_bias):
     expected = layer(inputs)
     error = Int8Linear(layer.weight, layer.bias, activations(60))(inputs) - expected
     assert error.std() < 0.03 * (expected - expected.mean((0, 1))).std()
+
+
+@pytest.mark.parametrize("rows", [0, 1, 7, 130])
+@pytest.mark.parametrize("outputs", [1, 37, 64])
+def test_integers_are_multiplied_exactly_in_any_shape(rows, outputs):
+    torch.manual_seed(0)
+    levels = torch.randint(-integers.WEIGHT_LEVELS, integers.WEIGHT_LEVELS + 1, (outputs, 259), dtype=torch.int8)
+    inputs, scales = torch.randint(256, (rows, 259), dtype=torch.uint8), torch.rand(outputs)
+    expected = ((inputs.long() - 128) @ levels.long().T) * scales
+    kind = integers._Convolution if integers._has_only_avx2() else integers._Product
+    torch.testing.assert_close(kind(levels, scales)(inputs), expected)
 
 
 @torch.no_grad()

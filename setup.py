@@ -25,6 +25,7 @@ setup(
         "torch>=2.6",
         "numpy",
         "scipy",
+        "scikit-learn",
         "numba",
         "regex",
         "tqdm",

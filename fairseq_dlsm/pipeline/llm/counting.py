@@ -9,9 +9,9 @@ from itertools import chain, combinations, pairwise
 import numpy as np
 from scipy import optimize, special, stats
 
-from fairseq_dlsm.rewriting.llm.contrast import RARE, Contrast, terms_of
+from fairseq_dlsm.rewriting.llm.contrast import Contrast, terms_of
 from fairseq_dlsm.rewriting.llm.edits import Text, is_word
-from fairseq_dlsm.rewriting.llm.knowledge import Boundary, Knowledge
+from fairseq_dlsm.rewriting.llm.knowledge import RARE, Boundary, Knowledge
 
 MOST_WORDS, MOST_PAIRS = 8000, 4000
 FEWEST_USES = 5

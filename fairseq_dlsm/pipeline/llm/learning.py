@@ -11,6 +11,7 @@ from fairseq_dlsm.backbones.chat import Chat
 from fairseq_dlsm.pipeline.llm import inferring
 from fairseq_dlsm.pipeline.llm.counting import count_terms, with_boundaries
 from fairseq_dlsm.pipeline.llm.describing import describe
+from fairseq_dlsm.pipeline.llm.detecting import with_detectors
 from fairseq_dlsm.pipeline.llm.inferring import Latent
 from fairseq_dlsm.pipeline.llm.words import find_style_words
 from fairseq_dlsm.rewriting.llm.contrast import Contrast
@@ -32,6 +33,7 @@ def learn(
 ) -> tuple[Knowledge, list[Latent]]:
     """`knowledge` has what the user gave, and `domains` are the sentences of each, in random order."""
     knowledge = with_boundaries(dataclasses.replace(knowledge, counts=count_terms(domains, private)), domains, seed)
+    knowledge = with_detectors(knowledge, domains)
     for ends in combinations(range(len(domains)), 2):
         if ends in knowledge.boundaries and not knowledge.translates:
             logger.info("finding the style words of %s and %s", *(knowledge.domains[end].name for end in ends))

@@ -8,10 +8,8 @@ from itertools import pairwise
 from fairseq_dlsm.rewriting import facts
 from fairseq_dlsm.rewriting.glossary import Glossary
 from fairseq_dlsm.rewriting.llm.edits import Text, apply_edits, find_edits, is_word
-from fairseq_dlsm.rewriting.llm.knowledge import Knowledge, StyleWord
+from fairseq_dlsm.rewriting.llm.knowledge import RARE, Knowledge, StyleWord
 
-RARE = "<rare>"
-"""It is counted in the place of the words that are too rare to be stored."""
 OWN = 2.0
 """A word that leans so many nats, and so is seven times as frequent in its domain, is that domain's own."""
 OWN_SHARE = 0.015

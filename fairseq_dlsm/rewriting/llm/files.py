@@ -12,7 +12,7 @@ from typing import Any
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.edits import Text
-from fairseq_dlsm.rewriting.llm.knowledge import Boundary, Example, Knowledge, StyleWord
+from fairseq_dlsm.rewriting.llm.knowledge import Boundary, Detector, Example, Knowledge, StyleWord
 from fairseq_dlsm.rewriting.proposing import Domain
 from fairseq_dlsm.storage import Format, read_record, whole_file
 from fairseq_dlsm.text.codec import Codec
@@ -47,6 +47,7 @@ def write_knowledge(folder: Path, knowledge: Knowledge) -> None:
         "translates": knowledge.translates,
         "boundaries": [[*ends, *boundary] for ends, boundary in knowledge.boundaries.items()],
         "counts": knowledge.counts,
+        "detectors": [[*ends, *detector] for ends, detector in knowledge.detectors.items()],
     }
     _write(folder / COUNTS, json.dumps(_COUNTS.stamp(counted), ensure_ascii=False, separators=(",", ":")))
     _write(folder / STYLES, _STYLES_HEAD + "\n".join([f"format = {_STYLES.version}", *_style_lines(knowledge)]))
@@ -66,10 +67,11 @@ def read_knowledge(folder: Path, names: Sequence[str]) -> Knowledge:
     with _naming(folder / COUNTS, "copy it again"):
         codec = Codec.from_state(counted["codec"])
         boundaries = {(one, other): Boundary(*rest) for one, other, *rest in counted["boundaries"]}
+        detectors = {(one, other): Detector(*rest) for one, other, *rest in counted.get("detectors", ())}
         if any(len(counts) != len(names) for counts in counted["counts"].values()):
             raise ValueError("it does not fit the domains of model.json")
     guides = {at: guide_file(folder, name) for at, name in [(None, None), *enumerate(names)]}
-    knowledge = Knowledge([], codec, counted["counts"], boundaries)
+    knowledge = Knowledge([], codec, counted["counts"], boundaries, detectors=detectors)
     with _naming(folder / STYLES, "mend it as its first lines say"):
         styles = _read_table(folder / STYLES, _STYLES)
         _only(styles, "format", "descriptions", "from")

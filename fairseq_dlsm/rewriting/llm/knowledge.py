@@ -1,18 +1,21 @@
 """All that a fit of the `llm` preset learns. The language model itself is frozen."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from fairseq_dlsm.rewriting.llm.traits import Traits
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Domain
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.frequencies import WordRates, log_frequencies
 
 FEWEST_WORDS = 2000
+RARE = "<rare>"
+"""It is counted in the place of the words that are too rare to be stored."""
 
 
 class Example(NamedTuple):
@@ -49,6 +52,21 @@ class Boundary(NamedTuple):
     """Nothing but their style words tells the domains apart."""
 
 
+class Detector(NamedTuple):
+    """Tells which of two domains a sentence is plainly in, by the sum of its traits' weights. It steers no rewrite."""
+
+    weights: Mapping[str, int]
+    above: int
+    """A higher sum is the first domain's."""
+    below: int
+    """A lower sum is the second's."""
+
+    def finds(self, traits: Iterable[str], first: bool) -> bool:
+        """Whether the traits are those of the `first` domain, or else of the second."""
+        total = sum(self.weights.get(trait, 0) for trait in traits)
+        return total > self.above if first else total < self.below
+
+
 @dataclass(frozen=True)
 class Knowledge:
     """
@@ -59,6 +77,7 @@ class Knowledge:
         translates: the domains are languages.
         negation: as `--negation`.
         language: its ISO 639-1 code, if it is not to be told from the counts.
+        detectors: for each two domains of an open style that have enough text, the lower number first.
     """
 
     domains: Sequence[Domain]
@@ -71,6 +90,7 @@ class Knowledge:
     translates: bool = False
     negation: str = "auto"
     language: str = ""
+    detectors: Mapping[tuple[int, int], Detector] = field(default_factory=dict)
 
     def sentences(self, line: str) -> list[str]:
         return [line[found.words[0].start : found.words[-1].end] for found in self.codec.split_protecting(line)]
@@ -92,6 +112,10 @@ class Knowledge:
                 a + b for a, b in zip(folded.get(term.lower(), [0] * len(counts)), counts, strict=True)
             ]
         return folded
+
+    @cached_property
+    def traits(self) -> Traits:
+        return Traits({term: sum(counts) for term, counts in self.folded.items() if " " not in term and term != RARE})
 
     @cached_property
     def totals(self) -> list[int]:

@@ -38,10 +38,16 @@ class Proposer:
             self.chat.write(self.judge(*ends).direction.preamble, [])
 
     def is_off_style(self, source: Source, output: Words) -> bool:
-        contrast = self.judge(source.domain, source.target).contrast
+        knowledge, ends = self.knowledge, (source.domain, source.target)
         kept = {word for span in source.protected for word in source.words[span.start : span.stop]}
-        same = output == source.words and source.text and not kept
-        return contrast.is_off_style(Text(source.text if same else " ".join(w for w in output if w not in kept)))
+        same, free = output == source.words and source.text and not kept, [w for w in output if w not in kept]
+        if (detector := knowledge.detectors.get((min(ends), max(ends)))) is None:
+            return self.judge(*ends).contrast.is_off_style(Text(source.text if same else " ".join(free)))
+        if output == source.words and source.spelled:  # Capitals are traits too.
+            free = [spelt for spelt, word in zip(source.spelled, output, strict=True) if word not in kept]
+        elif knowledge.codec.mode == "raw":
+            free = [knowledge.codec.decode(free, knowledge.domains[source.target].name)]
+        return detector.finds(knowledge.traits(Text(source.text if same else " ".join(free))), ends[0] < ends[1])
 
     def __call__(self, sources: Sequence[Source], search: Search) -> list[list[Candidate]]:
         def propose(direction: Direction, places: list[int], requests: list[Request]) -> list[list[Proposal]]:

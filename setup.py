@@ -60,6 +60,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "hypothesis",
+            "gguf",
             "httpx",
             "markdown-it-py",
             "playwright",

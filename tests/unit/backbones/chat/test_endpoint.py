@@ -1,5 +1,8 @@
 """The client of an OpenAI-compatible server, against one of ours on loopback."""
 
+import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -16,6 +19,7 @@ PREAMBLE, KEY = Preamble("Rewrite.", (("one", "two"),)), "sk-Zq81xT0ken77"
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(endpoint, "RETRY", endpoint.RETRY.new(backoff_factor=0))
+    monkeypatch.setattr(endpoint, "PAUSE", 0)
     monkeypatch.setenv(endpoint.KEY_VARIABLE, KEY)
     with Server() as server:
         yield server
@@ -59,13 +63,41 @@ def test_a_busy_server_is_asked_again_but_not_for_ever(server):
         ask(server)
 
 
-def test_a_silent_server_is_given_up(server, monkeypatch):
+def test_a_loading_server_is_waited_for_longer_than_a_failing_one(server, monkeypatch):
+    loading = 503, {}, {"error": {"message": "Loading model"}}
+    server.intercept = lambda: loading if len(server.requests) < 20 else None
+    assert ask(server) == ["We buy tea."]
+    monkeypatch.setattr(endpoint, "LOADING", 0)
+    server.intercept = lambda: loading
+    with pytest.raises(UserError, match=r"does not answer \(503: 'Loading model'\)"):
+        ask(server)
+
+
+def test_an_interrupted_process_does_not_wait_for_its_open_requests(server):
+    asked, done = threading.Event(), threading.Event()
+    server.intercept = lambda: asked.set() or (done.wait() and None)
+    code = f"""
+import signal
+from fairseq_dlsm.backbones.chat import Preamble, endpoint
+signal.signal(signal.SIGINT, signal.default_int_handler)
+endpoint.EndpointChat({server.url!r}, "model").choose(Preamble(""), ["Is it?"], ["Yes"])"""
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL) as process:
+        try:
+            assert asked.wait(120)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(120) == -signal.SIGINT
+        finally:
+            done.set()
+
+
+def test_a_silent_server_is_given_up(server, monkeypatch, caplog):
     monkeypatch.setattr(endpoint, "TIMEOUT", urllib3.Timeout(connect=10, read=0.03))
     done = threading.Event()
     server.intercept = lambda: done.wait(20) and None
     with pytest.raises(UserError, match="timed out"):
         ask(server)
     done.set()
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("status", [302, 307])
@@ -83,6 +115,13 @@ def test_an_error_names_its_remedy_and_never_the_key(server, status, remedy):
     with pytest.raises(UserError, match=remedy) as raised:
         ask(server)
     assert KEY not in str(raised.value)
+
+
+@pytest.mark.parametrize("said", ["Context size has been exceeded.", "This model's maximum context length is 512"])
+def test_a_context_that_is_too_small_is_named(server, said):
+    server.intercept = lambda: (400, {}, {"error": {"message": said}})
+    with pytest.raises(UserError, match="with a larger context"):
+        ask(server)
 
 
 def test_a_key_that_no_header_can_hold_is_not_quoted(server, monkeypatch):

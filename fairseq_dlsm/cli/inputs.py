@@ -74,7 +74,8 @@ def model_options(args: argparse.Namespace) -> dict[str, Any]:
         raise UserError("standard input cannot hold both the text and the terms; put the terms in a file")
     options = {"to": args.to, "source": args.source}
     for name in ("keep", "avoid"):
-        options[name] = tuple(term for path in getattr(args, name) for term in read_terms(path, args.encoding))
+        lists = (read_terms(path, args.encoding, header=name == "avoid") for path in getattr(args, name))
+        options[name] = tuple(term for terms in lists for term in terms)
     entries = (entry for path in args.replace for entry in read_glossary(path, args.encoding).items())
     return options | {"replace": dict(entries)}
 

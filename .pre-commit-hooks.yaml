@@ -3,5 +3,6 @@
   description: Find sentences that are not in the wanted style. Give the model and --to as args.
   entry: dlsm check
   language: system
-  files: \.(txt|md|markdown|mdx|[Rr]md|qmd|html?|docx|po|srt|vtt)$
+  files: (?i)\.(txt|md|markdown|mdx|rmd|qmd|html?|docx|po|srt|vtt)$
+  exclude: (^|/)([^/]*requirements[^/]*|constraints|CMakeLists|robots)\.txt$
   require_serial: true

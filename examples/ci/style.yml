@@ -2,6 +2,7 @@
 name: style
 on: pull_request
 permissions:
+  actions: read
   contents: read
   security-events: write
 jobs:
@@ -16,6 +17,6 @@ jobs:
       - run: pip install -r requirements.txt
       - run: dlsm check style-model --to house docs/ --sarif > style.sarif
       - if: always()
-        uses: github/codeql-action/upload-sarif@v3
+        uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: style.sarif

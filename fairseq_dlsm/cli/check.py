@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,12 +18,15 @@ from fairseq_dlsm.documents.transferring import batches, listed_terms, sentences
 from fairseq_dlsm.rewriting.proposing import Excerpt
 from fairseq_dlsm.text.reading import display_name
 
+logger = logging.getLogger(__name__)
+
 ERROR_STATUS = 2
 RULES = {
-    "style": "The sentence is not in the wanted style.",
-    "avoid": "The term is to be avoided.",
-    "replace": "The glossary has another term for this one.",
+    "style": ("The sentence is not in the wanted style.", "Reword it; dlsm check --suggest proposes a rewrite."),
+    "avoid": ("The term is to be avoided.", "Reword the sentence without it."),
+    "replace": ("The glossary has another term for this one.", "Write that term; dlsm transfer replaces them all."),
 }
+"""What each finds, and the remedy."""
 NEIGHBOUR = 300
 """In characters, how much of the line on either side of a sentence a model sees for a suggestion."""
 
@@ -65,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     from fairseq_dlsm import hub
 
     options = model_options(args)
-    inputs = [found for found in read_inputs(args) if found.document]
+    inputs = _documents(args)
     finder = hub.load(args.model, network=False)
     finder.check([], **options)
     problems = [problem for found in inputs for problem in _find(finder, found, options)]
@@ -81,6 +85,17 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.write(json_lines(map(_record, problems)) if args.json else "".join(map(_lines, problems)))
     print(f"{counted(len(problems), 'finding')} in {counted(len(inputs), 'file')}", file=sys.stderr)
     return int(bool(problems))
+
+
+def _documents(args: argparse.Namespace) -> list[Input]:
+    """All but the model's files and the lists of terms, which a hook or a shell's pattern names among the others."""
+    own = {Path(path).resolve() for path in (args.model, *args.keep, *args.avoid, *args.replace)}
+    left = [path for path in args.paths if (file := Path(path).resolve()).is_file() and own & {file, file.parent}]
+    paths = [path for path in args.paths if path not in left]
+    if left:
+        logger.info("not checked, as the model's files or lists of terms: %s", ", ".join(left))
+    inputs = read_inputs(argparse.Namespace(**vars(args) | {"paths": paths})) if paths else []
+    return [found for found in inputs if found.document and Path(found.path).resolve() not in own]
 
 
 def _find(finder: Any, found: Input, options: dict[str, Any]) -> Iterator[Problem]:
@@ -126,7 +141,10 @@ def _record(problem: Problem) -> dict[str, Any]:
 
 
 def _sarif(problems: list[Problem]) -> dict[str, Any]:
-    rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in RULES.items()]
+    rules = [  # GitHub requires all three texts.
+        {"id": rule, "shortDescription": {"text": text}, "fullDescription": {"text": text}, "help": {"text": remedy}}
+        for rule, (text, remedy) in RULES.items()
+    ]
     run = {
         "tool": {"driver": {"name": "dlsm", "version": __version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",

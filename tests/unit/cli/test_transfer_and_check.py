@@ -245,7 +245,9 @@ def test_check_suggests_on_request_and_writes_json_and_sarif(world):
     record = json.loads(world.run("check", "docs/a.md --suggest --json")[1].splitlines()[0])
     assert (record["rule"], record["end_column"], record["suggestion"]) == ("style", 16, "So you go.")
     main(["check", "model", "--to", "new", "c d", "--sarif"])
-    (result,) = json.loads(world.capsys.readouterr().out)["runs"][0]["results"]
+    (run,) = json.loads(world.capsys.readouterr().out)["runs"]
+    assert all(rule["fullDescription"]["text"] and rule["help"]["text"] for rule in run["tool"]["driver"]["rules"])
+    (result,) = run["results"]
     assert result["message"]["text"] == "not new: So thou go {{name}}."
     assert result["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "c%20d/e.txt"},
@@ -285,6 +287,14 @@ def test_a_folder_is_read_without_the_model_and_its_working_files(world):
     write({"model/keep.txt": "thou hast", "model.work/train.txt": "thou go"})
     files = {json.loads(line)["file"] for line in world.run("check", ". --json")[1].splitlines()}
     assert files == {"lines.txt", "docs/a.md", "docs/sub/b.txt"}
+
+
+def test_lists_of_terms_are_not_checked_against_themselves(world):
+    write({"model/avoid.txt": "maybe", "own/jargon.txt": "perhaps", "own/a.md": "Perhaps, or maybe."})
+    assert world.run("check", "model/avoid.txt")[:2] == (0, "")
+    for paths in ("own", "model/avoid.txt own/jargon.txt own/a.md"):
+        status, out, _ = world.run("check", f"{paths} --avoid own/jargon.txt")
+        assert (status, out) == (1, "own/a.md:1:1: avoid 'Perhaps'\nown/a.md:1:13: avoid 'maybe'\n")
 
 
 def test_every_kind_of_document_is_checked_and_rewritten(world):

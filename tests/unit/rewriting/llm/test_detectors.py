@@ -6,9 +6,9 @@ import random
 import statistics
 
 import pytest
-from scripted_chat import sentences
+from scripted_chat import Server, sentences
 
-from fairseq_dlsm.hub import Model
+from fairseq_dlsm.hub import Model, fit
 from fairseq_dlsm.pipeline.llm import counting, detecting
 from fairseq_dlsm.pipeline.llm.fit import read_corpus
 from fairseq_dlsm.pipeline.options import FitOptions
@@ -73,3 +73,12 @@ def test_the_weights_are_few_and_spell_no_private_word(tmp_path, monkeypatch):
         ((_, _, weights, _, _),) = json.loads((tmp_path / files.COUNTS).read_text())["detectors"]
         assert 0 < len(weights) <= most and "leth " in weights
         assert not [trait for trait in weights for part in ("zyx", "uiq", "xoc", "itl") if part in trait]
+
+
+def test_a_fit_stores_a_detector_which_also_reads_the_rewrites(tmp_path):
+    first, second = lines("eth", 1, 2, 7)
+    with Server() as server:
+        model = fit(corpus(1), tmp_path / "model", endpoint=server.url, base="any")
+        server.script.answers = {first: first.replace("eth ", "ez "), second: second.replace(".", " too.")}
+        results = model.rewrite([first, second], "new", checks=False, strength=1)
+    assert [(result.changed, result.off_style) for result in results] == [(True, False), (True, True)]

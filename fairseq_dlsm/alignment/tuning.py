@@ -34,6 +34,7 @@ from fairseq_dlsm.alignment.settings import THRESHOLD
 
 POSSIBLE_WEIGHT = 0.15
 """Finding a link that is only possible lowers AER about so much, against one that is sure."""
+_LEAST_POSSIBLE_WEIGHT, _POSSIBLE_SHARE = 0.02, 0.1
 SPREAD, WORD_SPREAD = 0.1, 0.2
 """The standard deviations of the Gaussian prior."""
 FOLDS, STEPS = 3, 40
@@ -49,7 +50,7 @@ class Examples:
 
     Attributes:
         marks: for each candidate 0, POSSIBLE or SURE; `pairs`, its pair; `places`, its two words in the batch.
-        sure: the number of sure gold links, candidates or not.
+        sure: the number of sure gold links, candidates or not; and `doubtful`, of those that are only possible.
     """
 
     def __init__(self, model: Model, batch: Batch, gold: Sequence[Links], words: np.ndarray) -> None:
@@ -70,6 +71,17 @@ class Examples:
         self.pairs = np.repeat(np.arange(batch.size), list(map(len, self._cells)))
         self.places = np.concatenate(self._cells) + batch.starts[:-1].reshape(-1, 2)[self.pairs]
         self.sure = sum(len(links.sure) for links in own)
+        self.doubtful = sum(len(links.possible) for links in own) - self.sure
+
+    @property
+    def possible_weight(self) -> float:
+        """Together, the links that are only possible weigh about a tenth of the sure ones at most.
+
+        Some schemes mark whole phrases as possible. At full weight those teach the network to guess at blocks of
+        links, where a right guess gains little and a wrong one costs much.
+        """
+        share = _POSSIBLE_SHARE * self.sure / max(self.doubtful, 1)
+        return min(max(share, _LEAST_POSSIBLE_WEIGHT), POSSIBLE_WEIGHT)
 
     def clues(self, probabilities: np.ndarray | None = None) -> np.ndarray:
         """Those of the first pass, or of the pass after the one that gave these `probabilities`."""
@@ -96,6 +108,7 @@ class Problem(NamedTuple):
     mean: np.ndarray
     marks: np.ndarray
     rows: sparse.csr_matrix  # (candidates, both sides' rows of word weights): a one for each of its two words
+    possible_weight: float = POSSIBLE_WEIGHT
 
     @property
     def size(self) -> int:
@@ -122,7 +135,7 @@ class Problem(NamedTuple):
     def loss(self, steps: np.ndarray) -> tuple[float, np.ndarray]:
         """The value and its gradient."""
         odds, hidden, output = self.forward(steps)
-        linked, shares = self.marks > 0, np.where(self.marks == POSSIBLE, POSSIBLE_WEIGHT, 1)
+        linked, shares = self.marks > 0, np.where(self.marks == POSSIBLE, self.possible_weight, 1)
         errors = (shares * (expit(odds) - linked)).astype(np.float32)
         shared, inner = np.zeros_like(self.start), (hidden > 0) * errors[:, None]
         by_word = (self.rows.T @ inner) * output
@@ -169,7 +182,8 @@ def _tune_passes(
     for turn in range(PASSES):
         clues = examples.clues(held_out)
         mean = clues.sum(0) / np.float32(max(len(clues), 1))
-        problem, held_out = Problem(weights[turn], clues - mean, mean, examples.marks, rows), np.empty(len(clues))
+        problem = Problem(weights[turn], clues - mean, mean, examples.marks, rows, examples.possible_weight)
+        held_out = np.empty(len(clues))
         for fold in range(FOLDS):
             left_out = examples.pairs % FOLDS == fold
             held_out[left_out] = expit(problem.only(left_out).forward(problem.only(~left_out).solve())[0])

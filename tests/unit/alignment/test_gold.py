@@ -7,7 +7,7 @@ from toy_bitext import toy_bitext
 
 from fairseq_dlsm.alignment import Aligner, network
 from fairseq_dlsm.alignment.bitext import Bitext
-from fairseq_dlsm.alignment.links import Links, format_links
+from fairseq_dlsm.alignment.links import Links, format_links, parse_links
 from fairseq_dlsm.alignment.network import BIAS, HIDDEN, OUTPUT, OUTPUT_BIAS
 from fairseq_dlsm.alignment.tuning import Examples, Problem, _ones, choose_threshold
 from fairseq_dlsm.errors import UserError
@@ -21,6 +21,16 @@ def test_gold_teaches_its_own_scheme_and_a_saved_model_keeps_it(tmp_path):
     before, after, loaded = (list(a.align_all(NEW.pairs)) for a in (plain, taught, Aligner.load(tmp_path / "model")))
     assert NEW.aer(found.links for found in after) < 0.5 * NEW.aer(found.links for found in before)
     assert loaded == after
+
+
+@pytest.mark.parametrize(
+    ("line", "weight"), [("0-0", 0.15), ("0-0 1-1 2-2 0?1", 0.15), ("0-0 0?1 1?0", 0.05), ("0?0", 0.02)]
+)
+def test_many_possible_links_weigh_less_each(line, weight):
+    bitext = Bitext(TOY.pairs[:20])
+    model, gold = Aligner.train(bitext).model, parse_links([line] * 20, "gold", 0, None)
+    examples = Examples(model, next(bitext.chunks()), gold, model.word_tables(bitext.words))
+    assert examples.possible_weight == pytest.approx(weight)
 
 
 def test_every_form_of_gold_gives_one_model(tmp_path):
@@ -61,6 +71,7 @@ def test_the_gradient_of_the_fit_matches_finite_differences():
     random = np.random.default_rng(0)
     start, clues = (random.normal(0, 0.3, shape).astype(np.float32) for shape in (network.SHAPE[2:], (40, BIAS)))
     problem = Problem(start, clues, clues[0], random.integers(3, size=40), _ones(random.integers(9, size=(40, 2)), 9))
+    problem = problem._replace(possible_weight=0.05)
     steps = random.normal(0, 0.1, problem.size)
     for first, last in ((0, BIAS), (BIAS, OUTPUT), (OUTPUT, OUTPUT_BIAS + 1), (-9, None)):
         direction = np.zeros((problem.size // HIDDEN, HIDDEN))

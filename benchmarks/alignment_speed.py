@@ -78,7 +78,7 @@ class Bench:
         return measure(command, self.links)
 
     def peer(self) -> None:
-        """CPU time and AER beside eflomal's, both in both directions."""
+        """CPU time and AER beside eflomal's, both in both directions. Ours is timed before and after eflomal."""
         ours = self.align(self.size)
         print(f"dlsm align, {self.size} pairs: {ours}")
         gold = read_links(self.args.gold, None) if self.args.gold else []
@@ -89,7 +89,9 @@ class Bench:
         (source, target), forward, reverse = self.files(self.size), self.folder / "forward", self.folder / "reverse"
         flags = ["-s", source, "-t", target, "-f", str(forward), "-r", str(reverse)]
         theirs = measure([self.args.eflomal, *flags], self.links)
-        print(f"eflomal: {theirs}\n  share of eflomal's CPU time: {ours.cpu / theirs.cpu:.3f}")
+        again = self.align(self.size)
+        print(f"dlsm align, again: {again}")
+        print(f"eflomal: {theirs}\n  share of eflomal's CPU time: {(ours.cpu + again.cpu) / 2 / theirs.cpu:.3f}")
         if gold:
             ahead, back = ([links.sure for links in read_links(path, first=len(gold))] for path in (forward, reverse))
             for name, found in (("forward", ahead), ("reverse", back), ("intersection", map(set.__and__, ahead, back))):

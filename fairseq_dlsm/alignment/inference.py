@@ -23,9 +23,9 @@ from fairseq_dlsm.alignment.features import (
     prior_chain,
     weigh_evidence,
 )
-from fairseq_dlsm.alignment.native import atomic_add, kernel
+from fairseq_dlsm.alignment.native import atomic_add, kernel, prefetch
 from fairseq_dlsm.alignment.pair_index import EMPTY
-from fairseq_dlsm.alignment.words import COGNATE, spelling_code
+from fairseq_dlsm.alignment.words import is_cognate
 
 _DOUBT = 0.05  # What is left of a link's potential when the other direction rules it out.
 _LEAST_COUNT = 1e-5
@@ -45,8 +45,12 @@ class Direction(NamedTuple):
 
 @kernel
 def sentence(batch: Batch, words: np.ndarray, pair: int, side: int) -> np.ndarray:
-    """The word table of one side of a pair."""
+    """The word table of one side of a pair. The rows of the next sentence set out for the cache meanwhile."""
     start, end = batch.starts[2 * pair + side], batch.starts[2 * pair + side + 1]
+    following = words[1 - side].reshape(-1)
+    for k in range(end, batch.starts[min(2 * pair + side + 2, len(batch.starts) - 1)]):
+        prefetch(following, batch.words[k] * words.shape[2])
+        prefetch(following, (batch.words[k] + 1) * words.shape[2] - 1)
     table = np.empty((end - start, words.shape[2]), np.int64)
     for k in range(end - start):
         for column in range(words.shape[2]):
@@ -157,6 +161,8 @@ def _tally(
         for j in range(slots.shape[1]):
             first, second = np.float64(forward[j, FIRST + i]), np.float64(reverse[i, FIRST + j])
             if agreement:
+                if first * second < _LEAST_COUNT**2 / 2:  # So are most links, and they need no square root.
+                    continue
                 # The product starves a link that only one direction can take, as when two words translate one.
                 first = np.sqrt(first * second) * max(first, second) if lenient else first * second
                 if first < _LEAST_COUNT:
@@ -182,7 +188,7 @@ def count_model1(
         for j in range(len(targets)):
             for i in range(len(sources)):
                 offset = (i + 0.5) * (1 / len(sources)) - (j + 0.5) / len(targets)
-                bias = _MODEL1_COGNATE if spelling_code(sources, i, targets, j) >= COGNATE else 1.0
+                bias = _MODEL1_COGNATE if is_cognate(sources, i, targets, j) else 1.0
                 biases[j, i] = transposed[i, j] = bias / (1 + _MODEL1_DIAGONAL * offset * offset)
         _tally(tallies, slots, _model1(forward, biases), _model1(reverse, transposed), agreement, np.bool_(False))
 

@@ -1,5 +1,7 @@
 """Links as text: the `i-j` lines that aligners print, and the usual spellings of gold links."""
 
+import functools
+import itertools
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,7 +39,10 @@ class _Written(NamedTuple):
 
 def format_links(links: Iterable[Link]) -> str:
     """`0-0 1-2`."""
-    return " ".join([f"{i}-{j}" for i, j in links])
+    return " ".join(itertools.starmap(_spell, links))
+
+
+_spell = functools.lru_cache(1 << 14)("{}-{}".format)
 
 
 def read_links(

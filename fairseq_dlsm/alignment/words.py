@@ -25,7 +25,8 @@ _SHORT = 3
 _PREFIX_LETTERS, _LETTER_BITS = 5, 12
 _LIKENESSES = 6
 _LONG = _SHORT + 1
-COGNATE = _LONG + 4 * _LIKENESSES
+_COGNATE_LETTERS = 4
+COGNATE = _LONG + _COGNATE_LETTERS * _LIKENESSES
 """Spelling codes from here up mean four shared first letters, or the same word."""
 _SAME = _LONG + (_PREFIX_LETTERS + 1) * _LIKENESSES
 SPELLINGS = _SAME + 2 * (_SHORT + 1)
@@ -145,6 +146,14 @@ def spelling_code(sources: np.ndarray, i: int, targets: np.ndarray, j: int) -> i
     left, right = sources[i, BIGRAMS], targets[j, BIGRAMS]
     dice = np.float32(2 * _LIKENESSES * count_ones(left & right)) / np.float32(count_ones(left) + count_ones(right))
     return _LONG + prefix * _LIKENESSES + min(int(dice), _LIKENESSES - 1)
+
+
+@kernel
+def is_cognate(sources: np.ndarray, i: int, targets: np.ndarray, j: int) -> bool:
+    """Whether the `spelling_code` is at least COGNATE, for a fraction of its cost."""
+    if trailing_zeros(sources[i, PREFIX] ^ targets[j, PREFIX]) < _COGNATE_LETTERS * _LETTER_BITS:
+        return False
+    return min(sources[i, LENGTH], targets[j, LENGTH]) > _SHORT or sources[i, IDENTITY] == targets[j, IDENTITY]
 
 
 @kernel

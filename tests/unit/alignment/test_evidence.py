@@ -17,6 +17,7 @@ from fairseq_dlsm.alignment.features import EVIDENCE, potentials
 from fairseq_dlsm.alignment.links import read_links
 from fairseq_dlsm.alignment.reading import read_pairs
 from fairseq_dlsm.alignment.storage import from_arrays, to_arrays
+from fairseq_dlsm.alignment.words import COGNATE, Spellings, is_cognate, spelling_code
 from fairseq_dlsm.alignment.workers import Workers
 from fairseq_dlsm.errors import UserError
 
@@ -27,10 +28,15 @@ class KnowingEncoder:
     """It knows the toy language, but not which of two equal words is meant."""
 
     read = 0
+    distance_cost = 0.0
+    """Above 0, it prefers the nearer of two equal words, as an encoder does that sees positions."""
 
     def cosines(self, pairs):
         self.read += len(pairs)
-        return [np.array([[0.4 + 0.4 * (a.translate(TRANSLATION) == b) for b in t] for a in s]) for s, t in pairs]
+        return [np.array([[self._cosine(*a, *b) for b in enumerate(t)] for a in enumerate(s)]) for s, t in pairs]
+
+    def _cosine(self, i, source, j, target):
+        return 0.8 - self.distance_cost * min(abs(i - j), 5) if source.translate(TRANSLATION) == target else 0.4
 
 
 @pytest.fixture
@@ -41,16 +47,24 @@ def knowing(monkeypatch):
 
 @pytest.mark.parametrize("size", [1, 4])
 def test_an_encoder_aligns_what_is_too_little_to_learn_from(knowing, size, tmp_path):
-    toy = toy_bitext(size, seed=3, lengths=(7, 12))
+    toy, knowing.distance_cost = toy_bitext(size, seed=3, lengths=(7, 12)), 0.02
     aligner = Aligner.train(toy.pairs, Settings(encoder="knowing"))
     links = [alignment.links for alignment in aligner.align_all(toy.pairs)]
     plain = toy.aer(found.links for found in Aligner.train(toy.pairs).align_all(toy.pairs))
-    paths = aligner.align_all(toy.pairs, Decoding("grow-diag-final-and"))
-    assert toy.aer(found.links for found in paths) < min(4, plain)
-    assert toy.aer(links) < plain / 4  # The network doubts a crossing link between two repeated words.
+    assert toy.aer(links) < min(4, plain)
     assert knowing.read == size
     aligner.save(tmp_path / "model")
     assert [found.links for found in Aligner.load(tmp_path / "model").align_all(toy.pairs)] == links
+
+
+@pytest.mark.parametrize("size", [1, 4])
+def test_where_cosines_tie_the_paths_decide_and_the_network_leaves_out_only_tied_links(knowing, size):
+    toy = toy_bitext(size, seed=3, lengths=(7, 12))
+    aligner = Aligner.train(toy.pairs, Settings(encoder="knowing"))
+    assert toy.aer(found.links for found in aligner.align_all(toy.pairs, Decoding("grow-diag-final-and"))) < 4
+    for (source, _), true, found in zip(toy.pairs, toy.links, aligner.align_all(toy.pairs), strict=True):
+        words = source.split()
+        assert {(i, j) for i, j in true if words.count(words[i]) == 1} <= set(found.links) <= set(true)
 
 
 def test_on_a_large_corpus_it_reads_only_a_sample(knowing):
@@ -141,6 +155,14 @@ def test_numbered_gold_is_read_and_a_third_column_is_named(tmp_path):
     (tmp_path / "pairs").write_text("a\tx\nb\ty\tz\n")
     with pytest.raises(UserError, match="line 2"):
         list(read_pairs(tmp_path / "pairs", None))
+
+
+def test_the_quick_test_for_cognates_agrees_with_the_spelling_code():
+    table = Spellings(
+        ["", "a", "A", "an", "ant", "anti", "antic", "antics", "antio", "ante", "1999", "19990", "."]
+    ).table
+    for i, j in np.ndindex(len(table), len(table)):
+        assert is_cognate(table, i, table, j) == (spelling_code(table, i, table, j) >= COGNATE)
 
 
 def test_a_no_break_space_is_named(tmp_path, caplog):

@@ -19,7 +19,7 @@ from fairseq_dlsm.alignment.reading import FilePath, Sentence
 from fairseq_dlsm.alignment.settings import Decoding, Settings
 from fairseq_dlsm.alignment.splitting import split, split_tokens
 from fairseq_dlsm.alignment.training import Trainer
-from fairseq_dlsm.alignment.untokenised import check_tokenised
+from fairseq_dlsm.alignment.untokenised import PYTHON_REMEDY, check_sentences, check_tokenised
 from fairseq_dlsm.alignment.workers import Workers
 from fairseq_dlsm.text.words import Word
 
@@ -67,6 +67,8 @@ class LexiconEntry(NamedTuple):
 class Aligner:
     """A trained word aligner. Sentences are tokenised strings or lists of tokens, or with `raw` any text.
 
+    Where `raw` is left open, text that plainly is untokenised is refused.
+
     >>> aligner = Aligner.train(pairs)
     >>> aligner.align("the blue house", "la maison bleue").links
     [(0, 0), (1, 2), (2, 1)]
@@ -95,11 +97,11 @@ class Aligner:
         Args:
             progress: show a bar on a terminal.
             gold: the links of the first pairs, to learn from as well.
-            raw: whether the text is untokenised. If that is left open, text that plainly is so is refused.
+            raw: whether the text is untokenised.
         """
         bitext = _as_bitext(pairs, bool(raw))
         if raw is None:
-            check_tokenised(bitext)
+            check_tokenised(bitext, PYTHON_REMEDY)
         links = None if gold is None else read_gold(gold, bitext)
         trainer = Trainer(bitext, settings or Settings(), Workers(threads), links)
         logger.info("training on %d pairs, with %d and %d stems", bitext.usable, *map(len, trainer.model.stems))
@@ -128,7 +130,7 @@ class Aligner:
         decoding: Decoding | None = None,
         scores: bool = False,
         *,
-        raw: bool = False,
+        raw: bool | None = None,
     ) -> Alignment:
         """Align one pair."""
         (alignment,) = self.align_all([(source, target)], decoding, scores, raw=raw)
@@ -141,7 +143,7 @@ class Aligner:
         scores: bool = False,
         progress: bool = False,
         *,
-        raw: bool = False,
+        raw: bool | None = None,
     ) -> Iterator[Alignment]:
         """Yield an alignment for each pair, in order. A pair with an empty or overlong side gets no links."""
         decoding = decoding or Decoding()
@@ -153,10 +155,10 @@ class Aligner:
         """The words that positions count, each with its `token`, and its `start` and `end` in characters."""
         return split(line, raw)
 
-    def posteriors(self, source: Sentence, target: Sentence, *, raw: bool = False) -> np.ndarray:
+    def posteriors(self, source: Sentence, target: Sentence, *, raw: bool | None = None) -> np.ndarray:
         """The probability of every link, `(source length, target length)`."""
-        source, target = split_tokens(source, raw), split_tokens(target, raw)
-        return _matrix(self.align(source, target, Decoding(threshold=0)), len(source), len(target))
+        alignment = self.align(source, target, Decoding(threshold=0), raw=raw)
+        return _matrix(alignment, *(len(split_tokens(sentence, bool(raw))) for sentence in (source, target)))
 
     def project(
         self, source: str, target: str, spans: Iterable[Span], *, reverse: bool = False, raw: bool = True
@@ -177,13 +179,13 @@ class Aligner:
         while part := list(itertools.islice(remaining, min(_PROJECTED_AT_ONCE, self.encoder_pairs))):
             words = [(split(source, raw), split(target, raw)) for source, target, _ in part]
             pairs = [([word.token for word in source], [word.token for word in target]) for source, target in words]
-            found = self.align_all(pairs, Decoding(threshold=_FAINTEST))
+            found = self.align_all(pairs, Decoding(threshold=_FAINTEST), raw=False)
             for (*lines, spans), both, alignment in zip(part, words, found, strict=True):
                 links = _matrix(alignment, *map(len, both))
                 other = both[1 - given], lines[1 - given], links.T if reverse else links
                 yield [project(check_span(span, lines[given]), both[given], *other) for span in spans]
 
-    def lexicon(self, pairs: Pairs, decoding: Decoding | None = None, *, raw: bool = False) -> list[LexiconEntry]:
+    def lexicon(self, pairs: Pairs, decoding: Decoding | None = None, *, raw: bool | None = None) -> list[LexiconEntry]:
         """The whole words that are linked in these pairs: by source word, most frequent translation first."""
         bitext = _as_bitext(pairs, raw)
         counts: Counter[tuple[int, int]] = Counter()
@@ -242,10 +244,13 @@ def _matrix(alignment: Alignment, sources: int, targets: int) -> np.ndarray:
     return matrix
 
 
-def _as_bitext(pairs: Pairs, raw: bool) -> Bitext:
+def _as_bitext(pairs: Pairs, raw: bool | None) -> Bitext:
     if isinstance(pairs, Bitext):
         return pairs
-    return Bitext((split_tokens(source, raw), split_tokens(target, raw)) for source, target in pairs)
+    bitext = Bitext((split_tokens(source, bool(raw)), split_tokens(target, bool(raw))) for source, target in pairs)
+    if raw is None:
+        check_sentences(bitext)
+    return bitext
 
 
 def _bar(stage: str, pairs: int, shown: bool) -> tqdm:

@@ -99,6 +99,7 @@ def _read_apart(source: FilePath, target: FilePath, encoding: str | None) -> Ite
     if os.fspath(source) == os.fspath(target) == "-":
         raise UserError(f"standard input can be only one side; give one - and lines of 'source {_SEPARATOR} target'")
     sources = targets = 0
+    unmatched = False  # Blank lines at the end of one file alone do no harm.
     for left, right in itertools.zip_longest(*(_numbered_lines(p, encoding, alone=False) for p in (source, target))):
         sources += left is not None
         targets += right is not None
@@ -109,7 +110,9 @@ def _read_apart(source: FilePath, target: FilePath, encoding: str | None) -> Ite
                     f"{display_name(target)}; line n of one must translate line n of the other"
                 )
             yield left[1], right[1]
-    if sources != targets:
+        else:
+            unmatched |= any(side[1].strip() for side in (left, right) if side)
+    if unmatched:
         raise UserError(
             f"{display_name(source)} has {sources} lines but {display_name(target)} has {targets}; "
             "line n of one must translate line n of the other"

@@ -1,6 +1,7 @@
 """The words of a line with their offsets, in raw text and in tokenised text."""
 
 import itertools
+import unicodedata
 from collections.abc import Sequence
 
 from fairseq_dlsm.alignment.reading import Sentence, tokens
@@ -14,7 +15,10 @@ def split(line: Sentence, raw: bool) -> list[Word]:
         raise UserError("raw text and offsets need each sentence as one string; join its tokens with spaces")
     if raw:
         words = split_prose(line, CLITICS)
-        return words if line.isascii() or not any(is_unspaced(w.token[0]) for w in words) else _join(line, words)
+        if line.isascii():
+            return words
+        words = [word for word in words if not _is_invisible(word.token)]
+        return _join(line, words) if any(is_unspaced(word.token[0]) for word in words) else words
     words, end = [], 0
     for token in tokens(line):
         start = line.index(token, end)
@@ -24,6 +28,11 @@ def split(line: Sentence, raw: bool) -> list[Word]:
 
 def split_tokens(sentence: Sentence, raw: bool) -> Sequence[str]:
     return [word.token for word in split(sentence, raw)] if raw else tokens(sentence)
+
+
+def _is_invisible(token: str) -> bool:
+    """Such as the space without width between words of Khmer or Thai, and the marks of writing direction."""
+    return unicodedata.category(token[0]) == "Cf" and len(token) == 1
 
 
 def _join(line: str, characters: list[Word]) -> list[Word]:

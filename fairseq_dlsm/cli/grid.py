@@ -52,9 +52,11 @@ def run(args: argparse.Namespace) -> None:
     gold = _links_of(args.gold, args.gold_base, lengths, args) if args.gold else None
     if args.model:
         aligner = load_aligner(args.model, 1)
-        figure = draw_grid(
-            source, target, aligner.align(source, target).links, aligner.posteriors(source, target), gold
+        links, posteriors = (
+            aligner.align(source, target, raw=False).links,
+            aligner.posteriors(source, target, raw=False),
         )
+        figure = draw_grid(source, target, links, posteriors, gold)
     else:
         figure = draw_grid(source, target, _links_of(args.links, 0, lengths, args).possible, gold=gold)
     with warnings.catch_warnings(record=True) as caught:

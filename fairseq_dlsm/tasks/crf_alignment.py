@@ -46,6 +46,7 @@ class CrfAlignmentConfig(FairseqDataclass):
     links: str = shared_flag(Decoding, "links")
     threshold: Optional[float] = shared_flag(Decoding, "threshold")  # noqa: UP045
     max_length: int = field(default=MAX_LENGTH, metadata={"help": "longer sentences get no links"})
+    no_raw: bool = field(default=False, metadata={"help": "take the text as tokenised, even if it does not look so"})
     align_threads: int = field(default=1, metadata={"help": "threads of each worker"})
     train_subset: str = II("dataset.train_subset")
     valid_subset: str = II("dataset.valid_subset")
@@ -143,6 +144,7 @@ class CrfAlignmentTask(FairseqTask):
     def _build_trainer(self, model: CrfAutoencoder) -> "Trainer":
         from fairseq_dlsm.alignment.bitext import Bitext
         from fairseq_dlsm.alignment.training import Trainer
+        from fairseq_dlsm.alignment.untokenised import check_tokenised
 
         settings = Settings(
             stem_length=model.cfg.stem_length,
@@ -162,6 +164,8 @@ class CrfAlignmentTask(FairseqTask):
             encoder_pairs=model.cfg.encoder_pairs,
         )
         bitext = Bitext(self.dataset(self.cfg.train_subset).sentences(), self.cfg.max_length)
+        if not self.cfg.no_raw:
+            check_tokenised(bitext, "split it into words before fairseq-preprocess, or add --no-raw if it is")
         gold = read_links(self.cfg.train_gold, None, bitext.lengths) if self.cfg.train_gold else None
         trainer, self.train_gold = Trainer(bitext, settings, Workers(model.threads), gold), gold or []
         if trainer.model.evidence:

@@ -36,6 +36,7 @@ def runs(folder, hub):
     TRAIN._replace(pairs=[("", "kl"), *TRAIN.pairs[1:]]).write(folder / "train")
     VALID.write(folder / "valid")
     (folder / "few.gold").write_text("\n".join(["", *map(format_links, TRAIN.with_particles().links[1:50])]))
+    TRAIN._replace(pairs=[("the soup is hot .", "汤很热。")] * 10).write(folder / "raw")
     generate = f"fairseq-generate {PLUGIN} --gen-subset valid --path whole/checkpoint_last.pt"
     commands = {
         "preprocess": words("fairseq-preprocess -s src -t tgt --trainpref train --validpref valid --destdir data"),
@@ -51,6 +52,8 @@ def runs(folder, hub):
         "gold": train("gold", "--train-gold few.gold --max-update 27"),
         "gold resumed": train("gold", "--train-gold few.gold --max-epoch 2"),
         "lbfgs with a rate": train("none", "--lbfgs-iterations 2"),
+        "raw data": words("fairseq-preprocess -s src -t tgt --trainpref raw --destdir raw"),
+        "raw": ["raw" if word == "data" else word for word in train("none", "--disable-validation")],
         "encoder": train("encoder", "--max-epoch 1 --encoder", hub / "bert"),
         "encoder generate": words(generate, "--path encoder/checkpoint_last.pt"),
         "encoder align": words("dlsm align valid.src valid.tgt --model encoder/checkpoint_last.pt --probabilities"),
@@ -112,6 +115,7 @@ def test_mistakes_are_named(runs):
     assert "--bf16" in runs["tpu"].refusal()
     assert "--beam has no effect" in runs["generate"].out + runs["generate"].err
     assert "--lr 0" in runs["lbfgs with a rate"].refusal()
+    assert "target is not tokenised: line 1" in runs["raw"].refusal()
     assert "other text or model flags" in runs["other stems"].refusal()
     assert "needs --valid-gold" in runs["no gold"].refusal()
     assert "give -s src -t tgt" in runs["swapped"].refusal()

@@ -46,3 +46,12 @@ def test_line_numbers_that_disagree_are_named(tmp_path):
     (tmp_path / "b").write_text("1\tx\n2\ty\n4\tz\n")
     with pytest.raises(UserError, match="line 3 has the number 3 in .* but 4"):
         list(read_pairs(tmp_path / "a", tmp_path / "b"))
+
+
+def test_blank_lines_at_the_end_of_one_side_are_dropped(tmp_path):
+    (tmp_path / "a").write_text("a\nb\n")
+    (tmp_path / "b").write_text("x\ny\n\n \n")
+    assert list(read_pairs(tmp_path / "a", tmp_path / "b")) == [("a", "x"), ("b", "y")]
+    (tmp_path / "b").write_text("x\n\ny\n")
+    with pytest.raises(UserError, match="has 2 lines but .* has 3"):
+        list(read_pairs(tmp_path / "a", tmp_path / "b"))

@@ -39,15 +39,37 @@ def test_raw_text_is_split_into_words_with_offsets(words):
         ("门 开着 。", "ドアが開いている。"),
         ("the soup is very hot today", "วันนี้ซุปร้อนมาก"),
         ("汤 很 热 。", "スープは 熱い。"),
+        ("这 碗 汤 很 热", "このスープは今日とても熱い"),
+        ("it is hot .", "ｽｰﾌﾟﾊ ｱﾂｲ｡"),
+        ("the tea is very hot", "ཇ་འདི་ཧ་ཅང་ཚ་པོ་འདུག"),
+        ("the tea is very hot", "ሻዩ፡በጣም፡ትኩስ፡ነው።"),
+        ("the tea is very hot", "le\u00a0thé\u00a0est\u00a0chaud"),
+        ("the tea is very hot today", "der,Tee,ist,heute,sehr,heiss"),
     ],
 )
 def test_text_that_plainly_is_raw_is_refused(pair):
-    with pytest.raises(UserError, match="target is not tokenised: line 2 .* --raw"):
+    with pytest.raises(UserError, match="target is not tokenised: line 2 .* raw=True"):
         Aligner.train([("", ""), pair])
+
+
+def test_a_trained_aligner_refuses_a_raw_sentence_but_not_a_short_translation(aligner):
+    pair = "The soup is hot!", "汤很热！"
+    for call in (aligner.align, aligner.posteriors, lambda *pair: aligner.lexicon([pair])):
+        with pytest.raises(UserError, match="target is not tokenised: line 1 .* raw=True"):
+            call(*pair)
+    assert [aligner.posteriors(*pair, raw=raw).shape for raw in (False, True)] == [(4, 1), (5, 4)]
+    assert aligner.posteriors("thank you very much", "谢谢").shape == (4, 1)
+
+
+def test_invisible_marks_are_no_words():
+    line = "\u200fשלום\u200f ฉัน\u200bชอบ"
+    assert [line[word.start : word.end] for word in Aligner.words(line)] == ["שלום", "ฉัน", "ชอบ"]
 
 
 def test_tokenised_text_passes_and_stray_lines_or_prose_get_a_warning(caplog):
     tokenised = [("Mr. Li 's computer is new .", "李 先生 的 电脑 是 新 的 。"), ("a computer", "コンピューター")] * 20
+    check_tokenised(Bitext([("an international school", "ある インターナショナルスクール")]))
+    check_tokenised(Bitext([("I do not know it", "bilmiyorum")]))
     check_tokenised(Bitext(tokenised))
     assert not caplog.text
     check_tokenised(Bitext([*tokenised, ("It is hot .", "很热。")]))

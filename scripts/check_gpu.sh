@@ -8,7 +8,8 @@ python=${PYTHON:-python3}
 usage="usage: scripts/check_gpu.sh [--download] WHEELS"
 # Between them, these two lists hold every dependency of setup.py; a test sees to that.
 # shellcheck disable=SC2034
-present=(torch numpy scipy numba regex tqdm filelock matplotlib sentencepiece sacrebleu transformers jinja2 lxml urllib3)
+present=(torch numpy scipy numba regex tqdm filelock matplotlib sentencepiece sacrebleu transformers jinja2 lxml urllib3
+  scikit-learn)
 missing=(fairseq-fixed hydra-core omegaconf bitarray tensorboardX anyascii py3langid PyStemmer lemminflect pyromark
   chardet openpyxl et-xmlfile polib rapidfuzz icu4py)
 

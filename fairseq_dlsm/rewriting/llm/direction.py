@@ -115,9 +115,10 @@ class Direction:
             kept = {word.lower() for word in request.keep}
             words = [word for word in self.contrast.hints(draft) if word.phrase.lower() not in kept]
             words += [word for word in request.unlisted if word.phrase in draft.keys]
-            words = words if self.preamble.examples else []  # Only examples show how to follow such a note.
-            asked = prompts.question(draft.prose, [*words, *request.terms], request.keep)
-            asked = asked if self.preamble.examples else prompts.without_examples(asked, self.contrast)
+            if self.preamble.examples:
+                asked = prompts.question(draft.prose, [*words, *request.terms], request.keep)
+            else:  # Only examples show how to follow a note of style words.
+                asked = prompts.without_examples(draft.prose, request.terms, request.keep, self.contrast)
             questions.append(Question(asked, draft.prose, request.follows, request.after, tuple(request.banned)))
         answers = self.chat.write(self.preamble, questions) if questions else []
         return [self._proposal(request, answer) for request, answer in zip(requests, answers, strict=True)]
@@ -189,6 +190,6 @@ def _rewrite_in(answer: Answer, source: str) -> str:
         if more[0] in "([*" or 2 * sum(word in lacking for word in words) < len(words) - 1:
             break
         line += f" {more}"
-    if line[0] in '"“«„' and line[-1] in '"”»“' and source[0] not in '"“«„':
+    if line[0] in prompts.OPENING_QUOTES and line[-1] in '"”»“' and source[0] not in prompts.OPENING_QUOTES:
         line = line[1:-1].strip()
     return "" if any(line.count(mark) > source.count(mark) for mark in "[→*") else line

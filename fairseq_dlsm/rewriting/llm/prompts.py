@@ -9,6 +9,7 @@ from fairseq_dlsm.rewriting.llm.knowledge import Example, Knowledge, StyleWord
 
 SHOWN_EXAMPLES = 12
 SHOWN_WORDS = 15
+OPENING_QUOTES = '"“«„'
 _REWRITING = """\
 You are an editor who rewrites text from one style into another.
 Old style: {old}
@@ -63,10 +64,15 @@ def question(text: str, change: Sequence[StyleWord] = (), keep: Sequence[str] = 
     return f"{text}\n[{'; '.join(notes)}]" if notes else text
 
 
-def without_examples(asked: str, contrast: Contrast) -> str:
-    """A bare sentence gets an answer, unless examples have shown that it is to be rewritten."""
-    verb = "Translate this into" if contrast.knowledge.translates else "Rewrite this in the new style,"
-    return f"{verb} {_name(contrast.knowledge, contrast.target)}:\n{asked}"
+def without_examples(text: str, terms: Sequence[StyleWord], keep: Sequence[str], contrast: Contrast) -> str:
+    """A bare sentence gets an answer, unless examples have shown that it is to be rewritten.
+
+    Where no corpus can undo what an answer adds or drops, it is also quoted. A warning in words does not help.
+    """
+    this = "this" if contrast.knowledge.counts else "this quoted text"
+    text = text if contrast.knowledge.counts or text[0] in OPENING_QUOTES else f'"{text}"'
+    verb = f"Translate {this} into" if contrast.knowledge.translates else f"Rewrite {this} in the new style,"
+    return f"{verb} {_name(contrast.knowledge, contrast.target)}:\n{question(text, terms, keep)}"
 
 
 def judging(contrast: Contrast) -> Preamble:

@@ -133,6 +133,12 @@ def test_a_rewrite_that_lost_a_name_is_asked_for_again(described, script):
     assert described.transfer([source], "plain") == [swap(source)] and len(script.asked) > 1
 
 
+@pytest.mark.parametrize("source", ["Can we purchase the engine?", '"We purchase the engine."', 'We purchase "tea"'])
+def test_without_text_a_sentence_is_put_in_quotes_that_do_not_reach_the_output(described, script, source):
+    assert described.transfer([source], "plain") == [swap(source)]
+    assert script.was_told(source if source[0] == '"' else f'"{source}"')
+
+
 def test_a_doubtful_rewrite_is_withheld(described, script):
     source = "Our customers will purchase the engine."
     [sure] = described.rewrite([source], "plain")

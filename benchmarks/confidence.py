@@ -1,11 +1,11 @@
-"""Refit the weights of an llm model's confidence to blind readings; see docs/llm.md.
+"""Refit the weights of an llm or a pretrained model's confidence to blind readings; see docs/rewriting.md.
 
     confidence.py measure MODEL SOURCES OUT --from neg --to pos
     confidence.py fit OUT [OUT ...]
 
-`measure` rewrites each line of SOURCES, which must not be test text, and writes the judge's measures and a sheet into
-OUT. Give OUT/sheet.txt alone to a reader, who writes OUT/verdicts.txt. `fit` prints the AUC of each regression on
-models that it was not fitted to, and writes the weights into the package. Measure several corpora.
+`measure` rewrites each line of SOURCES, which must not be test text, and writes the measures and a sheet into OUT. Give
+OUT/sheet.txt alone to a reader, who writes OUT/verdicts.txt. `fit` prints the AUC of each regression on corpora that it
+was not fitted to, and writes the weights into the package. Measure several corpora, all with models of one kind.
 """
 
 import argparse
@@ -16,64 +16,72 @@ import numpy as np
 from reading import RULES
 from scipy.stats import mannwhitneyu
 
-from fairseq_dlsm import load
-from fairseq_dlsm.pipeline.llm.counting import logistic_regression
+from fairseq_dlsm import Model, load
+from fairseq_dlsm.rewriting.confidence import Logistic
 from fairseq_dlsm.rewriting.llm.direction import Request
 from fairseq_dlsm.rewriting.llm.edits import Text
 from fairseq_dlsm.rewriting.llm.judge import WEIGHTS_FILE
+from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.rewriting.seq2seq import judging
 from fairseq_dlsm.text.reading import read_lines
 
 REGRESSIONS = {
-    "reading": ("restored", "prior", "doubt", "come"),
-    "asking": ("verdict", "come"),
+    "llm": {"reading": ("restored", "prior", "doubt", "come"), "asking": ("verdict", "come")},
+    "pretrained": {"sound": tuple(judging.SOUND.weights)},
 }
-"""The measures of each. The second serves behind an endpoint, which cannot score a given text."""
-PENALTY = 3.0
+"""The measures of each. `asking` serves behind an endpoint, which cannot score a given text."""
+
+Measured = list[tuple[str, str, dict[str, float]]]
+"""Each source, its rewrite and their measures."""
 
 
-def measure(args: argparse.Namespace) -> None:
-    model = load(args.model)
-    judge = model.rewriter.chooser.proposer.judge(*map(model.domains.index, (args.source, args.target)))
-    texts = [Text(line.strip()) for line in read_lines(args.sources) if line.strip()]
+def measure_llm(model: Model, lines: list[str], ends: list[int]) -> Measured:
+    judge, texts = model.rewriter.chooser.proposer.judge(*ends), list(map(Text, lines))
     proposed = zip(texts, judge.direction.propose(list(map(Request, texts))), strict=True)
     sources, proposals = zip(*((t, p) for t, p in proposed if p and p.text != t.written), strict=True)
     verdicts = judge.ask([(source, Text(p.text)) for source, p in zip(sources, proposals, strict=True)])
-    rows = [{**row, "verdict": v} for row, v in zip(judge.measure(sources, proposals), verdicts, strict=True)]
-    blocks = (
-        f"\n{args.source} -> {args.target}: {source.written}\n  {number}. {proposal.text}\n"
-        for number, (source, proposal) in enumerate(zip(sources, proposals, strict=True), 1)
-    )
+    rows = zip(sources, proposals, judge.measure(sources, proposals), verdicts, strict=True)
+    return [(source.written, proposal.text, {**row, "verdict": verdict}) for source, proposal, row, verdict in rows]
+
+
+def measure_pretrained(model: Model, lines: list[str], ends: list[int]) -> Measured:
+    sentences = (sentence for line in lines for sentence in model.rewriter.codec.split(line))
+    sources = [Source(tuple(word.token for word in sentence.words), *ends) for sentence in sentences]
+    rewrites = judging.first_rewrites(model.rewriter.chooser, sources)
+    return [(" ".join(source.words), " ".join(words), dict(row)) for source, words, row in rewrites]
+
+
+def measure(args: argparse.Namespace) -> None:
+    model, lines = load(args.model), [line.strip() for line in read_lines(args.sources) if line.strip()]
+    kind, ends = model.description["kind"], list(map(model.domains.index, (args.source, args.target)))
+    found = (measure_llm if kind == "llm" else measure_pretrained)(model, lines, ends)
+    direction = f"{args.source} -> {args.target}"
+    blocks = (f"\n{direction}: {old}\n  {number}. {new}\n" for number, (old, new, _) in enumerate(found, 1))
     args.out.mkdir(parents=True, exist_ok=True)
     (args.out / "sheet.txt").write_text(RULES + "".join(blocks), encoding="utf-8")
-    (args.out / "measures.json").write_text(json.dumps({"domains": model.domains, "rows": rows}))
-
-
-def regress(features: np.ndarray, sound: np.ndarray) -> np.ndarray:
-    """The bias and the weights, with each measure penalised in units of its own spread."""
-    mean, spread = features.mean(0), features.std(0) + 1e-6
-    bias, *weights = logistic_regression(np.c_[np.ones(len(sound)), (features - mean) / spread], sound, PENALTY)
-    return np.r_[bias - mean @ (weights / spread), weights / spread]
+    stored = {"kind": kind, "domains": model.domains, "rows": [row for _, _, row in found]}
+    (args.out / "measures.json").write_text(json.dumps(stored))
 
 
 def fit(args: argparse.Namespace) -> None:
-    rows = []
+    rows, verdicts, corpora = [], [], []
     for out in args.outs:
-        verdicts = dict(map(str.split, filter(str.strip, (out / "verdicts.txt").read_text().splitlines())))
+        read = dict(map(str.split, filter(str.strip, (out / "verdicts.txt").read_text().splitlines())))
         stored = json.loads((out / "measures.json").read_text())
-        group = " ".join(stored["domains"])
-        rows += [(row, verdicts[str(at)][1:] == "11", group) for at, row in enumerate(stored["rows"], 1)]
-    fitted = {}
-    for name, measures in REGRESSIONS.items():
-        usable = [([row[m] for m in measures], *rest) for row, *rest in rows if row.keys() >= set(measures)]
-        features, sound, groups = map(np.array, zip(*usable, strict=True))
-        scores = np.zeros(len(sound))
-        for group in set(groups):
-            bias, *weights = regress(features[groups != group], sound[groups != group])
-            scores[groups == group] = bias + features[groups == group] @ weights
+        rows += stored["rows"]
+        verdicts += [read[str(number + 1)][1:] == "11" for number in range(len(stored["rows"]))]
+        corpora += [" ".join(stored["domains"])] * len(stored["rows"])
+    table, sound, groups, fitted = np.array(rows), np.array(verdicts), np.array(corpora), {}
+    for name, measures in REGRESSIONS[stored["kind"]].items():
+        start, scores = Logistic(0, dict.fromkeys(measures, 0.0)), np.zeros(len(rows))
+        for own in (groups == group for group in set(corpora)):
+            others = start.refitted(list(table[~own]), sound[~own])
+            scores[own] = [others(row, {}) for row in table[own]]
         area = mannwhitneyu(scores[sound], scores[~sound]).statistic / (sound.sum() * (~sound).sum())
         print(f"{name}: AUC {area:.2f} on {len(sound)} rewrites, {(~sound).sum()} of them broken")
-        fitted[name] = dict(zip(("bias", *measures), regress(features, sound).round(3).tolist(), strict=True))
-    WEIGHTS_FILE.write_text(json.dumps(fitted, indent=1) + "\n")
+        fitted[name] = start.refitted(rows, sound).to_state()
+    file, weights = (WEIGHTS_FILE, fitted) if stored["kind"] == "llm" else (judging.SOUND_FILE, fitted["sound"])
+    file.write_text(json.dumps(weights, indent=1) + "\n")
 
 
 def main() -> None:

@@ -16,25 +16,13 @@ from tempfile import TemporaryDirectory
 import llama_server
 import torch
 import urllib3
+from int8_rate import matrix_rate
 
 from fairseq_dlsm import load
 from fairseq_dlsm.backbones.chat import Preamble, Question, bases, endpoint
-from fairseq_dlsm.backbones.integers import Int8Linear
 from fairseq_dlsm.rewriting.llm import prompts
 from fairseq_dlsm.rewriting.llm.edits import Text
 from fairseq_dlsm.text.reading import read_lines
-
-
-def matrix_rate() -> float:
-    """Operations a second of one large int8 product."""
-    inputs = torch.randn(512, 2048)
-    layer = Int8Linear(torch.randn(11008, 2048), None, inputs)
-    seconds = []
-    for _ in range(10):
-        start = time.process_time()
-        layer(inputs)
-        seconds.append(time.process_time() - start)
-    return 2 * 512 * 2048 * 11008 / min(seconds)
 
 
 def served(weights: Path, preamble: Preamble, questions: list[Question]) -> tuple[list[str], float, str]:

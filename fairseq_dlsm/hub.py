@@ -12,6 +12,7 @@ from fairseq_dlsm.backbones.chat.bases import Serving
 from fairseq_dlsm.documents.terms import Lists, read_lists
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.draft import Draft
+from fairseq_dlsm.rewriting.escalating import with_teacher
 from fairseq_dlsm.rewriting.kinds import open_folder
 from fairseq_dlsm.rewriting.options import Search, check_count, check_glossary, check_share, check_terms
 from fairseq_dlsm.rewriting.result import Finding, Result, Rewrite
@@ -206,16 +207,24 @@ def load(
     network: bool = True,
     endpoint: str | None = None,
     base: str | os.PathLike[str] | None = None,
+    escalate: bool = False,
+    teacher: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Open a model folder, on a GPU if there is one and no `device` is named. No code from the folder runs.
 
     Without its `network`, a model opens quickly and is good only for `check`. For an `llm` model, `endpoint` is the
     URL of a server to ask in place of the local language model, and `base` names another one than it was fitted with.
+    With `escalate`, a pretrained model hands the sentences that it doubts to its teacher, or to the `llm` model in the
+    folder `teacher`. Then `endpoint` and `base` are the teacher's.
     """
     for name in _KERNEL_CACHES:
         os.environ.setdefault(name, "64")
     serving = Serving(endpoint, os.fspath(base) if base else None)
-    return Model(*open_folder(Path(folder), device, network, serving), read_lists(Path(folder)))
+    if network and (escalate or teacher):
+        opened = with_teacher(Path(folder), Path(teacher) if teacher else None, device, serving)
+    else:
+        opened = open_folder(Path(folder), device, network, serving)
+    return Model(*opened, read_lists(Path(folder)))
 
 
 def fit(
@@ -264,7 +273,7 @@ def fit(
         raise UserError("text_column, label_column and encoding are for a corpus given as a path; drop them")
     with _showing_progress():
         fitting.fit(as_corpus(corpus, encoding, pairs), Path(out), options, cpu)
-    return load(out, "cpu" if cpu else None, endpoint=endpoint, base=options.serving.base)
+    return load(out, "cpu" if cpu else None, endpoint=options.serving.endpoint, base=options.serving.base)
 
 
 @contextlib.contextmanager

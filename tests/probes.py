@@ -134,15 +134,12 @@ def use_hub_cache(folder: Path) -> None:
     fork_trainers()
 
 
-def teach_well() -> None:
-    """Twelve pairs come of a teacher's answers, whatever they are."""
-    import toy_styles
-
-    from fairseq_dlsm.pipeline import teaching
+def ask_for_few_pairs() -> None:
+    """As `fork_trainers`, and a teacher writes just enough pairs for a student."""
+    from fairseq_dlsm.pipeline.teaching import asking
 
     fork_trainers()
-    pairs = zip(*(toy_styles.sentences(style, 12) for style in ("formal", "casual")), strict=True)
-    teaching.sift = lambda *_: [{"formal": formal, "casual": casual} for formal, casual in pairs]
+    asking.MOST_QUESTIONS = 576
 
 
 def keep_private_text() -> None:

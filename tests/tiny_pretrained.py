@@ -55,12 +55,6 @@ def write(folder: Path, family, lines=None, **options) -> Path:
     return folder
 
 
-def write_teacher(folder: Path) -> Path:
-    write(folder, "llama", positions=1024)
-    (folder / "chat_template.jinja").write_text("{% for message in messages %}{{ message.content }}: {% endfor %}")
-    return folder
-
-
 def write_all(folder: Path) -> None:
     for family in (*FAMILIES, "bert", "llama", "roberta"):
         write(folder / family, family)

@@ -1,6 +1,7 @@
 """Have glibc keep freed memory. Else each update maps its large tensors anew, and page faults take a fifth of it."""
 
 import ctypes
+import gc
 import os
 import platform
 from functools import cache
@@ -17,3 +18,13 @@ def keep_memory() -> None:
         for name, value in KEEP_MEMORY.items():
             if name not in os.environ:
                 ctypes.CDLL(None).mallopt(_MALLOPT_NUMBERS[name], int(value))
+
+
+def release_memory() -> None:
+    """Give what is free back to the system, before another process needs it."""
+    import torch
+
+    gc.collect()
+    torch.cuda.empty_cache()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

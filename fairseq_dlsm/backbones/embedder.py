@@ -1,4 +1,4 @@
-"""A pretrained sentence encoder: vectors for words, in one sentence or as a corpus uses them."""
+"""A pretrained sentence encoder: vectors for words, as a corpus uses them."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,19 +21,6 @@ class Embedder:
         # In the RoBERTa family a word's first piece holds the space before it, which split text would lack.
         apart, together = tokenizer(["a", "a"], is_split_into_words=True), tokenizer("a a")
         self._space = "" if apart["input_ids"] == together["input_ids"] else " "
-
-    @torch.no_grad()
-    def in_context(self, sentences: Sequence[Sequence[str]]) -> list[Tensor]:
-        """The unit vectors (W, E) of each sentence's words, on the CPU."""
-        found: dict[int, Tensor] = {}
-        for rows, batch in self._batches([list(words) for words in sentences]):
-            states = (self.model(**batch).last_hidden_state * batch["attention_mask"][:, :, None]).float().cpu()
-            for number, row in enumerate(rows):
-                size = len(sentences[row])
-                owners = torch.tensor([size if at is None else at for at in batch.word_ids(number)])
-                words = states.new_zeros(size + 1, states.size(2)).index_add_(0, owners, states[number])
-                found[row] = normalize(words[:-1])
-        return [found[row] for row in range(len(sentences))]
 
     @torch.no_grad()
     def words(self, words: Sequence[str], sentences: Sequence[Sequence[str]]) -> Tensor:

@@ -157,4 +157,4 @@ def use_int8_products(network: nn.Module, run: Callable[[], Any]) -> None:
             if isinstance(layer, nn.Linear) and layer in samples:
                 bias = None if layer.bias is None else layer.bias.float()
                 setattr(parent, name, Int8Linear(layer.weight, bias, samples.pop(layer).float()))
-                del layer.weight  # Its memory is free for the next.
+                del layer.weight, layer.bias  # Either would keep the memory of the file that it is mapped from.

@@ -14,7 +14,6 @@ ENGLISH_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 OTHER_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENGLISH_LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M"
 OTHER_LANGUAGE_MODEL = "FacebookAI/xlm-roberta-base"
-ENGLISH_TEACHER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MOST_UNKNOWN = 0.01
 """The share of pieces that may be unknown. Those can still be copied."""
 FEWEST_CHARACTERS = 1.15
@@ -63,5 +62,5 @@ def check_spelling(name: str, tokenizer: Any, lines: Sequence[str]) -> None:
         return
     raise UserError(
         f"the tokeniser of {name} cannot spell the corpus's words: {fault}; "
-        f"name a --base for its language, such as {OTHER_BASE}, or use --preset light"
+        f"name a --base for its language, such as {OTHER_BASE}, or use --preset llm"
     )

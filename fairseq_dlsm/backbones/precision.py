@@ -39,6 +39,9 @@ def with_bfloat16_products(network: Module, wanted: bool = True) -> Module:
 
 def release_file(network: nn.Module) -> None:
     """Copy the weights that rounding has left in fp32. While one is mapped from the file, all of it stays in memory."""
-    for tensor in (*network.parameters(), *network.buffers()):
-        if tensor.dtype == torch.float32:
-            tensor.data = tensor.data.clone()
+    for weight in network.parameters():
+        if weight.dtype == torch.float32:
+            weight.data = weight.data.clone()
+    for module in network.modules():
+        for name, buffer in list(module.named_buffers(recurse=False)):
+            setattr(module, name, buffer.clone())  # It may be a view, whose base would outlive a change of its data.

@@ -16,8 +16,6 @@ ROLES = BASE, EMBEDDER, LANGUAGE_MODEL = "base", "embedder", "language_model"
 """The roles of pretrained models. Each is also the name of a subfolder in a model folder."""
 ENCODER = "encoder"
 """The aligner's."""
-TEACHER = "teacher"
-"""It writes pairs before a fit, and is no part of the model folder."""
 CHAT = "chat"
 """The base of the llm preset."""
 JUDGE = "judge"
@@ -39,7 +37,6 @@ _ROLES = {
     EMBEDDER: _Role("AutoModel", "a sentence encoder", "--embedder"),
     LANGUAGE_MODEL: _Role("AutoModelForCausalLM", "a language model", "--sentence-prior"),
     ENCODER: _Role("AutoModel", "an encoder", "--encoder"),
-    TEACHER: _Role("AutoModelForCausalLM", "a language model that follows instructions", "--teacher"),
     CHAT: _Role("AutoModelForCausalLM", "a language model that follows instructions", "--base"),
     JUDGE: _Role("AutoModel", "a judge", "--judges"),
 }
@@ -59,7 +56,6 @@ KNOWN = {
     "sentence-transformers/all-MiniLM-L6-v2": Facts(90, "Apache-2.0"),
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": Facts(480, "Apache-2.0"),
     "HuggingFaceTB/SmolLM2-135M": Facts(270, "Apache-2.0"),
-    "HuggingFaceTB/SmolLM2-360M-Instruct": Facts(720, "Apache-2.0"),
     "FacebookAI/xlm-roberta-base": Facts(1120, "MIT"),
 }
 """The defaults, so that a fit can say what it will download before it touches the network."""
@@ -145,7 +141,7 @@ def load_tokenizer(name: str, role: str = BASE, **options: Any) -> Any:
     with _opening(name, role) as transformers:
         _from_cache_first(transformers.AutoConfig, name)
         tokenizer = _from_cache_first(transformers.AutoTokenizer, name, **options)
-        if _is_empty(tokenizer) or (role == TEACHER and not tokenizer.chat_template):
+        if _is_empty(tokenizer):
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
         if _is_empty(tokenizer):
             raise ValueError("it has no tokeniser's files")

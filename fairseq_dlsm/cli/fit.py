@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--minutes",
         type=float,
-        help="fit the schedule into this time (default: what the corpus needs, up to 30, or 50 with a teacher)",
+        help="aim at this time (default: what the corpus needs, up to 30; with a teacher 55, or 110 on one core)",
     )
     presets = "; ".join(f"{name}: {preset.summary}" for name, preset in PRESETS.items())
     parser.add_argument(
@@ -47,13 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]FILE",
         help="a style guide, for that domain or else for whichever one is asked for",
     )
-    group.add_argument("--endpoint", metavar="URL", help="an OpenAI-compatible server that runs --base for the fit")
+    group.add_argument("--endpoint", metavar="URL", help="an OpenAI-compatible server that runs --base or --teacher")
     group = parser.add_argument_group("a teacher, which writes pairs for the pretrained preset")
     group.add_argument(
         "--teacher",
         default="auto",
         metavar="NAME",
-        help="a Hugging Face chat model, by name or folder, or none (default: one where no few words mark the styles)",
+        help="a fitted llm model, a chat model to fit one from, or none (default: the llm preset's base)",
     )
     group = parser.add_argument_group("training")
     group.add_argument("--updates", type=int, metavar="N", help="train the model this long, whatever the time")

@@ -16,7 +16,7 @@ from fairseq_dlsm.documents.kinds import UnknownFormat, suffix_of
 from fairseq_dlsm.documents.terms import read_lists
 from fairseq_dlsm.documents.transferring import SETTINGS
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.rewriting.description import read_description, work_folder
+from fairseq_dlsm.rewriting.description import read_description, teacher_folder, work_folder
 
 logger = logging.getLogger(__name__)
 
@@ -39,12 +39,15 @@ def add_running_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cpu", action="store_true", help="use no GPU")
     parser.add_argument("--endpoint", metavar="URL", help="for an llm model: an OpenAI-compatible server to ask")
     parser.add_argument("--base", metavar="NAME", help="for an llm model: another language model, or the server's name")
+    parser.add_argument("--escalate", action="store_true", help="for a pretrained model: ask its teacher when in doubt")
+    parser.add_argument("--teacher", type=Path, metavar="FOLDER", help="the llm model to escalate to, if not its own")
 
 
 def load_model(args: argparse.Namespace) -> Any:
     from fairseq_dlsm import hub
 
-    return hub.load(args.model, "cpu" if args.cpu else None, endpoint=args.endpoint, base=args.base)
+    flags = {name: getattr(args, name) for name in ("endpoint", "base", "escalate", "teacher")}
+    return hub.load(args.model, "cpu" if args.cpu else None, **flags)
 
 
 def add_model_flags(parser: argparse.ArgumentParser, wanted: str) -> None:
@@ -92,6 +95,8 @@ def remembering(args: argparse.Namespace, options: dict[str, Any], cached: bool 
     read_description(Path(args.model))
     with contextlib.closing(Cache(cache_folder() if cached and not args.no_cache else None)) as cache:
         settings = {name: value for name, value in vars(args).items() if name not in _BESIDE_THE_MODEL} | options
+        if cache and (args.escalate or args.teacher):
+            settings["teacher"] = fingerprint(teacher_folder(Path(args.model), args.teacher), {}).hex()
         known_as = fingerprint(Path(args.model), settings) if cache else b""
         yield Remembering(load, cache, known_as, read_lists(Path(args.model)))
 

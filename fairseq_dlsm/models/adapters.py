@@ -24,5 +24,5 @@ class Adapter(nn.Module):
     @torch.no_grad()
     def merge(self, layer: nn.Linear) -> None:
         """Write the change into the layer's own weights, so that it costs no more time."""
-        layer.weight.data = layer.weight + self.scale * (self.up @ self.down).to(layer.weight)
+        layer.weight.addmm_(self.up.to(layer.weight), self.down.to(layer.weight), alpha=self.scale)
         self._hook.remove()

@@ -25,7 +25,14 @@ def _unguided_unless_asked(stored: Record) -> Record:
     return stored if exported or stored["strength"] != 0.5 else {**stored, "strength": 0.0}
 
 
-CHECKPOINT = Format((lambda stored: {**stored, "whole_word_rates": None, "settings": {}}, _unguided_unless_asked))
+def _from_version_2(stored: Record) -> Record:
+    """A pretrained model had a `min_confidence` of 0.5, under a confidence that read two more networks."""
+    if stored.get("pretrained") and stored.get("settings", {}).get("min_confidence") == 0.5:
+        stored = {**stored, "settings": {**stored["settings"], "min_confidence": 0.6}}
+    return _unguided_unless_asked(stored)
+
+
+CHECKPOINT = Format((lambda stored: {**stored, "whole_word_rates": None, "settings": {}}, _from_version_2))
 _ALWAYS_STORED = ("domains", "symbols", "codec_state", "lexicon_state", "priors", "strength", "word_rates")
 """A checkpoint that lacks one of these is damaged. Any later field takes its default."""
 

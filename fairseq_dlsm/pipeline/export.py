@@ -14,11 +14,14 @@ from fairseq_dlsm.pipeline import verdict
 from fairseq_dlsm.pipeline.cleaning import clean_checkpoint, public_name, write_word_lists
 from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.running import LOG, read_records
+from fairseq_dlsm.pipeline.teaching.grading import learn_confidence
 from fairseq_dlsm.pipeline.verdict import LEXICON_STRENGTH
 from fairseq_dlsm.pipeline.workspace import SAMPLES_FILE, write_text
+from fairseq_dlsm.rewriting import escalating
 from fairseq_dlsm.rewriting.description import write_description
 from fairseq_dlsm.rewriting.kinds import KINDS, kind_of
 from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.tasks.data.folder import DataFolder, evenly
 from fairseq_dlsm.tasks.transfer_config import prior_paths
 from fairseq_dlsm.tasks.transfer_state import TransferState
@@ -28,7 +31,13 @@ logger = logging.getLogger(__name__)
 
 
 def export(
-    commands: Commands, checkpoints: Path, out: Path, negation: str, private: PrivateWords, own_dictionary: bool
+    commands: Commands,
+    checkpoints: Path,
+    out: Path,
+    negation: str,
+    private: PrivateWords,
+    own_dictionary: bool,
+    teacher: Rewriter | None = None,
 ) -> None:
     """Write the model's files into `out`. `model.json` comes last, and marks the model as whole."""
     data, preset, device = commands.work / "data", commands.preset, "cuda" if commands.schedule.gpus else "cpu"
@@ -54,11 +63,17 @@ def export(
     if (asked := checkpoint["cfg"]["task"]["strength"]) is not None:
         strengths = (asked,)
     held_out = _held_out(DataFolder(str(data)), state, min(preset.trial_sentences, commands.schedule.updates // 2))
+    learned = {}
+    if teacher:
+        logger.info("teacher: judging its student's rewrites of %d held-out sentences", len(held_out))
+        learned = {"confidence": learn_confidence(rewriter, teacher, held_out)}
+        rewriter = rewriter.with_settings(learned)
     attempts = [verdict.attempt(rewriter, held_out, strength, preset) for strength in strengths]
     best = verdict.best_of(attempts)
 
     rewriter = dataclasses.replace(rewriter, strength=best.strength, min_confidence=best.min_confidence)
-    settings = {name: value for name, value in rewriter.settings().items() if name != "weights"}
+    settings = {name: value for name, value in rewriter.settings().items() if name != "weights"} | learned
+    escalation = {escalating.SETTING: escalating.choose_setting(rewriter, held_out)} if teacher else {}
     state.strength, state.settings = best.strength, {k: v for k, v in settings.items() if k != "strength"}
     write_checkpoint({**checkpoint, "task_state": state.to_checkpoint()}, out / "model.pt")
     records = read_records(checkpoints / LOG)
@@ -72,6 +87,7 @@ def export(
         "domains": state.domains,
         "update": checkpoint["optimizer_history"][-1]["num_updates"],
         **rewriter.settings(),
+        **escalation,
         "strengths": [attempt.trial()._asdict() for attempt in attempts],
         "verdict": verdict.summary(best, state.domains, seen),
         "warnings": [*warnings, *_stopped_early(records, commands)],

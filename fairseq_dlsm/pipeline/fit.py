@@ -81,5 +81,5 @@ def _report(out: Path, work: Path, description: dict[str, Any], options: FitOpti
     for warning in description["warnings"]:
         logger.warning("warning: %s", warning)
     command = ["dlsm", "transfer", str(out), "--to", description["domains"][0]]
-    served = ["--endpoint", "URL", "--base", str(options.serving.base)] if options.endpoint else []
+    served = ["--endpoint", "URL", "--base", str(options.serving.base)] if options.serving.endpoint else []
     logger.info("\nready: %s", shlex.join(command + served))

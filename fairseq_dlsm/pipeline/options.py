@@ -8,11 +8,11 @@ from typing import Any
 
 from fairseq_dlsm.backbones.chat.bases import Serving
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.pipeline import teaching
 from fairseq_dlsm.pipeline.prepare import PrepareOptions
 from fairseq_dlsm.pipeline.presets import LLM, PRESETS
 from fairseq_dlsm.rewriting.negation import NEGATIONS
 
+AUTO, NONE = "auto", "none"
 MAX_SEED = 2**31 - 1
 """fairseq adds the epoch or the update to the seed, and numpy takes 32 bits."""
 
@@ -40,15 +40,18 @@ class FitOptions:
     def __post_init__(self) -> None:
         if self.preset not in ("auto", LLM, *PRESETS):
             raise UserError(f"there is no --preset {self.preset}; choose from auto, {LLM}, {', '.join(PRESETS)}")
-        if (self.guides or self.endpoint) and self.preset not in ("auto", LLM):
-            raise UserError(f"--guide and --endpoint are for --preset llm; drop them with --preset {self.preset}")
-        if self.endpoint and not self.prepare.get("base"):
-            raise UserError("--endpoint needs the name by which its server knows the model; add --base NAME")
+        taught = self.preset == "pretrained" and self.teacher != NONE
+        if (self.guides or self.endpoint) and self.preset not in ("auto", LLM) and not taught:
+            without = f"--teacher {NONE}" if self.preset == "pretrained" else f"--preset {self.preset}"
+            raise UserError(f"--guide and --endpoint are for --preset llm or a teacher; drop them with {without}")
+        if self.endpoint and (self.teacher == AUTO if taught else not self.prepare.get("base")):
+            flag = "--teacher" if taught else "--base"
+            raise UserError(f"--endpoint needs the name by which its server knows the model; add {flag} NAME")
         if self.negation not in NEGATIONS:
             raise UserError(f"--negation must be one of {', '.join(NEGATIONS)}, not {self.negation!r:.40}")
         if self.prepare.get("base") and self.preset not in ("auto", LLM, "pretrained"):
             raise UserError(f"--preset {self.preset} trains from scratch; drop --base, or use --preset pretrained")
-        if self.teacher not in (teaching.AUTO, teaching.NONE) and self.preset != "pretrained":
+        if self.teacher not in (AUTO, NONE) and self.preset != "pretrained":
             raise UserError("a teacher goes with a pretrained network; add --preset pretrained, or drop --teacher")
         if not isinstance(self.describe, dict) or not all(isinstance(w, str) and w for w in self.describe.values()):
             raise UserError("--describe needs words for a domain, as in a=formal, or in Python {'a': 'formal'}")
@@ -70,8 +73,9 @@ class FitOptions:
 
     @property
     def serving(self) -> Serving:
-        """A server may know its model by a path, which the folder does not keep."""
-        return Serving(self.endpoint, str(self.prepare["base"])) if self.endpoint else Serving()
+        """That of the fitted model. A server may know its model by a path, which the folder does not keep."""
+        served = self.endpoint and self.preset != "pretrained"
+        return Serving(self.endpoint, str(self.prepare["base"])) if served else Serving()
 
     @property
     def network_flags(self) -> list[str]:

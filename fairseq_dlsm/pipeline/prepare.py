@@ -197,6 +197,8 @@ def _build_dictionary(
     ranked = sorted((item for item in counts.items() if not codec.is_copied(item[0])), key=lambda i: (-i[1], i[0]))
     if codec.tokenizer:
         inventory = (piece for piece in codec.tokenizer.tokenizer.inventory() if not codec.is_copied(piece))
+        for one, other in _pair_rows(folder):  # What a pair copies, it adds to the text of both domains.
+            counts.subtract(2 * list((Counter(one) & Counter(other)).elements()))
         told = ((piece, counts[piece] * (counts[piece] > 1)) for piece in inventory)  # One use would show in its rank.
         ranked = sorted(told, key=lambda item: -item[1])
     elif codec.subwords:
@@ -228,10 +230,12 @@ def _spells_private_word(symbol: str, codec: Codec, private: PrivateWords) -> bo
 
 def _edited_words(folder: Path) -> set[str]:
     """The words that stand on only one side of a pair. They cannot be copied, so a model must be able to write them."""
-    sides = (
-        map(read_rows, sorted(direction.glob("pairs.*.tok"))) for direction in folder.iterdir() if direction.is_dir()
-    )
-    return {word for files in sides for one, other in zip(*files, strict=True) for word in set(one) ^ set(other)}
+    return {word for one, other in _pair_rows(folder) for word in set(one) ^ set(other)}
+
+
+def _pair_rows(folder: Path) -> Iterator[tuple[list[str], ...]]:
+    for direction in filter(Path.is_dir, folder.iterdir()):
+        yield from zip(*map(read_rows, sorted(direction.glob("pairs.*.tok"))), strict=True)
 
 
 def _binarize_all(corpus: Corpus, dictionary: "Dictionary", folder: Path) -> dict[str, dict[str, tuple[int, int]]]:

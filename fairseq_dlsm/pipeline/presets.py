@@ -106,15 +106,30 @@ _PRETRAINED = Preset(
     trial_sentences=60,
     overhead=170,
     start_cost=0.1,
-    thresholds=(0.5,),
+    thresholds=(0.6,),
 )
 
-TAUGHT = replace(_PRETRAINED, model=f"{_PRETRAINED.model} --pair-share 0.85", minutes=50, cost=3.4, start_cost=0.34)
-"""What that becomes with a teacher, which gets half of the time.
+STUDENT = replace(
+    _PRETRAINED,
+    model="--arch dlsm_pretrained --kl-estimator reweighted --kl-weight 1 --start-from-pairs --lr 0.0015 "
+    "--end-learning-rate 0.0001 --clip-norm 1 --valid-sentences 12",
+    batch=24,
+    cost=6.1,
+    start_share=0.93,
+    start_cost=0.11,
+    strengths=(0.5,),
+    trial_sentences=200,
+)
+"""What that becomes with enough pairs. They are half of a batch, and the other half waits for the ELBO."""
+STUDENT_VIEWS = 8
+"""Where time allows, a student sees each pair so many times in each direction."""
 
-Guesses made by swapping marked words teach little where no few words mark the style, so most rows are pairs. Those
-need no latents, which makes an update of the ELBO cheaper.
-"""
+
+def student_minutes() -> float:
+    """The time of a fit with a teacher, which is under two hours of one or two cores."""
+    import torch
+
+    return 110 / min(2, torch.get_num_threads())
 
 
 def _paper(task: str, kl_weight: float, anneal_epochs: int, pool: int, batch: int, noise: str = "") -> Preset:

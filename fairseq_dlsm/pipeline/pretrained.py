@@ -7,7 +7,6 @@ from itertools import combinations, islice
 from typing import Any
 
 from fairseq_dlsm.backbones import languages, sources
-from fairseq_dlsm.backbones.language_model import check_scoring
 from fairseq_dlsm.lexicon.counts import needs_lexicon
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.corpus import Corpus
@@ -79,6 +78,4 @@ def fetch(corpus: Corpus, named: Mapping[str, str]) -> None:
     _tokenizer_for(corpus, models[sources.BASE])
     for role, name in models.items():
         sources.load_tokenizer(name, role)
-        model = sources.load_model(name, role)
-        if role == sources.LANGUAGE_MODEL and not sources.is_masked(model.config):
-            check_scoring(model, name)
+        sources.load_model(name, role)

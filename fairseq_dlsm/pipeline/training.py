@@ -19,9 +19,10 @@ from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.export import export
 from fairseq_dlsm.pipeline.options import FitOptions
 from fairseq_dlsm.pipeline.prepare import PrepareOptions, check_inputs, prepare, private_words, training_tokens
-from fairseq_dlsm.pipeline.presets import PRESETS, TAUGHT, Preset
+from fairseq_dlsm.pipeline.presets import PRESETS, STUDENT, STUDENT_VIEWS, Preset, student_minutes
 from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
-from fairseq_dlsm.pipeline.teaching.asking import minutes_taken
+from fairseq_dlsm.pipeline.teaching.answers import Answers
+from fairseq_dlsm.pipeline.teaching.teacher import open_teacher
 from fairseq_dlsm.pipeline.workspace import (
     ANSWERS_FILE,
     LEXICON_FILE,
@@ -29,6 +30,9 @@ from fairseq_dlsm.pipeline.workspace import (
     read_json,
     write_json,
 )
+from fairseq_dlsm.rewriting.description import TEACHER
+from fairseq_dlsm.rewriting.seq2seq.parts import ENOUGH_PAIRS
+from fairseq_dlsm.tasks.data.folder import DataFolder
 from fairseq_dlsm.tasks.data.layout import read_prepared
 from fairseq_dlsm.text.corpus import Corpus
 
@@ -37,14 +41,13 @@ logger = logging.getLogger(__name__)
 LEXICON_MINUTES = 1.0
 """What the schedule sets aside for inducing a lexicon."""
 FEWEST_PRETRAINED_MINUTES = 8
-FEWEST_TAUGHT_MINUTES = 20
 
 
 def check(corpus: Corpus, out: Path, options: FitOptions) -> None:
     """Refuse what cannot be trained, before any folder is made."""
     if len(corpus.domains) > MOST_DOMAINS:
         raise UserError(f"the corpus has {len(corpus.domains)} domains; merge or drop some, to at most {MOST_DOMAINS}")
-    teaching.check_descriptions(options.describe, corpus)
+    teaching.check(corpus, options)
     for mark in (os.pathsep, "${"):
         if mark in str(out):
             raise UserError(f"fairseq cannot read a path with {mark} in it; choose another --out than {out}")
@@ -58,8 +61,10 @@ def fit(corpus: Corpus, out: Path, work: Path, options: FitOptions, cpu: bool) -
     if not (work / "data").exists():
         chosen = _prepare_options(corpus, options)
         check_inputs(corpus, chosen)
-        taught = _taught(corpus, chosen, options, work, cpu)
-        if options.describe and not (work / ANSWERS_FILE).exists():
+        taught = corpus
+        if (work / ANSWERS_FILE).exists() or teaching.wants_teacher(corpus, options):
+            taught = teaching.with_taught_pairs(corpus, work, options, cpu)
+        elif options.describe:
             logger.warning("warning: --describe is ignored, since this fit has no teacher; see --teacher")
         prepare(taught, work / "data", chosen)
         started = time.monotonic() if "pretrained" in read_prepared(work / "data") else started
@@ -84,18 +89,6 @@ def _prepare_options(corpus: Corpus, options: FitOptions) -> PrepareOptions:
     return PrepareOptions(**chosen)
 
 
-def _taught(corpus: Corpus, chosen: PrepareOptions, options: FitOptions, work: Path, cpu: bool) -> Corpus:
-    """A fit that is short, or that names its own base, gets no teacher unless it names one."""
-    hurried = options.updates or (options.minutes or FEWEST_TAUGHT_MINUTES) < FEWEST_TAUGHT_MINUTES
-    unwanted = options.teacher == teaching.AUTO and (hurried or chosen.base != "auto")
-    if unwanted or options.teacher == teaching.NONE:
-        return corpus
-    minutes = (options.minutes or TAUGHT.minutes or 0) / 2
-    device = "cuda" if not cpu and usable_gpus() else "cpu"
-    lesson = teaching.Lesson(options.teacher, options.describe, minutes, device, work / ANSWERS_FILE, options.negation)
-    return teaching.with_taught_pairs(corpus, chosen, lesson)
-
-
 def _leaves_the_network_open(options: FitOptions) -> bool:
     """Whether there is time for a pretrained network, and no flag was given that is meant for a light one."""
     return not options.network_flags and (options.minutes or FEWEST_PRETRAINED_MINUTES) >= FEWEST_PRETRAINED_MINUTES
@@ -103,25 +96,19 @@ def _leaves_the_network_open(options: FitOptions) -> bool:
 
 def _train(corpus: Corpus, out: Path, work: Path, options: FitOptions, gpus: int, started: float) -> None:
     prepared = read_prepared(work / "data")
-    presets = dict(PRESETS)
-    if (work / ANSWERS_FILE).exists():  # A teacher that wrote no pair has still had its half of the time.
-        untaught = dataclasses.replace(PRESETS["pretrained"], minutes=TAUGHT.minutes)
-        presets["pretrained"] = TAUGHT if prepared["pairs"] else untaught
     if not gpus and (work / "plan.json").exists() and read_json(work / "plan.json", PLAN_FORMAT)["gpus"]:
         _leave_gpu(out, work)
     if not (work / "plan.json").exists():
-        name = "pretrained" if "pretrained" in prepared else options.preset
-        name = _choose_preset(work / "data", prepared["domains"]) if name == "auto" else name
-        spent = (time.monotonic() - started) / 60 + minutes_taken(work / ANSWERS_FILE)
-        schedule = _schedule(presets[name], prepared, options, gpus, spent)
+        name, answers = _choose_preset(work / "data", prepared, options), Answers(work / ANSWERS_FILE)
+        preset = _student_for(prepared) if name == "student" else PRESETS[name]
+        preset = dataclasses.replace(preset, minutes=student_minutes()) if answers.minutes else preset
+        schedule = _schedule(preset, prepared, options, gpus, (time.monotonic() - started) / 60 + answers.minutes)
         write_json(work / "plan.json", {"format": PLAN_FORMAT, "preset": name, **dataclasses.asdict(schedule)})
     plan = read_json(work / "plan.json", PLAN_FORMAT)
-    preset = presets[plan["preset"]]
+    name, preset = ("pretrained", STUDENT) if plan["preset"] == "student" else (plan["preset"], PRESETS[plan["preset"]])
     schedule = Schedule(plan["updates"], plan["prior_updates"], min(gpus, plan["gpus"]), plan["stop_minutes"])
     of_priors = f"{plan['prior_updates']} updates of the priors, " * ("priors" in preset.stages)
-    logger.info(
-        "preset %s: %s%d %sof the model", plan["preset"], of_priors, plan["updates"], "updates " * (not of_priors)
-    )
+    logger.info("preset %s: %s%d %sof the model", name, of_priors, plan["updates"], "updates " * (not of_priors))
 
     table = work / LEXICON_FILE if preset.lexicon else None
     commands = Commands(work, preset, schedule, prepared, options.seed)
@@ -134,7 +121,8 @@ def _train(corpus: Corpus, out: Path, work: Path, options: FitOptions, gpus: int
     for training in (*commands.priors(), model):
         running.run(training)
     given = PrepareOptions(**{name: value for name, value in options.prepare.items() if value is not None})
-    export(commands, model.folder, out, options.negation, private_words(corpus, given), not given.dictionary)
+    teacher = open_teacher(corpus, work, options, not gpus) if (work / TEACHER).exists() else None
+    export(commands, model.folder, out, options.negation, private_words(corpus, given), not given.dictionary, teacher)
 
 
 def _leave_gpu(out: Path, work: Path) -> None:
@@ -164,6 +152,18 @@ def _schedule(preset: Preset, prepared: dict[str, Any], options: FitOptions, gpu
     )
 
 
-def _choose_preset(data: Path, domains: list[str]) -> str:
+def _choose_preset(data: Path, prepared: dict[str, Any], options: FitOptions) -> str:
+    domains = prepared["domains"]
+    if "pretrained" in prepared:
+        fewest = min(len(DataFolder(str(data)).pairs("train", *two)) for two in combinations(domains, 2))
+        return "student" if fewest >= ENOUGH_PAIRS else "pretrained"
+    if options.preset != "auto":
+        return options.preset
     samples = [list(islice(training_tokens(data, domain), 20_000)) for domain in domains]
     return "translate" if any(lexicon.needs_lexicon(*pair) for pair in combinations(samples, 2)) else "light"
+
+
+def _student_for(prepared: dict[str, Any]) -> Preset:
+    """Its length goes by the pairs. Each makes two rows, and those are half of all rows."""
+    sentences = sum(splits["train"] for splits in prepared["sentences"].values())
+    return dataclasses.replace(STUDENT, epochs=4 * STUDENT_VIEWS * prepared["pairs"] / sentences)

@@ -14,7 +14,7 @@ from typing import Any
 import filelock
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.rewriting.description import work_folder
+from fairseq_dlsm.rewriting.description import TEACHER, work_folder
 from fairseq_dlsm.storage import Format, read_record, whole_file
 
 logger = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ def claim(
         if has_work_inside(out) and not (out / "model.json").exists():
             work = move_work_out(out)
         if set(changed) - set(late):
-            _discard(work)
+            _discard(work, _still_of_use(work, request, set(changed) - set(late)))
         if stored != request:
             write_json(work / _REQUEST, request)
         out.mkdir(exist_ok=True)
@@ -161,12 +161,20 @@ def _as_stored(settings: Mapping[str, Any]) -> dict[str, Any]:
     return json.loads(json.dumps(dict(settings), default=str))
 
 
-def _discard(work: Path) -> None:
+def _still_of_use(work: Path, request: Mapping[str, Any], changed: set[str]) -> set[Path]:
+    """A teacher and its answers serve a fit of another length too. One that the request names is the user's."""
+    if changed <= {"minutes", "updates"}:
+        return {work / TEACHER, work / ANSWERS_FILE}
+    return {work / TEACHER} if Path(request.get("teacher", "")).resolve() == (work / TEACHER).resolve() else set()
+
+
+def _discard(work: Path, spared: set[Path]) -> None:
     """Remove what an earlier request made before its first checkpoint. A kill here leaves no half of a stage."""
     for file in (work / "plan.json", work / ANSWERS_FILE, work / LEXICON_FILE):
-        file.unlink(missing_ok=True)
-    for folder in (work / "discarded", work / "priors", work / "data"):
-        if folder.exists():
+        if file not in spared:
+            file.unlink(missing_ok=True)
+    for folder in (work / "discarded", work / "priors", work / "data", work / TEACHER):
+        if folder.exists() and folder not in spared:
             shutil.rmtree(folder.rename(work / "discarded"))
 
 

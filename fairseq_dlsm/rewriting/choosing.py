@@ -1,6 +1,5 @@
 """From a sentence to its rewrite: propose candidates, check them, score those that pass, and choose one or none."""
 
-import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -74,8 +73,6 @@ class Chooser:
     """What ranks with the checks off, if not `weights`."""
     retry: Retry | None = None
     """Asked once about the sentences whose candidates were all refused or too doubtful."""
-    finalists: int | None = None
-    """Above strength 0, so many of a sentence's first candidates are scored, unless the caller wants more."""
     reads_glossary: bool = False
     """Whether the proposer replaces the terms of `Search.replace` itself. If not, they are protected from it."""
 
@@ -125,15 +122,13 @@ class Chooser:
                     case.failures.append(Failure(candidate, _too_doubtful(search.min_confidence)))
 
     def _passing(self, case: _Case, found: Sequence[Candidate], search: Search) -> Iterator[Candidate]:
-        """The new candidates that pass. The first takes up a finalist's place in any case."""
-        room = max(self.finalists, 2 * search.count) if self.finalists and search.strength else len(found)
+        """The new candidates that pass."""
         for rank, candidate in enumerate(found):
             candidate = candidate._replace(words=_join_fields(tuple(candidate.words), case.source.words))
-            if not room or not candidate.words or (candidate.words, candidate.text) in case.seen:
+            if not candidate.words or (candidate.words, candidate.text) in case.seen:
                 continue
             case.seen.add((candidate.words, candidate.text))
             reason = self._refusal(case.source, candidate, search)
-            room -= reason is None or rank == 0
             if reason is None:
                 yield candidate
             else:
@@ -160,22 +155,18 @@ class Chooser:
 
     def _score(self, cases: list[_Case], passed: list[list[Candidate]], rows: list[list[dict[str, float]]]) -> None:
         """Fill in the scores of each source and of its rewrites, but for those that are known."""
-
-        @functools.cache  # Scorers that share their work recognise it by the list's identity.
-        def choices(lacking: tuple[tuple[int, tuple[int, ...]], ...]) -> list[Choice]:
-            return [_choice(cases[place].source, [passed[place][at] for at in own]) for place, own in lacking]
-
         rewrites = [
             [at for at, row in enumerate(own) if row is not c.scores] for c, own in zip(cases, rows, strict=True)
         ]
         for scorer in self.scorers:
             unscored = (tuple(at for at in own if scorer.name not in rows[p][at]) for p, own in enumerate(rewrites))
-            lacking = tuple(
+            lacking = [
                 (place, own)
                 for place, own in enumerate(unscored)
                 if own or (rewrites[place] and scorer.name not in cases[place].scores)
-            )
-            for (place, own), values in zip(lacking, scorer(choices(lacking)) if lacking else (), strict=True):
+            ]
+            choices = [_choice(cases[place].source, [passed[place][at] for at in own]) for place, own in lacking]
+            for (place, own), values in zip(lacking, scorer(choices) if lacking else (), strict=True):
                 for scores, value in zip([cases[place].scores, *(rows[place][at] for at in own)], values, strict=True):
                     scores[scorer.name] = value
 

@@ -1,8 +1,10 @@
 """From the scorers' numbers to the chance that a rewrite is sound."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from fairseq_dlsm.rewriting.weights import Scores
 
@@ -20,3 +22,32 @@ class Logistic:
     def __call__(self, scores: Scores, source: Scores) -> float:
         changes = (weight * (scores.get(name, 0) - source.get(name, 0)) for name, weight in self.weights.items())
         return (1 + math.tanh((self.bias + sum(changes)) / 2)) / 2
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, float]) -> "Logistic":
+        return cls(state["bias"], {name: weight for name, weight in state.items() if name != "bias"})
+
+    def to_state(self) -> dict[str, float]:
+        return {"bias": self.bias, **self.weights}
+
+    def refitted(self, changes: Sequence[Scores], verdicts: Sequence[float], penalty: float = 3.0) -> "Logistic":
+        """Fitted to `verdicts` from 0 to 1, under a Gaussian prior around these weights, so that few will do.
+
+        The prior is on the log-odds of a mean rewrite, and on each weight in units of its score's spread.
+        """
+        if not changes:
+            return self
+        from scipy import optimize, special
+
+        old, scores = np.array([*self.weights.values()]), np.array([[c[n] for n in self.weights] for c in changes])
+        mean, spread = scores.mean(0), np.where(scores.std(0) > 0, scores.std(0), 1)
+        features, start = np.c_[np.ones(len(scores)), (scores - mean) / spread], self.bias + scores @ old
+
+        def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
+            logits = start + features @ step
+            value = (np.logaddexp(0, logits) - verdicts * logits).sum() + penalty * step @ step / 2
+            return value, features.T @ (special.expit(logits) - verdicts) + penalty * step
+
+        shift, *steps = optimize.minimize(loss, np.zeros(len(old) + 1), jac=True, method="L-BFGS-B").x
+        weights = dict(zip(self.weights, (old + steps / spread).round(3).tolist(), strict=True))
+        return Logistic(round(float(self.bias + shift - mean @ (steps / spread)), 3), weights)

@@ -7,10 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.storage import Format, read_record, whole_file
+from fairseq_dlsm.storage import Format, Record, read_record, whole_file
 
 DESCRIPTION = "model.json"
-MODEL = Format((lambda old: {**old, "kind": "light", "sources": []}, lambda old: {**old, "uncleaned": True}))
+TEACHER = "teacher"
+"""The folder of a student's teacher, among its working files."""
+
+
+def _from_version_2(old: Record) -> Record:
+    """The `min_confidence` of a pretrained model changes as that of its checkpoint does (`models/stored_state.py`)."""
+    stricter = old["kind"] == "pretrained" and old.get("min_confidence") == 0.5
+    return {**old, "uncleaned": True, **({"min_confidence": 0.6} if stricter else {})}
+
+
+MODEL = Format((lambda old: {**old, "kind": "light", "sources": []}, _from_version_2))
 """From version 3 on, a folder holds no path and no private word of its corpus."""
 MODEL_FORMAT = MODEL.version
 
@@ -19,6 +29,13 @@ def work_folder(folder: Path) -> Path:
     """`MODEL.work`, where the fit of the folder `MODEL` keeps the training text and its other working files."""
     named = Path(os.path.abspath(folder)) if folder.name in ("", "..") else folder
     return named.parent / f"{named.name}.work"
+
+
+def teacher_folder(folder: Path, named: Path | None) -> Path:
+    """That of the student in `folder`. It quotes the training text, and so lies among the working files."""
+    if named is None and not (work_folder(folder) / TEACHER / DESCRIPTION).is_file():
+        raise UserError(f"{work_folder(folder)} holds no teacher to --escalate to; name an llm model with --teacher")
+    return named or work_folder(folder) / TEACHER
 
 
 def read_description(folder: Path) -> dict[str, Any]:

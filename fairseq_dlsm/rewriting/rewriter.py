@@ -49,6 +49,10 @@ class Rewriter:
     """Stores `{domain: text}` pairs and uses them from then on, if the model can. It counts the new ones."""
     prepare: Callable[[], None] = lambda: None
     """Does now what would otherwise delay the first sentence."""
+    arrival: Callable[[Source, Words], float] | None = None
+    """The chance that an output is in the target's style, if the model can say."""
+    review: Callable[[Sequence[Source], Sequence[Decision], Search, Terms], list[Decision]] | None = None
+    """Has the last word on the chooser's decisions."""
 
     @classmethod
     def without_network(
@@ -88,6 +92,8 @@ class Rewriter:
             chooser = dataclasses.replace(chooser, profile=profile, proposer=proposer)
         if "weights" in settings and isinstance(chooser.weights, Weights):
             chooser = dataclasses.replace(chooser, weights=chooser.weights.updated(settings["weights"]))
+        if "confidence" in settings:
+            chooser = dataclasses.replace(chooser, confidence=Logistic.from_state(settings["confidence"]))
         shares = {
             name: check_share(settings[name], name) for name in ("strength", "min_confidence") if name in settings
         }
@@ -103,7 +109,9 @@ class Rewriter:
             if any(sentence.cut for line in lines for sentence in line.sentences):
                 most = self.codec.max_tokens
                 logger.warning("line %d: a sentence of over %d tokens is rewritten in chunks", number, most)
-        decided = iter(self.chooser([origin for _, sources in read for origin in sources], search))
+        origins = [origin for _, sources in read for origin in sources]
+        chosen = self.chooser(origins, search)
+        decided = iter(self.review(origins, chosen, search, keep) if self.review else chosen)
         drafts = []
         for text, (lines, sources) in zip(texts, read, strict=True):
             cuts = (sentence.cut for line in lines for sentence in line.sentences)

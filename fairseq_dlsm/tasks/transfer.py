@@ -35,7 +35,7 @@ from fairseq_dlsm.tasks.transfer_config import (
     check_training_flags,
 )
 from fairseq_dlsm.tasks.transfer_start import adopt_checkpoint
-from fairseq_dlsm.tasks.transfer_state import check_references, check_start
+from fairseq_dlsm.tasks.transfer_state import check_pairs, check_references, check_start
 from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics
 
 logger = logging.getLogger(__name__)
@@ -64,6 +64,7 @@ class TransferTask(TransferBase):
         check_training_flags(cfg)
         adopt_checkpoint(cfg)
         check_start(cfg)
+        check_pairs(cfg)
         check_references(cfg)
         if cfg.task.priors:  # fairseq-validate builds its task from the saved flags.
             cfg.task.priors = absolute_priors(cfg.task.priors)

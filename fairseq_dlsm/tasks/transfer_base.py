@@ -101,8 +101,6 @@ class TransferBase(OneDictionaryTask):
         state.update({role: sources.locate(name) for role, name in named.items() if name})
         for role in sources.ROLES:  # An exported checkpoint names no path, so the data says where a local model is.
             state[role] = state[role] or self.folder.prepared.get("pretrained", {}).get(role)
-            if not (state[role] or (self.folder.path / role).is_dir()):
-                raise UserError(f"cannot tell where the model's {role} is; give {sources.flag_of(role)} MODEL/{role}")
         speller = Speller.of(self.stored)
 
         def read_texts() -> list[Text]:

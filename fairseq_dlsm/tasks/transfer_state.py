@@ -102,6 +102,15 @@ def check_start(cfg: Any) -> None:
         raise UserError(f"{path} was trained with a lexicon, and is of no use without it; repeat its --lexicon")
 
 
+def check_pairs(cfg: Any) -> None:
+    """Else the start would go by without learning anything."""
+    if getattr(cfg.criterion, "start_from_pairs", False):
+        folder = DataFolder(shard_paths(cfg.task.data)[0])
+        sides = combinations(_named_domains(cfg.task, folder), 2)
+        if not (cfg.task.pair_views and any(folder.pairs("train", *two) for two in sides)):
+            raise UserError("--start-from-pairs needs pairs, and --pair-views above 0; give dlsm prepare some --pairs")
+
+
 def check_references(cfg: Any) -> None:
     """Else fairseq-train would fail at its first validation, before it has saved anything."""
     if cfg.checkpoint.best_checkpoint_metric == "bleu":

@@ -1,13 +1,16 @@
 """Pretrained networks through the real commands, with tiny random stand-ins."""
 
+import dataclasses
 import json
 import shutil
 
 import probes
 import pytest
 import tiny_pretrained
+import torch
 import toy_styles
 from forked import Job, run, run_each, words
+from tiny_networks import sentences
 from training import COMMON, DEVICES, TASK, assert_same_weights, on_device, read, worker_flags
 
 import fairseq_dlsm
@@ -19,6 +22,7 @@ from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.rewriting.seq2seq import assembly, judging
 from fairseq_dlsm.rewriting.seq2seq.loading import open_folder
 from fairseq_dlsm.rewriting.seq2seq.search import Query
+from fairseq_dlsm.text.protecting import Terms
 
 TRAIN = f"{TASK} --criterion elbo --arch dlsm_pretrained --adapter-rank 2 --softmax-pieces 60 {COMMON} --substitute"
 TRAIN += " --kl-estimator reweighted --start-updates 1 --max-update 3 --batch-size 4 --valid-sentences 2"
@@ -106,30 +110,10 @@ def test_a_fit_says_what_it_needs_and_ends_with_a_verdict(fitted):
     assert "negation must stay" in said
 
 
-def test_a_named_teacher_is_asked_and_its_nonsense_is_not_learned(hub, tmp_path):
-    toy_styles.write_corpus(tmp_path / "corpus", size=20)
-    flags = ["--teacher", tiny_pretrained.write_teacher(tmp_path / "teacher"), *tiny_pretrained.flags(hub)]
-    command = "dlsm fit corpus --out model --preset pretrained --updates 2 --describe formal=stiff"
-    said = run(command, flags, cwd=tmp_path, before=probes.fork_trainers).ok().err
-    assert "teacher: kept 0 of its" in said and "--describe NAME=WORDS" in said and "verdict: " in said
-    answers = json.loads((tmp_path / "model.work/teacher.json").read_text(encoding="utf-8"))["answers"]
-    assert sorted(key.split("\t")[1:] for key in answers) == [["casual", "stiff"], ["stiff", "casual"]]
-
-
-def test_a_teacher_s_pairs_fill_most_rows_of_a_fit(hub, tmp_path):
-    toy_styles.write_corpus(tmp_path / "corpus", size=20)
-    flags = ["--teacher", tiny_pretrained.write_teacher(tmp_path / "teacher"), *tiny_pretrained.flags(hub)]
-    command = "dlsm fit corpus --out model --preset pretrained --updates 2"
-    said = run(command, flags, cwd=tmp_path, before=probes.teach_well).ok().err
-    assert "teacher: kept 12 of its" in said and "differ in subject" not in said
-    assert read(tmp_path / "model.work/checkpoints")["cfg"]["task"]["pair_share"] == 0.85
-    assert read(tmp_path / "model.work/checkpoints")["task_state"]["pretrained"]["pairs"] == 12
-
-
 def test_the_folder_is_self_contained_and_holds_no_code(fitted):
     description = json.loads((fitted / "model.json").read_text())
-    assert [source["role"] for source in description["sources"]] == ["base", "embedder", "language_model"]
-    assert len(list(fitted.glob("*/model.safetensors"))) == 3
+    assert [source["role"] for source in description["sources"]] == ["base"]
+    assert list(fitted.glob("*/model.safetensors")) == [fitted / "base/model.safetensors"]
     assert not [path for path in fitted.rglob("*") if path.suffix in (".py", ".bin", ".pkl")]
     command = words("fairseq-interactive", fitted, TASK, "--path", fitted / "model.pt", "--target-domain casual")
     assert len(run(command, stdin="The soup was excellent.\n").ok().best("D")) == 1
@@ -147,13 +131,21 @@ def test_even_a_random_network_keeps_names_numbers_and_addresses(fitted, device,
     assert "excellent" not in avoiding.text or (avoiding.changed, avoiding.unavoided) == (False, ("excellent",))
 
 
-@pytest.mark.parametrize(("prior", "sound"), [("llama", judging.SOUND), ("roberta", judging.SOUND_BY_MASKED)])
-def test_what_is_scored_is_what_the_confidence_and_the_ranking_read(fitted, hub, tmp_path, prior, sound):
-    shutil.copytree(fitted, tmp_path / "model", ignore=shutil.ignore_patterns("language_model"))
-    shutil.copytree(hub / prior, tmp_path / "model/language_model")
-    scored = {scorer.name for scorer in open_folder(tmp_path / "model", "cpu").chooser.scorers}
-    read = set(sound.weights) - {"doubt", "opposed"}
-    assert read <= scored and scored - read <= {"style", "drift", "deletion"}  # The last two cost nothing.
+def test_the_measures_that_a_teacher_s_verdicts_are_fitted_to_are_those_that_the_confidence_reads(fitted):
+    chooser = dataclasses.replace(open_folder(fitted, "cpu").chooser, gate=lambda *_: True, checks=())
+    chooser.proposer.parts.classifier.weights.zero_()
+    chooser.proposer.parts.state["pairs"] = 500
+    sources = [Source(("The", "soup", "was", "excellent", "."), 1, 0)]
+    ids = chooser.proposer.speller.ids(["The", "tea", "tea", "was", "awesome"])[:-1]
+    chooser.proposer.searcher = lambda *_: [[(ids, -2.0)]]
+    ((_, rewrite, measures),) = judging.first_rewrites(chooser, sources)
+    assert measures.keys() == judging.SOUND.weights.keys() and measures["repeats"] > 0
+    (option,) = (option for option in chooser(sources, Search(0.5))[0].alternatives if option.words == rewrite)
+    assert option.confidence == pytest.approx(judging.SOUND(measures, {}), abs=0.002)
+
+
+def test_a_start_from_pairs_needs_some(data, tmp_path):
+    assert "needs pairs" in run(train(data, tmp_path, "--start-from-pairs")).refusal()
 
 
 @pytest.mark.parametrize(("pairs", "trusted"), [(499, False), (500, True)])
@@ -167,7 +159,6 @@ def test_with_many_pairs_the_network_may_change_what_the_classifier_cannot_see(f
     assert chooser.gate(plain, parts.profile) == trusted
     found = [(chooser.proposer.speller.ids(words)[:-1], -1.0) for words in (plain.words, ("a", "and"))]
     chooser.proposer.searcher = lambda queries, _: [found] * len(queries)
-    chooser.proposer.searcher.log_q = lambda rows: [-1.0] * len(rows)
     proposed = chooser.proposer([plain], Search(0.5, checks=False))[0]
     assert [candidate.words for candidate in proposed] == [plain.words, ("a", "and")] * trusted
     parts.classifier.weights[-1, plain.target] = 0.6
@@ -176,24 +167,27 @@ def test_with_many_pairs_the_network_may_change_what_the_classifier_cannot_see(f
 
 def test_steering_changes_what_is_found_and_not_its_score(fitted):
     proposer = open_folder(fitted, "cpu").chooser.proposer
-    query = Query(proposer.speller.ids(["The", "soup", "was", "excellent", "."]), (1, 0), [], pull=5)
-    plain, steered = (proposer.searcher([query], Search(strength, 2))[0] for strength in (0, 1))
+    query = Query(proposer.speller.ids(["The", "soup", "was", "excellent", "."]), (1, 0), [])
+    marks = torch.linspace(0, -40, proposer.speller.dictionary.size).index_fill(0, torch.arange(EOS + 1), 0)
+    proposer.parts.steering._marks = lambda *_: marks
+    plain, steered = (proposer.searcher([query], Search(strength, 2, 2))[0] for strength in (0, 1))
     assert [ids for ids, _ in plain] != [ids for ids, _ in steered]
     for found in (plain, steered):  # The end that the limit on the length forces costs the search nothing.
         ends = [len(ids) + 1 == int(1.3 * len(query.ids)) + 5 for ids, _ in found]
-        scored = proposer.searcher.log_q([(query, [*ids, EOS]) for ids, _ in found])
+        network, memory = proposer.searcher.network, proposer.searcher.network.encode(sentences([query.ids], 1))
+        scored = [network.log_likelihood(memory, sentences([[*ids, EOS]], 0)).sum().item() for ids, _ in found]
         for (_, score), expected, forced in zip(found, scored, ends, strict=True):
             assert expected - 0.5 < score < expected + 0.5 + 15 * forced
 
 
-def test_an_unfaithful_query_gets_a_narrow_beam_unless_many_outputs_are_wanted(fitted):
-    searcher = open_folder(fitted, "cpu").chooser.proposer.searcher
-    queries = [Query([5, 6, EOS], (0, 1), [], faithful=faithful) for faithful in (False, True, False)]
-    assert [len(found) for found in searcher(queries, Search(0.5, 5))] == [2, 5, 2]
-    assert [len(found) for found in searcher(queries, Search(0.5, 5, 2))] == [5, 5, 5]
+def test_a_term_of_several_pieces_is_banned_by_its_first_unless_another_word_needs_that(fitted):
+    proposer, search = open_folder(fitted, "cpu").chooser.proposer, Search(0.5, avoid=Terms(["soup was"]))
+    first = proposer.speller.ids(["soup"])[0]
+    for text, banned in (("The soup was hot", [first]), ("The soup was hot soup", [])):
+        assert proposer._query(Source(tuple(text.split()), 0, 1), search).banned == banned
 
 
-@pytest.mark.parametrize("lost", ["embedder/config.json", "base/model.safetensors", "model.pt"])
+@pytest.mark.parametrize("lost", ["base/config.json", "base/model.safetensors", "model.pt"])
 def test_a_folder_that_lacks_a_file_is_refused_by_name(fitted, tmp_path, lost):
     shutil.copytree(fitted, tmp_path / "model")
     (tmp_path / "model" / lost).unlink()

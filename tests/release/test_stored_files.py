@@ -57,8 +57,9 @@ def test_a_pretrained_folder_scores_as_it_did_and_rewrites(stored, outputs):
     cache = functools.partial(probes.use_hub_cache, stored / "hub")
     scores = forked.run("fairseq-generate pretrained/work/data", TASK, flags, cwd=stored, before=cache).ok().best("P")
     assert numbers(scores) == pytest.approx(numbers(outputs["pretrained_word_scores"]), abs=0.1)
-    (result,) = load("pretrained", "cpu").rewrite(SAD[:1], to="glad", min_confidence=0, checks=False)
-    assert result.changed and "awful" not in result.text
+    model = load("pretrained", "cpu")  # Its network is random, and writes nonsense.
+    (result,) = model.rewrite(SAD[:1], to="glad", strength=0, checks=False)
+    assert (result.withheld or result.text) != SAD[0] and model.min_confidence == 0.6
 
 
 @since_ef87082

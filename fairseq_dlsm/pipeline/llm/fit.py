@@ -2,14 +2,16 @@
 
 import dataclasses
 import logging
+import math
 import random
 import time
 from collections.abc import Container
 from pathlib import Path, PureWindowsPath
 
 from fairseq_dlsm.backbones import sources
-from fairseq_dlsm.backbones.chat import bases
+from fairseq_dlsm.backbones.chat import Chat, Preamble, bases
 from fairseq_dlsm.backbones.devices import choose_device
+from fairseq_dlsm.backbones.integers import SAMPLE
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline.llm import inputs
 from fairseq_dlsm.pipeline.llm.learning import learn
@@ -36,6 +38,8 @@ MOST_PAIRS = 200
 """So many of the pairs are stored. The others are only counted."""
 LONGEST_SENTENCE = 150
 SAMPLES = 3
+SAMPLES_A_FIT = 110
+"""A fit of two domains reads some 12,000 tokens, which is so many times `SAMPLE` in a chat template."""
 
 
 def check(corpus: Corpus, _out: Path, options: FitOptions) -> None:
@@ -52,6 +56,8 @@ def fit(corpus: Corpus, out: Path, work: Path, options: FitOptions, cpu: bool) -
     knowledge, domains, private = read_corpus(corpus, options)
     base = _get_base(options)
     chat = bases.chat_of(base, options.serving, choose_device("cpu" if cpu else None))
+    if any(domains) and not options.endpoint:
+        _announce_time(chat, math.comb(len(domains), 2))
     knowledge, latents = learn(chat, knowledge, domains, private, options.seed)
     files.write_knowledge(out, knowledge)
     write_stub(out)
@@ -95,6 +101,15 @@ def read_corpus(corpus: Corpus, options: FitOptions) -> tuple[Knowledge, list[li
     return knowledge, domains, private
 
 
+def _announce_time(chat: Chat, pairs_of_domains: int) -> None:
+    """Processors differ tenfold. The first instruction loads the model, and the second is timed."""
+    chat.write(Preamble(""), [])
+    started = time.monotonic()
+    chat.write(Preamble(SAMPLE), [])
+    minutes = math.ceil(SAMPLES_A_FIT * pairs_of_domains * (time.monotonic() - started) / 60)
+    logger.info("on this machine the fit will take roughly %d minute%s", minutes, "s" * (minutes != 1))
+
+
 def _get_base(options: FitOptions) -> bases.Base:
     name = str(options.prepare.get("base") or "auto")
     if options.endpoint:
@@ -106,7 +121,7 @@ def _get_base(options: FitOptions) -> bases.Base:
     try:
         return bases.fetch(name)
     except sources.Unavailable as error:
-        others = "--preset pretrained needs a smaller download and --preset light none, but both rewrite far worse"
+        others = "--preset pretrained --teacher none needs less and --preset light no download, but both rewrite worse"
         raise UserError(f"{error}. {others}") from error
 
 

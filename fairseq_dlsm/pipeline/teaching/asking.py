@@ -1,108 +1,85 @@
-"""Which sentences a teacher is asked to rewrite, and the file that keeps its answers."""
+"""Which sentences a teacher is asked to rewrite, and which of its answers are fit to learn from."""
 
 import logging
 import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
 from itertools import islice, permutations
-from operator import itemgetter
-from pathlib import Path
-from typing import Any
 
-from fairseq_dlsm.backbones.allocator import keep_memory
-from fairseq_dlsm.pipeline.teaching.teacher import Teacher
-from fairseq_dlsm.pipeline.workspace import read_json, write_json
+from fairseq_dlsm.pipeline.options import FitOptions
+from fairseq_dlsm.pipeline.teaching.answers import Answers
+from fairseq_dlsm.rewriting.checks import CHECKS
+from fairseq_dlsm.rewriting.llm.edits import Text
+from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
-from fairseq_dlsm.rewriting.proposing import Source, Words
-from fairseq_dlsm.rewriting.seq2seq.spelling import prose
-from fairseq_dlsm.storage import Format
+from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.rewriting.result import Result
+from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.corpus import Corpus
+from fairseq_dlsm.text.pairs import Pair
+from fairseq_dlsm.text.protecting import Terms
 
 logger = logging.getLogger(__name__)
 
-ANSWERS = Format()
-"""MODEL.work/teacher.json."""
-MOST_QUESTIONS = 2240
-BATCH = 16
-LENGTHS = range(5, 31)
-"""In words. A shorter sentence shows little style, and a small teacher loses its way in a longer one."""
-MOST_LINES = 20_000
-
-Answer = tuple[Source, str]
+MOST_QUESTIONS = 8000
+BATCH = 32
+LENGTHS = range(3, 41)
+"""In words and marks. A shorter sentence shows little style, and a longer one takes the time of several."""
+MOST_LINES = 50_000
 
 
-@dataclass
-class Classroom:
-    """A corpus as a teacher gets to see it."""
-
-    corpus: Corpus
-    codec: Codec
-    descriptions: Mapping[str, str]
-    """Words for the style of a domain, where its name will not do."""
-    seed: int
-    negation: str = "auto"
-
-    @cached_property
-    def sentences(self) -> list[dict[Words, str]]:
-        """For each domain, the words of its sentences, each with its text."""
-        return [
-            {
-                tuple(word.token for word in sentence.words): line[sentence.words[0].start : sentence.words[-1].end]
-                for line in islice(self.corpus.lines("train", domain), MOST_LINES)
-                for sentence in self.codec.split(line)
-                if not sentence.cut
-            }
-            for domain in self.corpus.domains
-        ]
-
-    @cached_property
-    def profile(self) -> Profile:
-        return replace(Profile.learn(self.sentences), negation_setting=self.negation)
-
-    def ask(self, name: str, device: str, file: Path, minutes: float) -> list[Answer]:
-        """The answers that the teacher `name` has time for.
-
-        `file` keeps the answers and the time that they took, so that none is asked for twice.
-        """
-        seconds, known = itemgetter("seconds", "answers")(_read(file))
-        teacher = cache(Teacher.open)
-        answered: list[Answer] = []
-        for source, target, batch in islice(self._batches(), MOST_QUESTIONS // BATCH):
-            styles = [self.descriptions.get(domain := self.corpus.domains[at], domain) for at in (source, target)]
-            texts = [self.sentences[source][words] if self.codec.mode == "raw" else prose(words) for words in batch]
-            table = known.setdefault("\t".join([name, *styles]), {})
-            if new := [text for text in texts if text not in table]:
-                if seconds >= 60 * minutes:
-                    break
-                answer = teacher(name, device)
-                started = time.monotonic()
-                keep_memory()
-                table.update(zip(new, answer(new, *styles), strict=True))
-                seconds += time.monotonic() - started
-                write_json(file, ANSWERS.stamp({"seconds": seconds, "answers": known}))
-                if len(answered) % (10 * BATCH) == 0:
-                    logger.info("teacher: %d sentences in %.1f minutes", len(answered) + len(new), seconds / 60)
-            answered += [(Source(w, source, target), table[text]) for w, text in zip(batch, texts, strict=True)]
-        return answered
-
-    def _batches(self) -> Iterator[tuple[int, int, Sequence[Words]]]:
-        """The directions take turns."""
-        rng, directions = random.Random(self.seed), list(permutations(range(len(self.sentences)), 2))
-        pools = [[words for words in self.sentences[source] if len(words) in LENGTHS] for source, _ in directions]
-        pools = [rng.sample(pool, len(pool)) for pool in pools]
-        for start in range(0, max(map(len, pools)), BATCH):
-            for direction, pool in zip(directions, pools, strict=True):
-                if batch := pool[start : start + BATCH]:
-                    yield *direction, batch
+def ask(teacher: Rewriter, corpus: Corpus, answers: Answers, minutes: float, seed: int) -> Iterator[Pair]:
+    """The pairs that the teacher has time for. `minutes` counts those that `answers` have taken already."""
+    search = Search(teacher.strength, min_confidence=teacher.min_confidence)
+    sentences = {domain: _sentences(corpus, domain, teacher.codec) for domain in corpus.domains}
+    for source, target, batch in islice(_batches(sentences, seed), MOST_QUESTIONS // BATCH):
+        if new := [text for text in batch if (source, target, text) not in answers.known]:
+            if answers.minutes >= minutes and answers.known:
+                break
+            started, before = time.monotonic(), answers.minutes
+            drafts = teacher(new, teacher.names.index(source), teacher.names.index(target), search, Terms())
+            found = {(source, target, draft.source): _lesson(draft.result()) for draft in drafts}
+            answers.add(found, time.monotonic() - started)
+            if answers.minutes // 2 > before // 2:
+                logger.info("teacher: %d sentences after %.0f of %.0f minutes", len(answers), answers.minutes, minutes)
+    return ({source: old, target: new} for (source, target, old), new in answers.known.items() if new)
 
 
-def minutes_taken(file: Path) -> float:
-    """By the teacher whose answers `file` keeps."""
-    return float(_read(file)["seconds"] / 60)
+def _lesson(result: Result) -> str | None:
+    """A sentence that needs no edit is its own counterpart, and teaches what to leave alone."""
+    return None if result.off_style or result.withheld else result.text
 
 
-def _read(file: Path) -> dict[str, Any]:
-    return read_json(file, ANSWERS.version, ("seconds", "answers")) if file.exists() else {"seconds": 0, "answers": {}}
+def _sentences(corpus: Corpus, domain: str, codec: Codec) -> list[str]:
+    """Each once, but for those that have a counterpart already."""
+    paired = {pair.get(domain) for pair in corpus.pairs}
+    lines = (line for line in islice(corpus.lines("train", domain), MOST_LINES) if line.strip() not in paired)
+    split = ((line, sentence) for line in lines for sentence in codec.split(line))
+    whole = (line[s.words[0].start : s.words[-1].end] for line, s in split if len(s.words) in LENGTHS and not s.cut)
+    return list(dict.fromkeys(whole))
+
+
+def _batches(sentences: Mapping[str, Sequence[str]], seed: int) -> Iterator[tuple[str, str, Sequence[str]]]:
+    """The directions take turns."""
+    rng, directions = random.Random(seed), list(permutations(sentences, 2))
+    pools = [rng.sample(sentences[source], len(sentences[source])) for source, _ in directions]
+    for start in range(0, max(map(len, pools)), BATCH):
+        for direction, pool in zip(directions, pools, strict=True):
+            if batch := pool[start : start + BATCH]:
+                yield *direction, batch
+
+
+def sift_drafts(corpus: Corpus, drafts: Mapping[str, Mapping[str, str]], options: FitOptions) -> Iterator[Pair]:
+    """Those of the unchecked answers that change the words, keep most of them, and pass the checks."""
+    domains = {options.describe.get(domain, domain): domain for domain in corpus.domains}
+    texts = ([Text(line).keys for line in islice(corpus.lines("train", d), MOST_LINES)] for d in corpus.domains)
+    profile = Profile(Profile.learn(texts).rates, options.negation)
+    for key, table in drafts.items():
+        names = [domains[style] for style in key.split("\t")[1:]]
+        for sides in table.items():
+            old, new = (tuple(word.token for word in Text(side).words) for side in sides)
+            source = Source(old, corpus.domains.index(names[0]), corpus.domains.index(names[1]))
+            close = old != new and 2 * len({*old} & {*new}) > max(len({*old}), len({*new}))
+            if close and not any(check(source, new, profile) for check in CHECKS):
+                yield dict(zip(names, sides, strict=True))

@@ -37,8 +37,6 @@ class DomainClassifier:
     features: list[str]
     weights: Tensor
     """(F + 1, D). The last row is the bias."""
-    lengths: list[float]
-    """The mean length of each domain's sentences."""
 
     def __post_init__(self) -> None:
         self.index = {feature: number for number, feature in enumerate(self.features)}
@@ -52,9 +50,10 @@ class DomainClassifier:
         """
         counts = [Counter(feature for words in text for feature in _features(words)) for text in texts]
         shared = _shared_features(texts)
-        features = [f for f, n in sum(counts, Counter()).most_common(MOST_FEATURES) if f in shared or n >= OFTEN]
-        lengths = [sum(map(len, text)) / len(text) for text in texts]
-        classifier = cls(features, torch.zeros(len(features) + 1, len(texts)), lengths)
+        # A sentence that has a pair stands in every domain, and may stand once more in its own.
+        shared |= {feature for count in counts for feature, n in count.items() if n > OFTEN}
+        features = [feature for feature, _ in sum(counts, Counter()).most_common(MOST_FEATURES) if feature in shared]
+        classifier = cls(features, torch.zeros(len(features) + 1, len(texts)))
         sizes = torch.tensor([float(len(text)) for text in texts])
         rates = torch.tensor([[count[f] for count in counts] for f in features]).view(-1, len(texts)) / sizes
         rates = (rates + 1 / sizes.mean()).log()
@@ -88,4 +87,4 @@ class DomainClassifier:
         return torch.tensor([number for row in rows for number in row]), torch.tensor(offsets)
 
     def to_state(self) -> dict[str, Any]:
-        return {"features": self.features, "weights": self.weights, "lengths": self.lengths}
+        return {"features": self.features, "weights": self.weights}

@@ -1,48 +1,34 @@
 """From the scorers' numbers to a pretrained model's confidence and choice."""
 
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairseq_dlsm.rewriting.choosing import Chooser
 from fairseq_dlsm.rewriting.confidence import Logistic
-from fairseq_dlsm.rewriting.seq2seq.scorers import doubt
+from fairseq_dlsm.rewriting.options import Search
+from fairseq_dlsm.rewriting.proposing import Source, Words
+from fairseq_dlsm.rewriting.scoring import Choice
 from fairseq_dlsm.rewriting.weights import CONFIDENCE, NETWORK, Scores, Weights
 
-SOUND = Logistic(
-    6.7,
-    {
-        "doubt": -1.0,
-        "doubt_back": -0.66,
-        "urge": 0.3,
-        "opposed": 0.79,
-        "ease": 0.45,
-        "stumble": -0.09,
-        "jolt": -0.28,
-        "lost": -0.6,
-        "gained": -0.6,
-        "farthest": -1.1,
-        "drift": -0.33,
-        "bad_cut": -0.53,
-        "repeats": -0.97,
-        "lengthening": 0.11,
-        "deletion": 0.9,
-    },
-)
-SOUND_BY_MASKED = Logistic(
-    2.4,
-    {
-        "doubt": -1.7,
-        "opposed": 1.5,
-        "edit_stumble": -0.41,
-        "lost": -0.37,
-        "gained": -1.2,
-        "farthest": -1.4,
-        "repeats": -0.32,
-        "lengthening": 0.48,
-    },
-)
-"""With a masked language model."""
+SOUND_FILE = Path(__file__).with_name("confidence.json")
+"""Written by `benchmarks/confidence.py`."""
+SOUND = Logistic.from_state(json.loads(SOUND_FILE.read_text()))
+"""The confidence of a model without a teacher, and the one that a teacher's verdicts start from."""
 WEIGHTS = Weights({"style": 1.0, CONFIDENCE: 3.0, NETWORK: 0.001})
 """The network's score counts through the confidence, and by itself only at strength 0."""
 
 
-def confidence(opposed: bool, scores: Scores, source: Scores) -> float:
-    """Between `opposed` domains, such as sentiments, words should turn into unlike ones, which the scorers fear."""
-    sound = SOUND_BY_MASKED if "edit_stumble" in scores else SOUND
-    return sound({**scores, "opposed": opposed, "doubt": doubt(scores.get(NETWORK, 0.0))}, source)
+def first_rewrites(chooser: Chooser, sources: Sequence[Source]) -> list[tuple[Source, Words, Scores]]:
+    """Each source's first rewrite that passes the checks, if it has one, with the confidence's measures."""
+    found = []
+    for source, candidates in zip(sources, chooser.proposer(sources, Search(0.5)), strict=True):
+        changed = (candidate for candidate in candidates if candidate.words != source.words)
+        passing = (c for c in changed if not any(check(source, c.words, chooser.profile) for check in chooser.checks))
+        found += [(source, first)] if (first := next(passing, None)) else []
+    choices = [Choice(s.words, [s.words, first.words], s.domain, s.target) for s, first in found]
+    scores = {scorer.name: scorer(choices) for scorer in chooser.scorers}
+    return [
+        (source, first.words, {**first.scores, **{name: rows[at][1] - rows[at][0] for name, rows in scores.items()}})
+        for at, (source, first) in enumerate(found)
+    ]

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 
 from fairseq_dlsm.backbones import sources
-from fairseq_dlsm.backbones.integers import SAMPLE, prefers_int8
+from fairseq_dlsm.backbones.allocator import release_memory
+from fairseq_dlsm.backbones.integers import SAMPLE, has_int8
 from fairseq_dlsm.backbones.precision import has_bfloat16
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.checkpoints import read_weights
@@ -24,7 +25,7 @@ from fairseq_dlsm.rewriting.seq2seq.spelling import Speller
 
 
 def open_folder(folder: Path, device: str) -> Rewriter:
-    for name in ("model.pt", *(f"{role}/config.json" for role in sources.ROLES)):
+    for name in ("model.pt", f"{sources.BASE}/config.json"):
         if not (folder / name).is_file():
             raise UserError(f"{folder} lacks {name}; copy the whole folder again")
     return open_checkpoint(read_weights(folder / "model.pt"), folder, device)
@@ -37,7 +38,7 @@ def open_without_network(folder: Path) -> Rewriter:
 
 
 def open_checkpoint(checkpoint: dict[str, Any], folder: Path, device: str) -> Rewriter:
-    """The pretrained models come from `folder` if it holds them, and else by the names in the checkpoint."""
+    """The base comes from `folder` if it holds one, and else by its name in the checkpoint."""
     with fitting_together(folder):
         state, settings = StoredState.from_checkpoint(checkpoint["task_state"]), checkpoint["cfg"]["model"]
         parts = Parts(state.pretrained or {}, Speller.of(state), Profile.of(state), folder)
@@ -46,11 +47,12 @@ def open_checkpoint(checkpoint: dict[str, Any], folder: Path, device: str) -> Re
             network = PretrainedTransducer(*parts.open(sources.BASE), state.symbols, *sizes)
         network.load_state_dict({name.removeprefix("network."): value for name, value in checkpoint["model"].items()})
         network.merge_adapters()
-        if has_bfloat16(device):
-            network.use_bfloat16()
-        elif prefers_int8(device):
+        if torch.device(device).type == "cpu" and has_int8():
             tokens = hide_rare(parts.speller.batch([SAMPLE.split()], torch.device(device)))
             network.use_int8(Sentences.of(tokens, tokens.new_zeros(1)))
+            release_memory()
+        elif has_bfloat16(device):
+            network.use_bfloat16()
         return make_rewriter(network.to(device).eval(), parts, state)
 
 
@@ -59,4 +61,5 @@ def around_generator(generator: Any, state: StoredState, parts: Parts) -> Rewrit
 
 
 def export_sources(state: StoredState, folder: Path) -> list[dict[str, Any]]:
-    return [sources.store((state.pretrained or {})[role], role, folder) for role in sources.ROLES]
+    """The other two models serve only training."""
+    return [sources.store((state.pretrained or {})[sources.BASE], sources.BASE, folder)]

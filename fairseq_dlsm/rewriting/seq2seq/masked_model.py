@@ -1,4 +1,4 @@
-"""A pretrained masked language model that scores sentences and edits (Salazar et al. 2020).
+"""A pretrained masked language model that scores sentences (Salazar et al. 2020).
 
 It reads a word with both of its sides, and so notices an ending that does not agree.
 """
@@ -11,7 +11,6 @@ from torch import Tensor
 
 from fairseq_dlsm.backbones.batching import by_length
 from fairseq_dlsm.backbones.language_model import LONGEST
-from fairseq_dlsm.rewriting.counting import find_edits
 
 STRIDE = 3
 """To score a whole text, every third piece is hidden at once, so that it costs three passes."""
@@ -34,18 +33,6 @@ class MaskedLanguageModel:
         return torch.tensor(
             self._sums([[Cloze(r, range(1 + at, len(r), STRIDE)) for at in range(STRIDE)] for r in rows])
         )
-
-    def edits(self, groups: Sequence[Sequence[str]]) -> list[list[tuple[float, float]]]:
-        """For each text, the log-probability of what it drops of its group's first text, and of what it adds."""
-        asked: list[list[Cloze]] = []
-        for rows in map(self._pieces, groups):
-            for row in rows:
-                edits = find_edits(*(tuple(map(str, pieces)) for pieces in (rows[0], row)))
-                for side, pieces in enumerate((rows[0], row)):
-                    places = (at for edit in edits for at in edit[side] or [edit[side].start])  # Or what follows a gap.
-                    asked.append([Cloze(pieces, range(at, min(at + 1, len(pieces)))) for at in places])
-        sums = iter(self._sums(asked))
-        return [[(next(sums), next(sums)) for _ in group] for group in groups]
 
     def _pieces(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
         encoded = self.tokenizer(list(texts), truncation=True, max_length=LONGEST, split_special_tokens=True)

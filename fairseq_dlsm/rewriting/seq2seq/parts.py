@@ -1,4 +1,4 @@
-"""What a pretrained model has beside its network: two more pretrained models, and what was counted in the corpus."""
+"""What a pretrained model has beside its network: what was counted in the corpus, and two models for training."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,8 +14,9 @@ from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.backbones.devices import naming_device_faults
 from fairseq_dlsm.backbones.embedder import Embedder
 from fairseq_dlsm.backbones.integers import SAMPLE, prefers_int8, use_int8_products
-from fairseq_dlsm.backbones.language_model import LanguageModel, check_scoring
+from fairseq_dlsm.backbones.language_model import LanguageModel
 from fairseq_dlsm.backbones.precision import has_bfloat16, release_file, with_bfloat16_products
+from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.languages import PERSONS
 from fairseq_dlsm.rewriting.negation import is_negation
 from fairseq_dlsm.rewriting.profile import Profile
@@ -51,8 +52,11 @@ class Parts:
 
     def source(self, role: str) -> str:
         """The name or folder of the model in a role."""
-        here = self.folder and (self.folder / role / "config.json").exists()
-        return str(self.folder / role) if self.folder and here else str(self.state[role])
+        if self.folder and (self.folder / role / "config.json").exists():
+            return str(self.folder / role)
+        if not self.state.get(role):
+            raise UserError(f"cannot tell where the model's {role} is; name it with {sources.flag_of(role)}")
+        return str(self.state[role])
 
     def open(self, role: str) -> tuple[Any, Any]:
         """A model and its tokeniser."""
@@ -72,8 +76,6 @@ class Parts:
     def _ready(self, role: str) -> tuple[Any, Any]:
         """Memory peaks while a model is rounded, so its tokeniser, which can take 400 MB, is kept only after that."""
         model = self._model(role)
-        if role == sources.LANGUAGE_MODEL and not sources.is_masked(model.config):
-            check_scoring(model, self.source(role))
         with_bfloat16_products(model, has_bfloat16(self.device))
         if role == sources.LANGUAGE_MODEL:
             if prefers_int8(self.device):
@@ -108,7 +110,7 @@ class Parts:
     def classifier(self) -> DomainClassifier:
         if "classifier" not in self.state:
             self.state["classifier"] = DomainClassifier.learn(self.texts).to_state()
-        return DomainClassifier(**self.state["classifier"])
+        return DomainClassifier(self.state["classifier"]["features"], self.state["classifier"]["weights"])
 
     @cached_property
     def steering(self) -> Steering:

@@ -1,11 +1,8 @@
 """Give a network's output the user's own spelling, wherever it did not mean to change it."""
 
-from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from fairseq_dlsm.rewriting.proposing import Words
-
-_STOPS = frozenset(",.!?;:")
 
 
 def respell(written: Words, read: Words, source: Words) -> Words:
@@ -36,16 +33,3 @@ def _fold(word: str) -> str:
 def _is_polite(new: str, old: str, at: int) -> bool:
     """Inside a sentence, a capital may be the very change, as from "sie" to "Sie"."""
     return at > 0 and new[:1] != old[:1] and new[1:] == old[1:] and new[:1].isalpha()
-
-
-def tidy(words: Sequence[str], source: Words) -> Words:
-    """What is left of `source`, without the punctuation that a deletion has stranded."""
-    pairs = set(zip(("", *source), source, strict=False))
-    kept: list[str] = []
-    for word in words:
-        before = kept[-1] if kept else ""
-        if word in _STOPS and (before, word) not in pairs and (not before or before in _STOPS):
-            kept[-1:] = [word] if before == "," else kept[-1:]
-        else:
-            kept.append(word)
-    return tuple(kept)

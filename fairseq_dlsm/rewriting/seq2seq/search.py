@@ -1,8 +1,7 @@
-"""Beam search with a pretrained network, steered by which words mark each domain, and the scoring of given outputs."""
+"""Beam search with a pretrained network, steered by which words mark each domain."""
 
 import functools
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -11,31 +10,24 @@ from fairseq_dlsm.models.batching import in_batches, pad_rows
 from fairseq_dlsm.models.latent.sentences import EOS, IMPOSSIBLE, PAD, UNK, Sentences
 from fairseq_dlsm.models.pretrained_network import PretrainedTransducer
 from fairseq_dlsm.models.search import UNPRUNED, Constrained, beam_search
-from fairseq_dlsm.models.sharing import Shared, forced_scores
 from fairseq_dlsm.models.vocabulary import FIRST_RARE, hide_rare
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.seq2seq.parts import Parts
-from fairseq_dlsm.rewriting.seq2seq.steering import PULL, Biased
+from fairseq_dlsm.rewriting.seq2seq.steering import Biased
 
-WINDOW = 4.0
-"""A hypothesis that falls so many nats behind the best is dropped, unless the caller wants many."""
-NARROWING = 3
-"""A query that is not faithful gets a beam so many times narrower, since its lesser outputs hardly ever win."""
+WINDOW = 1.0
+"""A hypothesis that falls so many nats behind the best is dropped, unless the caller wants many.
+
+At 4 nats the search takes twice as long as a greedy one, and reads no better.
+"""
 
 Outputs = list[tuple[list[int], float]]
 
 
 class Query(NamedTuple):
-    """One way to ask for rewrites."""
-
     ids: list[int]
     domains: tuple[int, int]
     banned: list[int]
-    pull: float = PULL
-    faithful: bool = True
-    """Whether it holds all that the sentence says."""
-    wide: bool = False
-    """Whether it gets the full beam even if it does not."""
 
 
 class Searcher:
@@ -44,49 +36,21 @@ class Searcher:
 
     def __call__(self, queries: Sequence[Query], search: Search) -> list[Outputs]:
         """Each query's outputs, best first, with the network's own log-probabilities of them."""
-        wide = max(search.beam, search.count)
-        narrow = wide if search.count > 1 else math.ceil(wide / NARROWING)
-        beams = [wide if query.faithful or query.wide else narrow for query in queries]
-        answers = {
-            beam: iter(self._in_batches(search, beam, [q for q, b in zip(queries, beams, strict=True) if b == beam]))
-            for beam in set(beams)
-        }
-        return [next(answers[beam]) for beam in beams]
-
-    def _in_batches(self, search: Search, beam: int, queries: list[Query]) -> list[Outputs]:
+        beam = max(search.beam, search.count)
         sizes = [min(beam, 3 * search.count) * len(query.ids) for query in queries]  # Pruning leaves few of a beam.
         return in_batches(functools.partial(self._search, search, beam), queries, sizes, self.network.rows.device)
 
-    def log_q(self, rows: Sequence[tuple[Query, list[int]]]) -> list[float]:
-        """The network's own log-probability of each output, given its query."""
-        return in_batches(self._log_q, rows, [len(query.ids) for query, _ in rows], self.network.rows.device)
-
-    @torch.no_grad()
-    def _log_q(self, rows: list[tuple[Query, list[int]]]) -> list[float]:
-        queries, outputs = zip(*rows, strict=True)
-        new = [{piece for piece in ids if piece >= self.network.head} - {*query.ids} for query, ids in rows]
-        tokens = hide_rare(pad_rows(outputs, self.network.rows.device))
-        return forced_scores(self._start(queries, new), tokens).tolist()
-
-    def _start(self, queries: Sequence[Query], new: Sequence[Iterable[int]]) -> Shared:
-        """A row for each query, which can write its `new` pieces beside the shortlist and its own."""
-        device = self.network.rows.device
-        keys = [(tuple(q.ids), q.domains, tuple(sorted(pieces))) for q, pieces in zip(queries, new, strict=True)]
-        distinct = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-        source, target = torch.tensor([domains for _, domains, _ in distinct], device=device).t()
-        memory = self.network.encode(Sentences.of(hide_rare(pad_rows([key[0] for key in distinct], device)), source))
-        memory["words"] = hide_rare(pad_rows([ids + pieces for ids, _, pieces in distinct], device))
-        owners = torch.tensor([distinct[key] for key in keys], device=device)
-        return Shared(self.network.start(memory, target, shortlist=True), owners)
-
     @torch.no_grad()
     def _search(self, search: Search, beam: int, queries: list[Query]) -> list[Outputs]:
-        device = self.network.rows.device
+        device, directions = self.network.rows.device, [query.domains for query in queries]
         tokens = hide_rare(pad_rows([query.ids for query in queries], device))
-        bonus = 2 * search.strength * self.parts.steering.bonus([q.domains for q in queries], [q.pull for q in queries])
+        source, target = torch.tensor(directions, device=device).t()
+        push = max(0.0, 2 * search.strength - self.parts.paired)  # A student needs none at the usual strength.
+        bonus = push * self.parts.steering.bonus(directions)
         for row, query in enumerate(queries):
             bonus[row, [piece for piece in query.banned if UNK < piece < FIRST_RARE]] = IMPOSSIBLE
-        stepper = Biased(self._start(queries, [()] * len(queries)), bonus.to(device))
+        memory = self.network.encode(Sentences.of(tokens, source))
+        stepper = Biased(self.network.start(memory, target, shortlist=True), bonus.to(device))
         window = UNPRUNED if search.count > 1 else WINDOW
         limits = (1.3 * (tokens != PAD).sum(1)).long() + 5
         found = beam_search(Constrained(stepper, (tokens == UNK).sum(1)), limits, beam, window)

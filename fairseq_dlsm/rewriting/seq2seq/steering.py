@@ -13,8 +13,8 @@ from fairseq_dlsm.rewriting.seq2seq.word_styles import WordStyles
 
 PUSH = 1.5
 """What each nat costs by which a written word marks the source's domain, at strength 0.5."""
-PULL, BOLD_PULL = 0.25, 1.1
-"""What each nat towards the target's earns, and what it earns in the bold search."""
+PULL = 0.25
+"""What each nat towards the target's earns."""
 FREE_MARK, MOST_MARK = 0.7, 4.0
 SAMPLED_PULL, SAMPLED_TEMPERATURE = 0.7, 0.7
 """For the latents of training. Left to itself the network proposes copies and slips, which teach it nothing."""
@@ -63,15 +63,15 @@ class Steering:
         self.styles, self.speller = styles, speller
         self._marks = functools.cache(self._piece_marks)
 
-    def bonus(self, directions: Sequence[tuple[int, int]], pulls: Sequence[float]) -> Tensor:
+    def bonus(self, directions: Sequence[tuple[int, int]], pull: float = PULL) -> Tensor:
         """(B, V) for rows that each go from a source domain to a target."""
         marks = torch.stack([self._marks(*direction) for direction in directions])
-        return -marks * torch.where(marks > 0, PUSH, torch.tensor(pulls)[:, None])
+        return -marks * torch.where(marks > 0, PUSH, pull)
 
     def for_sampling(self, stepper: Stepper, source: Tensor, target: Tensor) -> Stepper:
         """`stepper` as the proposal of latents, for rows from the domains `source` (B,) to `target` (B,)."""
         directions = list(zip(source.tolist(), target.tolist(), strict=True))
-        bonus = self.bonus(directions, [SAMPLED_PULL] * len(directions))
+        bonus = self.bonus(directions, SAMPLED_PULL)
         return Biased(stepper, bonus.to(source.device), SAMPLED_TEMPERATURE)
 
     def _piece_marks(self, source: int, target: int) -> Tensor:

@@ -58,10 +58,6 @@ class WordStyles:
         number = self.index.get(self.key(word))
         return 0.0 if number is None else self._marks[f"{own}>{other}"][number]
 
-    def rarity(self, word: str) -> float:
-        """From 0 for the commonest words to 1 for those beyond the thousand commonest."""
-        return min(1.0, max(0.0, math.log((self.index.get(self.key(word), 1000) + 1) / 10) / math.log(100)))
-
     def rate(self, word: str, own: int, other: int) -> float:
         """The share of a word's uses in `own` that `other` would put otherwise."""
         return max(0.0, 1 - math.exp(STYLE_WORD - self.mark(word, own, other)))

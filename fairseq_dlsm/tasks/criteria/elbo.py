@@ -47,6 +47,7 @@ class ElboConfig(FairseqDataclass):
     gumbel_temperature: float = flag(1.0, "the temperature of the straight-through relaxation")
     normalize_terms: str = flag("token", "token: each term is a mean over its words; sentence: a sum, as in Eq. 3")
     start_updates: int = flag(0, "so many first updates train on self-reconstruction alone")
+    start_from_pairs: bool = flag(False, "those updates train on the pairs alone, and there is no self-reconstruction")
     anneal_updates: int = flag(10000, "its weight alpha then falls from 1 to the floor over so many updates")
     alpha_floor: float = flag(0.0, "the last weight of self-reconstruction")
     substitute: bool = flag(
@@ -96,6 +97,8 @@ class ElboCriterion(FairseqCriterion):
         self.corrupt = Corruption(task, cfg.substitute, self.noise)
         if cfg.substitute and len(task.domains) > MOST_DOMAINS:
             raise UserError(f"--substitute takes at most {MOST_DOMAINS} domains; name fewer with --domains")
+        if cfg.start_from_pairs and (cfg.substitute or self.noise):
+            raise UserError("--start-from-pairs has no self-reconstruction; drop --substitute and the noise")
         if task.priors is None and task.parts is not None:
             if self.objective.kl_weight and cfg.kl_estimator != "reweighted":
                 raise UserError("a pretrained prior scores whole sentences; use --kl-estimator reweighted, or --priors")
@@ -109,21 +112,23 @@ class ElboCriterion(FairseqCriterion):
             self.task.parts.device = tokens.device
             self.task.parts.learn()
         cfg = self.cfg
-        alpha = losses.annealed(self.update, cfg.start_updates, cfg.anneal_updates, cfg.alpha_floor) * training
+        alpha = losses.annealed(self.update, cfg.start_updates, cfg.anneal_updates, cfg.alpha_floor)
+        alpha *= training and not cfg.start_from_pairs
+        only_pairs = training and cfg.start_from_pairs and self.update < cfg.start_updates
         has_pairs = training and sample.get("target") is not None
         paired = sample["target"][:, 0] != PAD if has_pairs else torch.zeros_like(domain, dtype=torch.bool)
         log: dict[str, Any] = {"nsentences": sample["nsentences"], "ntokens": sample["ntokens"]}
 
         def compute(network: Transducer) -> losses.Terms:
             terms = losses.Terms(*torch.zeros(len(losses.Terms._fields), device=tokens.device))
-            if not has_pairs or not paired.all():
+            if not (only_pairs or paired.all()):
                 x = Sentences.of(tokens[~paired], domain[~paired]) if has_pairs else Sentences.of(tokens, domain)
                 terms = self._unpaired(network, prior, x, alpha, log)
             if has_pairs and paired.any():
                 y = Sentences.of(hide_rare(sample["target"][paired]), sample["target_domain"][paired])
                 loss = losses.supervised_loss(network, Sentences.of(tokens[paired], domain[paired]), y, self.objective)
                 terms, log["supervised"] = terms._replace(loss=terms.loss + loss), loss.detach()
-            if training and torch.distributed.is_initialized():
+            if training and (torch.distributed.is_initialized() or not terms.loss.requires_grad):
                 # c10d waits for a gradient of every parameter, also of one that this rank's batch did not use.
                 learned = [parameter.view(-1)[0] for parameter in network.parameters() if parameter.requires_grad]
                 terms = terms._replace(loss=terms.loss + 0 * torch.stack(learned).float().sum())

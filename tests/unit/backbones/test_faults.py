@@ -13,7 +13,7 @@ from fairseq_dlsm import UserError, load
 from fairseq_dlsm.alignment.encoder import Encoder
 from fairseq_dlsm.backbones import devices, languages, sources
 from fairseq_dlsm.backbones.embedder import Embedder
-from fairseq_dlsm.backbones.language_model import LanguageModel, check_scoring
+from fairseq_dlsm.backbones.language_model import LanguageModel
 from fairseq_dlsm.evaluation.panel import judges
 from fairseq_dlsm.evaluation.panel.readings import Readings
 
@@ -76,21 +76,6 @@ def test_a_judge_without_its_tokeniser_is_refused_and_what_it_read_is_not_used(h
         judges.Embedding(judges.Embedding.source, folder, readings)(["The soup."])
 
 
-def test_a_download_that_stopped_before_the_chat_template_is_completed(tmp_path, monkeypatch):
-    template = tiny_pretrained.write_teacher(tmp_path) / "chat_template.jinja"
-    text, open_tokenizer, downloads = template.read_text(), transformers.AutoTokenizer.from_pretrained, []
-    template.unlink()
-
-    def from_hub(name, local_files_only=False, **options):
-        if not local_files_only:
-            downloads.append(template.write_text(text))
-        return open_tokenizer(name, **options)
-
-    monkeypatch.setattr(transformers.AutoTokenizer, "from_pretrained", from_hub)
-    assert [sources.load_tokenizer(str(tmp_path), sources.TEACHER).chat_template for _ in range(2)] == [text, text]
-    assert len(downloads) == 1
-
-
 def test_a_cached_model_without_safetensors_does_not_ask_the_hub_to_convert_it(hub, tmp_path, monkeypatch):
     from huggingface_hub import constants
 
@@ -125,15 +110,12 @@ SMALL = {"intermediate_size": 16, "num_key_value_heads": 2, "pad_token_id": 1, "
 def test_a_prior_with_scaled_logits_scores_as_its_own_forward_pass_does(family, settings):
     model = language_model(family, **SMALL, **settings)
     prior = LanguageModel(model, tiny_pretrained.tokenizer("llama"))
-    ids = torch.tensor(prior.pieces(["The soup was excellent."]))
+    ids = prior.tokenizer("\nThe soup was excellent.\n", add_special_tokens=False, return_tensors="pt")["input_ids"]
     expected = -model(ids, labels=ids).loss * (ids.size(1) - 1)
-    torch.testing.assert_close(prior.totals(["The soup was excellent."])[0], expected)
-    check_scoring(model, family)
+    torch.testing.assert_close(prior.totals(["Tea.", "The soup was excellent."])[1], expected)
 
 
-def test_a_prior_that_would_be_scored_wrongly_is_refused(hub):
-    with pytest.raises(UserError, match="bloom cannot score sentences here"):
-        check_scoring(language_model("bloom"), "bloom")
+def test_a_prior_without_an_output_layer_is_refused(hub):
     with pytest.raises(UserError, match="as a language model .it has no weights for cls"):
         sources.load_model(str(hub / "bert"), sources.LANGUAGE_MODEL)
 
@@ -144,7 +126,6 @@ def test_an_embedder_reads_each_word_in_the_pieces_that_it_has_in_a_sentence(fam
     embedder = Embedder(tiny_pretrained.network("bert", len(tokenizer)), tokenizer)
     ((_, batch),) = embedder._batches([["soup", "was", "excellent"]])
     assert batch["input_ids"].tolist() == tokenizer([" soup was excellent"])["input_ids"]
-    assert embedder.in_context([["soup", "was", "excellent"]])[0].norm(dim=1).tolist() == pytest.approx([1, 1, 1])
 
 
 @pytest.mark.parametrize("family", tiny_pretrained.FAMILIES)

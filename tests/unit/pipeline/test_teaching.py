@@ -1,141 +1,168 @@
-"""Asking a teacher and sifting its answers, with stand-ins for the networks."""
-
-import random
+"""Asking a teacher for pairs and for verdicts, with a scripted language model."""
 
 import pytest
-import torch
+import tiny_pretrained
+from scripted_chat import HOUSE, Script, as_local_model, sentences, swap, write_base
 
+import fairseq_dlsm
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline import teaching
 from fairseq_dlsm.pipeline.fit import FitOptions, fit
-from fairseq_dlsm.pipeline.prepare import PrepareOptions
-from fairseq_dlsm.pipeline.teaching import asking
-from fairseq_dlsm.pipeline.teaching.sifting import sift
-from fairseq_dlsm.pipeline.workspace import ANSWERS_FILE, claim, write_json
-from fairseq_dlsm.rewriting.proposing import Source
+from fairseq_dlsm.pipeline.llm import inputs
+from fairseq_dlsm.pipeline.prepare import PrepareOptions, prepare
+from fairseq_dlsm.pipeline.teaching import asking, grading
+from fairseq_dlsm.pipeline.teaching.answers import Answers
+from fairseq_dlsm.pipeline.workspace import ANSWERS_FILE, claim
+from fairseq_dlsm.rewriting.llm.edits import Text
+from fairseq_dlsm.rewriting.result import Result
+from fairseq_dlsm.rewriting.seq2seq.classifier import DomainClassifier
 from fairseq_dlsm.text.corpus import Corpus
-from fairseq_dlsm.text.learning import learn_codec
 
-ALIKE = {"purchased": "bought", "n't": "not"}
-
-
-def corpus_of(pattern, verbs=("purchased", "bought"), more=()):
-    texts = {name: [pattern.format(verb, n) for n in range(2, 42)] for name, verb in zip("ab", verbs, strict=True)}
-    return Corpus.from_texts({**texts, "a": [*texts["a"], *more]})
-
-
-def room_of(corpus, **descriptions):
-    return asking.Classroom(corpus, learn_codec(corpus), descriptions, 1)
-
-
-class Embedder:
-    def in_context(self, sentences):
-        return [torch.stack([self.vector(ALIKE.get(word, word)) for word in words]) for words in sentences]
-
-    def vector(self, word):
-        generator = torch.Generator().manual_seed(random.Random(word).getrandbits(31))
-        return torch.nn.functional.normalize(torch.randn(2000, generator=generator), dim=0)
+CORPUS = Corpus.from_texts({domain: sentences(domain, 60, 5) for domain in "ab"})
 
 
 @pytest.fixture
-def asked(monkeypatch):
-    calls = []
-
-    def answer(texts, source, target):
-        calls.append((source, target, texts))
-        return [text.replace("purchased", "bought") for text in texts]
-
-    monkeypatch.setattr(asking.Teacher, "open", lambda name, device: answer)
-    return calls
+def script(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", tmp_path / "assets")
+    monkeypatch.chdir(write_base(tmp_path / "base").parent)
+    with as_local_model(Script()) as script:
+        yield script
 
 
-def test_a_teacher_is_asked_in_prose_and_by_turns_and_never_twice(asked, tmp_path):
-    room, file = room_of(corpus_of("we {} {} of the apples ."), a="stiff"), tmp_path / "teacher.json"
-    answers = room.ask("t", "cpu", file, 1)
-    assert [call[:2] for call in asked] == [("stiff", "b"), ("b", "stiff")] * 3
-    assert len(answers) == 80 and all(text.startswith("We ") and text.endswith("apples.") for _, text in answers)
-    assert room.ask("t", "cpu", file, 0) == answers and len(asked) == 6
-    assert room.ask("another", "cpu", file, asking.minutes_taken(file) / 2) == []
+@pytest.fixture
+def teacher(script, llm_folder):
+    return fairseq_dlsm.load(llm_folder, "cpu", base="base").rewriter
+
+
+def test_a_teacher_is_asked_by_turns_and_never_twice_and_only_within_its_time(teacher, tmp_path, monkeypatch):
+    asked, call, file = [], type(teacher).__call__, tmp_path / ANSWERS_FILE
+    monkeypatch.setattr(type(teacher), "__call__", lambda *given: asked.append(given[2:4]) or call(*given))
+    first = list(asking.ask(teacher, CORPUS, Answers(file), 0, 1))
+    assert (len(Answers(file)), asked) == (asking.BATCH, [(0, 1)])
+    pairs = list(asking.ask(teacher, CORPUS, Answers(file), 10, 1))
+    assert asked == [(0, 1), (1, 0)] * 2 and pairs[: len(first)] == first
+    assert len(pairs) > 100 and all(swap(pair["a"], HOUSE) == pair["b"] for pair in pairs)
+    assert any(pair["a"] == pair["b"] for pair in pairs)
+    assert list(asking.ask(teacher, CORPUS, Answers(file), 0, 1)) == pairs and len(asked) == 4
 
 
 @pytest.mark.parametrize(
-    ("answer", "kept"),
+    ("result", "lesson"),
     [
-        ("We bought 7 apples for the ripe-fruit stall.", "we bought 7 apples for the ripe-fruit stall ."),
-        ("We purchased 7 apples, for the ripe-fruit stall!", None),
-        ("We bought 8 apples for the ripe-fruit stall.", None),
-        ("We never bought 7 apples for the ripe-fruit stall.", None),
-        ("We bought 7 apples.", None),
-        ("We bought 7 apples for the ripe-fruit stall last Easter.", None),
-        ("", None),
+        (Result("old", "new", True, 0.9), "new"),
+        (Result("old", "old", False, 1.0), "old"),
+        (Result("old", "half", True, 0.9, off_style=True), None),
+        (Result("old", "old", False, 1.0, off_style=True), None),
+        (Result("old", "old", False, 0.2, withheld="new"), None),
     ],
 )
-def test_only_a_faithful_rewrite_is_kept_and_it_is_spelled_as_the_corpus_is(answer, kept):
-    line = "we purchased 7 apples for the ripe-fruit stall ."
-    room = room_of(corpus_of("we {} {} apples for the shop .", more=[line]))
-    pairs = list(sift(room, [(Source(tuple(line.split()), 0, 1), answer)], Embedder()))
-    assert pairs == [{"a": line, "b": kept}] * bool(kept)
+def test_only_a_sound_result_in_the_new_style_is_learned(result, lesson):
+    assert asking._lesson(result) == lesson
 
 
-def test_an_answer_that_goes_the_wrong_way_is_dropped():
-    room = room_of(corpus_of("We {} {} of the apples."))
-    source = Source(next(iter(room.sentences[1])), 1, 0)
-    answer = room.sentences[1][source.words].replace("bought", "purchased")
-    assert list(sift(room, [(source, answer)], Embedder())) == [{"b": "We bought 2 of the apples.", "a": answer}]
-    room.sentences[0][source.words] = room.sentences[1][source.words]
-    assert not list(sift(room, [(Source(source.words, 0, 1), answer)], Embedder()))
+def test_the_teacher_neither_reads_nor_writes_valid_text(script, tmp_path):
+    taught = teaching.with_taught_pairs(CORPUS, tmp_path, FitOptions("pretrained", teacher="base"), True)
+    valid = [line for domain in "ab" for line in taught.lines("valid", domain)]
+    assert len(valid) == 12 and len(taught.pairs) > 50 and (tmp_path / "teacher/examples.toml").is_file()
+    assert not any(script.was_told(line) or line in pair.values() for line in valid for pair in taught.pairs[:1])
+    assert not {text for _, _, text in Answers(tmp_path / ANSWERS_FILE).known} & {*valid}
 
 
-def test_auto_asks_no_teacher_where_words_mark_the_style_and_goes_on_where_none_is_to_be_had(tmp_path, caplog):
-    lesson = teaching.Lesson(teaching.AUTO, {}, 1, "cpu", tmp_path / "teacher.json")
-    pattern = "We {} {} of the apples that they were selling in the morning."
-    marked, unmarked = corpus_of(pattern), corpus_of(pattern, ("bought", "bought"))
-    assert teaching.with_taught_pairs(marked, PrepareOptions(), lesson) is marked and "teacher" not in caplog.text
-    assert teaching.with_taught_pairs(unmarked, PrepareOptions(), lesson) is unmarked
-    assert "going on without a teacher" in caplog.text
+def test_a_teacher_of_another_kind_or_of_other_domains_is_refused(llm_folder, tmp_path):
+    corpus = Corpus.from_texts({"a": sentences("a"), "c": sentences("b")})
+    with pytest.raises(UserError, match="has no domain 'c', only a, b"):
+        teaching.with_taught_pairs(corpus, tmp_path, FitOptions("pretrained", teacher=str(llm_folder)), True)
+    (tmp_path / "model.json").write_text('{"format": 3, "kind": "light"}')
+    with pytest.raises(UserError, match="holds a light model; name one of dlsm fit --preset llm"):
+        teaching.with_taught_pairs(CORPUS, tmp_path, FitOptions("pretrained", teacher=str(tmp_path)), True)
+    assert not (tmp_path / "teacher").exists()
 
 
-def test_the_teacher_neither_reads_nor_writes_valid_text(asked, monkeypatch, tmp_path):
-    monkeypatch.setattr(teaching, "Embedder", lambda *_: Embedder())
-    for name in ("load_model", "load_tokenizer", "locate"):
-        monkeypatch.setattr(teaching.sources, name, lambda name, *_: name)
-    lesson = teaching.Lesson("t", {}, 1, "cpu", tmp_path / "teacher.json")
-    corpus = corpus_of("We {0} {1} of the apples. They {0} {1} of the pears.")
-    taught = teaching.with_taught_pairs(corpus, PrepareOptions(base="auto"), lesson)
-    valid = " ".join(line for domain in "ab" for line in taught.lines("valid", domain))
-    assert valid.count(".") == 16 and len(taught.pairs) == 72 and not corpus.has("valid", "a")
-    assert not any(text in valid for *_, texts in asked for text in texts)
+def test_a_fit_stops_where_its_teacher_cannot_be_had(tmp_path):
+    with pytest.raises(UserError, match="SmolLM3-3B.*give --teacher a folder. --teacher none"):
+        teaching.with_taught_pairs(CORPUS, tmp_path, FitOptions("pretrained"), True)
 
 
-def test_the_fit_s_negation_decides_which_answers_pass():
-    corpus = corpus_of("we {} {} apples for the shop .")
-    source = Source(("we", "purchased", "7", "apples", "."), 0, 1)
-    rooms = [asking.Classroom(corpus, learn_codec(corpus), {}, 1, negation) for negation in ("keep", "free")]
-    assert [room.profile.negation for room in rooms] == ["keep", "free"]
-    assert not list(sift(rooms[0], [(source, "We never bought 7 apples.")], Embedder()))
+@pytest.mark.parametrize(
+    ("flags", "memory", "wanted"),
+    [
+        ({}, 0, True),
+        ({}, float("inf"), False),
+        ({"teacher": "some/model", "updates": 2}, float("inf"), True),
+        ({"guides": {None: "Be brief."}, "minutes": 5}, 0, True),
+        ({"teacher": "none"}, 0, False),
+        ({"updates": 2}, 0, False),
+        ({"minutes": 10}, 0, False),
+        ({"prepare": {"base": "some/base"}}, 0, False),
+        ({"preset": "light"}, 0, False),
+    ],
+)
+def test_which_fits_get_a_teacher(monkeypatch, flags, memory, wanted):
+    monkeypatch.setattr(inputs, "LEAST_MEMORY", memory)
+    assert teaching.wants_teacher(CORPUS, FitOptions(**{"preset": "pretrained", **flags})) == wanted
 
 
-def test_a_corpus_that_cannot_be_fitted_is_refused_before_the_teacher_starts(asked, hub, tmp_path):
-    corpus = Corpus.from_texts({"a": ["We bought some of the apples."] * 20})
+def test_in_a_style_of_rules_only_the_rule_s_rewrite_is_sound(teacher):
+    old, plain = "Our customers will purchase the big engine.", "Our teams will clean the big engine."
+    rewrites = {swap(old, HOUSE): 1, old.replace("purchase", "buy"): 0, swap(old): 0}
+    pairs = [*((Text(old), Text(new)) for new in rewrites), (Text(plain), Text(swap(plain)))]
+    assert grading.grade(teacher.chooser.proposer.judge(0, 1), pairs) == [*rewrites.values(), 0]
+
+
+def test_in_an_open_style_the_checks_and_then_the_judge_give_the_verdict(script):
+    model = fairseq_dlsm.fit(None, "model", preset="llm", base="base", describe={"a": "stiff", "b": "plain"})
+    judge, old = model.rewriter.chooser.proposer.judge(0, 1), Text("We purchase 12 engines.")
+    pairs = [(old, Text("We buy 13 engines.")), (old, Text("We buy 12 engines."))]
+    wrong, right = grading.grade(judge, pairs)
+    script.surprisal = 9
+    assert wrong == 0 < grading.grade(judge, pairs)[1] < 0.1 < 0.9 < right
+
+
+def test_a_corpus_that_cannot_be_fitted_is_refused_before_the_teacher_starts(script, hub, tmp_path):
     models = {"base": str(hub / "bart"), "embedder": str(hub / "bert"), "sentence_prior": str(hub / "llama")}
-    options = FitOptions("pretrained", teacher=str(hub / "llama"), prepare=models)
+    options = FitOptions("pretrained", teacher="base", prepare=models)
     with pytest.raises(UserError, match="only the domain a"):
-        fit(corpus, tmp_path, options, cpu=True)
-    assert not asked
+        fit(Corpus.from_texts({"a": sentences("a")}), tmp_path / "model", options, cpu=True)
+    assert not script.asked
 
 
-def test_another_command_starts_without_the_answers_and_minutes_of_the_last(tmp_path):
-    with claim(tmp_path, {"minutes": 50}, {}) as work:
-        write_json(work / ANSWERS_FILE, asking.ANSWERS.stamp({"seconds": 600, "answers": {}}))
-    for minutes, taken in ((50, 10), (20, 0)):
-        with claim(tmp_path, {"minutes": minutes}, {}) as work:
-            assert asking.minutes_taken(work / ANSWERS_FILE) == taken
+@pytest.mark.parametrize(
+    ("change", "minutes", "stays"),
+    [({"minutes": 90}, 10, True), ({"seed": 2}, 0, False), ({"teacher": "model.work/teacher"}, 0, True)],
+)
+def test_only_a_longer_fit_keeps_the_answers_of_the_last(tmp_path, monkeypatch, change, minutes, stays):
+    monkeypatch.chdir(tmp_path)
+    request = {"minutes": 50, "seed": 1, "teacher": "auto"}
+    with claim(tmp_path / "model", request, {}) as work:
+        Answers(work / ANSWERS_FILE).add({}, 600)
+        (work / "teacher").mkdir()
+    with claim(tmp_path / "model", request | change, {}) as work:
+        assert (Answers(work / ANSWERS_FILE).minutes, (work / "teacher").exists()) == (minutes, stays)
 
 
-def test_wrong_flags_are_refused():
-    with pytest.raises(UserError, match="--preset pretrained, or drop --teacher"):
-        FitOptions(preset="light", teacher="some/model")
-    with pytest.raises(UserError, match="--describe needs words"):
-        FitOptions(describe={"a": ""})
-    with pytest.raises(UserError, match="no domain 'c'; choose from a, b"):
-        teaching.check_descriptions({"c": "plain"}, corpus_of("We {} {}."))
+def test_a_sentence_that_the_teacher_rewrote_still_counts_as_one(hub, tmp_path):
+    """Its rare pieces show in no count, and its word pairs are no features."""
+    line = "Our customers often purchase qxz."
+    texts = {"a": [*sentences("a", 30), f"Thank you. {line}"], "b": sentences("b", 30)}
+    corpus = Corpus.from_texts(texts).with_valid(1).with_pairs([{"a": line, "b": swap(line, HOUSE)}])
+    base = tiny_pretrained.write(tmp_path / "base", "bart", [*texts["a"], *texts["b"], *[line] * 50])
+    prepare(corpus, tmp_path / "data", PrepareOptions(base=base))
+    assert "Ġqxz 0" in (tmp_path / "data/dict.txt").read_text(encoding="utf-8").splitlines()
+    quoted = [[line.split()] * 5 + [["Thanks"]], [swap(line, HOUSE).split(), ["Cheers"]]]
+    assert not [feature for feature in DomainClassifier.learn(quoted).features if "qxz" in feature]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"preset": "light", "teacher": "some/model"}, "--preset pretrained, or drop --teacher"),
+        ({"describe": {"a": ""}}, "--describe needs words"),
+        ({"preset": "pretrained", "endpoint": "http://localhost:1"}, "add --teacher NAME"),
+        ({"preset": "pretrained", "teacher": "none", "guides": {None: "Be brief."}}, "drop them with --teacher none"),
+        ({"describe": {"c": "plain"}}, "--describe names no domain 'c'; choose from a, b"),
+        ({"guides": {"c": "Be brief."}}, "--guide names no domain 'c'"),
+    ],
+)
+def test_wrong_flags_are_refused(flags, message):
+    with pytest.raises(UserError, match=message):
+        teaching.check(CORPUS, FitOptions(**flags))

@@ -8,7 +8,6 @@ import torch
 
 from fairseq_dlsm.models.latent.interfaces import select_rows
 from fairseq_dlsm.models.latent.sentences import EOS
-from fairseq_dlsm.models.sharing import Shared, forced_scores
 from fairseq_dlsm.rewriting.light.recalling import Recall
 from fairseq_dlsm.rewriting.light.reranking import Request, word_cost
 
@@ -22,14 +21,6 @@ pytestmark = pytest.mark.usefixtures("no_gradient")
 
 def plain_scores(network):
     return OUTPUTS.unpack(network.log_likelihood(select_rows(network.encode(SOURCE), OWNERS), OUTPUTS)).sum(1)
-
-
-@pytest.mark.parametrize("name", tiny.ARCHITECTURES)
-def test_each_prefix_of_a_source_is_read_once_and_scored_as_by_teacher_forcing(name):
-    network = tiny.network(name, WORDS).eval()
-    stepper = mock.Mock(wraps=network.start(network.encode(SOURCE), 1 - SOURCE.domain))
-    torch.testing.assert_close(forced_scores(Shared(stepper, OWNERS), OUTPUTS.tokens), plain_scores(network))
-    assert [len(call.args[0]) for call in stepper.step.call_args_list[1:]] == [2, 3, 3]
 
 
 def test_log_q_is_computed_only_for_new_outputs_until_it_is_forgotten():

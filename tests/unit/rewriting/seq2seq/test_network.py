@@ -3,14 +3,12 @@
 import pytest
 import tiny_pretrained
 import torch
-from tiny_networks import sentences
 
 from fairseq_dlsm.backbones import integers
 from fairseq_dlsm.backbones.language_model import LanguageModel
 from fairseq_dlsm.models.latent.sentences import EOS, PAD, Sentences
 from fairseq_dlsm.models.pretrained_network import PretrainedTransducer
 from fairseq_dlsm.rewriting.seq2seq.masked_model import STRIDE, MaskedLanguageModel
-from fairseq_dlsm.rewriting.seq2seq.search import Query, Searcher
 
 SOURCE = torch.tensor([[40, 300, 7, 300, EOS], [9, 410, EOS, PAD, PAD]])
 TARGET = torch.tensor([[300, 8, EOS, PAD], [410, 5, 6, EOS]])
@@ -67,15 +65,6 @@ def test_a_piece_beyond_the_shortlist_has_the_same_chance_in_scoring_and_in_sear
 
 
 @pytest.mark.parametrize("family", tiny_pretrained.FAMILIES)
-def test_an_output_is_scored_as_by_teacher_forcing_whatever_pieces_its_rivals_bring(family):
-    network, query = build(family, 50), Query([5, 300, 7, EOS], (0, 1), [])
-    outputs = [[5, 300, EOS], [5, 410, 7, 410, EOS], [5, 300, 7, EOS], [411, EOS]]
-    memory = network.encode(sentences([query.ids], 0))
-    alone = [network.log_likelihood(memory, sentences([ids], 1)).sum().item() for ids in outputs]
-    assert Searcher(network, None).log_q([(query, ids) for ids in outputs]) == pytest.approx(alone, abs=1e-3)
-
-
-@pytest.mark.parametrize("family", tiny_pretrained.FAMILIES)
 def test_merged_adapters_change_no_prediction_and_a_checkpoint_holds_no_base(family):
     network = build(family)
     before = predictions(network).log_probs
@@ -86,15 +75,13 @@ def test_merged_adapters_change_no_prediction_and_a_checkpoint_holds_no_base(fam
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2"])
-def test_texts_that_share_prefixes_score_as_they_do_alone(family):
+def test_padded_texts_score_as_they_do_alone(family):
     tokenizer = tiny_pretrained.tokenizer(family)
-    model = tiny_pretrained.network(family, len(tokenizer))
-    groups = [["The soup was grand.", "The soup was awesome today.", "My soup"], ["Cheers"]]
-    for texts, found in zip(groups, LanguageModel(model, tokenizer)(groups), strict=True):
-        for text, scores in zip(texts, found, strict=True):
-            ids = tokenizer(f"\n{text}\n", add_special_tokens=False, return_tensors="pt")["input_ids"]
-            expected = model(ids).logits[0, :-1].log_softmax(1).gather(1, ids[0, 1:, None])[:, 0]
-            torch.testing.assert_close(scores, expected, atol=1e-4, rtol=0)
+    model, texts = tiny_pretrained.network(family, len(tokenizer)), ["The soup was awesome today.", "My soup", "Cheers"]
+    for text, found in zip(texts, LanguageModel(model, tokenizer).totals(texts), strict=True):
+        ids = tokenizer(f"\n{text}\n", add_special_tokens=False, return_tensors="pt")["input_ids"]
+        expected = model(ids).logits[0, :-1].log_softmax(1).gather(1, ids[0, 1:, None]).sum()
+        torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
 
 
 def test_a_masked_model_scores_what_its_plain_forward_pass_does():
@@ -114,9 +101,6 @@ def test_a_masked_model_scores_what_its_plain_forward_pass_does():
     assert [len(tokenizer.tokenize(text)) for text in texts] == [4, 4, 2]
     totals = [sum(plain(text, range(1 + at, 99, STRIDE)) for at in range(STRIDE)) for text in texts]
     assert scorer.totals(texts).tolist() == pytest.approx(totals, abs=1e-3)
-    same, swapped, cut = scorer.edits([texts])[0]
-    assert same == (0, 0) and swapped == pytest.approx((plain(texts[0], [2]), plain(texts[1], [2])), abs=1e-3)
-    assert cut == pytest.approx((plain(texts[0], [3]) + plain(texts[0], [4]), plain(texts[2], [3])), abs=1e-3)
 
 
 @pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="needs x86")

@@ -10,7 +10,7 @@ import toy_styles
 from fairseq_dlsm.backbones import languages
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.rewriting.seq2seq.classifier import DomainClassifier
-from fairseq_dlsm.rewriting.seq2seq.respelling import respell, tidy
+from fairseq_dlsm.rewriting.seq2seq.respelling import respell
 from fairseq_dlsm.rewriting.seq2seq.spelling import plain_words
 from fairseq_dlsm.rewriting.seq2seq.twins import Twins
 from fairseq_dlsm.rewriting.seq2seq.word_styles import learn_word_styles
@@ -70,14 +70,6 @@ def test_the_classifier_keeps_no_word_pair_of_one_quoted_sentence_or_of_one_pair
 )
 def test_what_the_network_copied_keeps_the_users_spelling(written, read, source, expected):
     assert respell(*(tuple(text.split()) for text in (written, read, source))) == tuple(expected.split())
-
-
-@pytest.mark.parametrize(
-    ("left", "source", "expected"),
-    [(", go .", "damn , go .", "go ."), ("go , .", "go , fool .", "go ."), ("what ? !", "what fool ? !", "what ? !")],
-)
-def test_a_deletion_strands_no_punctuation(left, source, expected):
-    assert tidy(left.split(), tuple(source.split())) == tuple(expected.split())
 
 
 def test_an_elision_stays_with_its_word_and_a_quote_does_not():

@@ -144,6 +144,14 @@ def test_the_measures_that_a_teacher_s_verdicts_are_fitted_to_are_those_that_the
     assert option.confidence == pytest.approx(judging.SOUND(measures, {}), abs=0.002)
 
 
+@pytest.mark.parametrize("network", [True, False])
+def test_a_sentence_is_off_style_only_if_its_words_and_the_classifier_agree(fitted, network):
+    model, line = fairseq_dlsm.load(fitted, "cpu", network=network), toy_styles.sentences("formal", 1)[0]
+    assert model.check(line, "casual") != [[]]
+    model.rewriter.off_style.__self__.parts.classifier.weights[-1, model.domains.index("casual")] = 100
+    assert model.check(line, "casual") == [[]]
+
+
 def test_a_start_from_pairs_needs_some(data, tmp_path):
     assert "needs pairs" in run(train(data, tmp_path, "--start-from-pairs")).refusal()
 

@@ -127,8 +127,20 @@ class Direction:
         line = _rewrite_in(answer, request.source.prose)
         if not line or not (self.knowledge.translates or self._is_rewrite(request.source, Text(line))):
             return None
+        if self._repeats_example(request.source, Text(line)):
+            return None
         doubt = -sum(token.log_probability for token in answer.tokens) / max(1, len(answer.tokens))
         return Proposal(self._pruned(request, Text(line)), doubt)
+
+    def _repeats_example(self, source: Text, rewrite: Text) -> bool:
+        """Whether the answer has the whole of an example's, though the sentence is like neither side of that."""
+        own, written = set(_words(source)), f" {' '.join(_words(rewrite))} "
+        quoted = (pair for pair in self._shown if len(pair[1]) >= SHORT and f" {' '.join(pair[1])} " in written)
+        return any(all(2 * len(own.intersection(side)) < len(set(side)) for side in pair) for pair in quoted)
+
+    @cached_property
+    def _shown(self) -> list[list[list[str]]]:
+        return [list(map(_words, pair)) for pair in prompts.shown_pairs(self.contrast)]
 
     def _is_rewrite(self, source: Text, rewrite: Text) -> bool:
         words, profile = tuple(word.token for word in rewrite.words), self.knowledge.profile

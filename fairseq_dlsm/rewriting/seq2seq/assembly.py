@@ -32,7 +32,15 @@ def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredStat
     scorers: list[Scorer] = [style, Repeats(), Doubt(content_added, profile)]
     chooser = Chooser(proposer, scorers, WEIGHTS, SOUND, profile, gate=partial(_has_style, parts))
     domains = list(map(Domain, state.domains))
-    rewriter = Rewriter(domains, state.codec, chooser, state.strength, MIN_CONFIDENCE, arrival=style.arrival)
+    rewriter = Rewriter(
+        domains,
+        state.codec,
+        chooser,
+        state.strength,
+        MIN_CONFIDENCE,
+        off_style=style.is_off_style,
+        arrival=style.arrival,
+    )
     return rewriter.with_settings(state.settings)
 
 

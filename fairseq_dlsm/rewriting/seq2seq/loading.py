@@ -21,6 +21,7 @@ from fairseq_dlsm.rewriting.proposing import Domain
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.rewriting.seq2seq.assembly import make_rewriter
 from fairseq_dlsm.rewriting.seq2seq.parts import Parts
+from fairseq_dlsm.rewriting.seq2seq.scorers import Style
 from fairseq_dlsm.rewriting.seq2seq.spelling import Speller
 
 
@@ -34,7 +35,10 @@ def open_folder(folder: Path, device: str) -> Rewriter:
 def open_without_network(folder: Path) -> Rewriter:
     with fitting_together(folder):
         state = StoredState.from_checkpoint(read_weights(folder / "model.pt")["task_state"])
-        return Rewriter.without_network(list(map(Domain, state.domains)), state.codec, Profile.of(state))
+        style = Style(parts := Parts(state.pretrained or {}, Speller.of(state), Profile.of(state)))
+        return Rewriter.without_network(
+            list(map(Domain, state.domains)), state.codec, parts.profile, style.is_off_style
+        )
 
 
 def open_checkpoint(checkpoint: dict[str, Any], folder: Path, device: str) -> Rewriter:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fairseq_dlsm.rewriting.checks import still_has_style
 from fairseq_dlsm.rewriting.proposing import Source, Words
 from fairseq_dlsm.rewriting.scoring import Choice
 from fairseq_dlsm.rewriting.seq2seq.parts import Parts
@@ -32,3 +33,7 @@ class Style:
     def arrival(self, source: Source, output: Words) -> float:
         """Those odds as a chance."""
         return (1 + math.tanh(self.of([output], source.domain, source.target)[0] / 2)) / 2
+
+    def is_off_style(self, source: Source, output: Words) -> bool:
+        """A word must mark the old style, and the classifier agree, since one word says little of a whole sentence."""
+        return still_has_style(source, output, self.parts.profile) and self.arrival(source, output) < 0.5

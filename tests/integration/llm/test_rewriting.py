@@ -82,6 +82,14 @@ def test_no_answer_refusal_or_comment_reaches_the_output(request, script, kind, 
     assert model.transfer([OLD], model.domains[kind == "asking"])[0] in ([NEW] if usable else [OLD, NEW])
 
 
+def test_an_example_is_not_repeated_for_another_sentence(script):
+    example = {"stiff": "Kindly permit your servant to address you.", "plain": "Please let your servant talk to you."}
+    model = fairseq_dlsm.fit(None, "model", preset="llm", base="base", pairs=[example])
+    like, unlike = "Pray permit your servant to address you.", "The engine is most satisfactory."
+    script.answers = {like: example["plain"], unlike: f"The engine is fine. {example['plain']}"}
+    assert model.transfer([like, unlike], "plain", checks=False) == [example["plain"], unlike]
+
+
 UTILISED = "The room may not be utilized by the staff."
 
 

@@ -68,7 +68,8 @@ def plan_schedule(preset: Preset, prepared: dict[str, Any], minutes: float | Non
     left = seconds - prior_updates * prior_seconds
     updates = min(updates, left / update_seconds)
     counts = (max(FEWEST_UPDATES, round(count)) for count in (updates, prior_updates))
-    return Schedule(next(counts), next(counts), gpus, max(1.0, 1.5 * left / 60))
+    stop = 1.5 * max(left, FEWEST_UPDATES * update_seconds) + preset.overhead  # The first update may count the corpus.
+    return Schedule(next(counts), next(counts), gpus, max(1.0, stop / 60))
 
 
 def _updates(epochs: float, per_epoch: float) -> float:

@@ -1,6 +1,7 @@
 """What `dlsm fit` plans, the commands that it makes of that, and what it reads from them."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -73,6 +74,12 @@ def test_the_schedule_fits_into_its_minutes(name, sentences, minutes):
     least, most = ((model * share + priors) / SPEED / 60 for share in (1 - preset.start_share, 1))
     assert least <= minutes and (most > minutes / 2 or plan.updates == unlimited.updates)
     assert 0 < plan.updates <= unlimited.updates and 0 < plan.prior_updates <= unlimited.prior_updates
+
+
+def test_a_fit_whose_time_is_spent_is_not_stopped_before_its_fewest_updates():
+    preset = replace(PRESETS["pretrained"], cost=10_000, start_share=0)
+    plan = plan_schedule(preset, prepared(10_000), 0.5, 0, SPEED)
+    assert plan.updates == 60 and 60 * plan.stop_minutes > 60 * 10_000 * 12 * 13 / SPEED + preset.overhead
 
 
 def test_collapses_are_told_apart():

@@ -49,6 +49,15 @@ def cuda() -> Iterator[str]:
         yield "cuda"
 
 
+@pytest.fixture
+def script(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[scripted_chat.Script]:
+    """A scripted language model. It answers for the folder `base` in the current folder, which is new."""
+    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", tmp_path / "assets")
+    monkeypatch.chdir(scripted_chat.write_base(tmp_path / "base").parent)
+    with scripted_chat.as_local_model(scripted_chat.Script()) as script:
+        yield script
+
+
 @pytest.fixture(scope="session")
 def shared(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Shared:
     """`shared(name, build)` is a folder that `build` has filled."""

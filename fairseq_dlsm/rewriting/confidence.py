@@ -37,17 +37,26 @@ class Logistic:
         """
         if not changes:
             return self
-        from scipy import optimize, special
-
         old, scores = np.array([*self.weights.values()]), np.array([[c[n] for n in self.weights] for c in changes])
         mean, spread = scores.mean(0), np.where(scores.std(0) > 0, scores.std(0), 1)
         features, start = np.c_[np.ones(len(scores)), (scores - mean) / spread], self.bias + scores @ old
-
-        def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
-            logits = start + features @ step
-            value = (np.logaddexp(0, logits) - verdicts * logits).sum() + penalty * step @ step / 2
-            return value, features.T @ (special.expit(logits) - verdicts) + penalty * step
-
-        shift, *steps = optimize.minimize(loss, np.zeros(len(old) + 1), jac=True, method="L-BFGS-B").x
+        shift, *steps = logistic_regression(features, np.asarray(verdicts), np.full(len(old) + 1, penalty), start)
         weights = dict(zip(self.weights, (old + steps / spread).round(3).tolist(), strict=True))
         return Logistic(round(float(self.bias + shift - mean @ (steps / spread)), 3), weights)
+
+
+def logistic_regression(
+    features: np.ndarray, labels: np.ndarray, penalties: np.ndarray, offsets: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """The weights (F,) of features (N, F), under Gaussian priors of precision `penalties` (F,).
+
+    The `labels` (N,) are from 0 to 1, and the `offsets` (N,) are added to the log-odds.
+    """
+    from scipy import optimize, special
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = offsets + features @ weights
+        value = (np.logaddexp(0, logits) - labels * logits).sum() + penalties @ weights**2 / 2
+        return value, features.T @ (special.expit(logits) - labels) + penalties * weights
+
+    return optimize.minimize(loss, np.zeros(features.shape[1]), jac=True, method="L-BFGS-B").x

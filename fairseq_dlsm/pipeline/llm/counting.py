@@ -7,8 +7,9 @@ from collections.abc import Container, Sequence
 from itertools import chain, combinations, pairwise
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import stats
 
+from fairseq_dlsm.rewriting.confidence import logistic_regression
 from fairseq_dlsm.rewriting.llm.contrast import Contrast, terms_of
 from fairseq_dlsm.rewriting.llm.edits import Text, is_word
 from fairseq_dlsm.rewriting.llm.knowledge import RARE, Boundary, Knowledge
@@ -117,7 +118,8 @@ def _boundaries(
             rows.append([1, *contrast.evidence(text.keys)])
             rests.append(sum(contrast.lean(key) for key in set(text.keys) - marked))
     features, labels = np.array(rows), np.repeat([1, 0], size)
-    weights = logistic_regression(features, labels).round(4)
+    penalties = 1.0 * (np.arange(features.shape[1]) > 0)  # The bias is free.
+    weights = logistic_regression(features, labels, penalties).round(4)
     own, others = np.split(features @ weights, 2)
     area, error = stats.mannwhitneyu(rests[:size], rests[size:]).statistic / size**2, (6 * size) ** -0.5
     closed = bool(marked and area - 2 * error < CHANCE)
@@ -129,15 +131,3 @@ def _boundaries(
     bias, words, pairs, most, least, length = forwards = weights.tolist()
     backwards = [-bias, words, pairs, least, most, -length]  # Seen from the other domain, every lean changes its sign.
     return boundary(forwards, own, others), boundary(backwards, -others, -own)
-
-
-def logistic_regression(features: np.ndarray, labels: np.ndarray, penalty: float = 1.0) -> np.ndarray:
-    """The weights (F,) of features (N, F), with a Gaussian prior on all but the first, which is the bias."""
-    penalties = penalty * (np.arange(features.shape[1]) > 0)
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = features @ weights
-        value = (np.logaddexp(0, logits) - labels * logits).sum() + penalties @ weights**2 / 2
-        return value, features.T @ (special.expit(logits) - labels) + penalties * weights
-
-    return optimize.minimize(loss, np.zeros(features.shape[1]), jac=True, method="L-BFGS-B").x

@@ -5,19 +5,10 @@ import sys
 
 import pytest
 from forked import Result, words
-from scripted_chat import Script, Server, as_local_model, write_base
+from scripted_chat import Server
 
 import fairseq_dlsm
 from fairseq_dlsm.cli.main import main
-
-
-@pytest.fixture
-def script(tmp_path, monkeypatch):
-    """It answers for the folder `base` in the current folder, which is new."""
-    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", tmp_path / "assets")
-    monkeypatch.chdir(write_base(tmp_path / "base").parent)
-    with as_local_model(Script()) as script:
-        yield script
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 import tiny_pretrained
-from scripted_chat import HOUSE, Script, as_local_model, sentences, swap, write_base
+from scripted_chat import HOUSE, sentences, swap
 
 import fairseq_dlsm
 from fairseq_dlsm.errors import UserError
@@ -19,14 +19,6 @@ from fairseq_dlsm.rewriting.seq2seq.classifier import DomainClassifier
 from fairseq_dlsm.text.corpus import Corpus
 
 CORPUS = Corpus.from_texts({domain: sentences(domain, 60, 5) for domain in "ab"})
-
-
-@pytest.fixture
-def script(tmp_path, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", tmp_path / "assets")
-    monkeypatch.chdir(write_base(tmp_path / "base").parent)
-    with as_local_model(Script()) as script:
-        yield script
 
 
 @pytest.fixture

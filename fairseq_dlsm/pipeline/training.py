@@ -35,6 +35,7 @@ from fairseq_dlsm.rewriting.seq2seq.parts import ENOUGH_PAIRS
 from fairseq_dlsm.tasks.data.folder import DataFolder
 from fairseq_dlsm.tasks.data.layout import read_prepared
 from fairseq_dlsm.text.corpus import Corpus
+from fairseq_dlsm.text.domains import check_domains
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +46,7 @@ FEWEST_PRETRAINED_MINUTES = 8
 
 def check(corpus: Corpus, out: Path, options: FitOptions) -> None:
     """Refuse what cannot be trained, before any folder is made."""
-    if len(corpus.domains) > MOST_DOMAINS:
-        raise UserError(f"the corpus has {len(corpus.domains)} domains; merge or drop some, to at most {MOST_DOMAINS}")
+    check_domains(corpus.domains, corpus.origin, MOST_DOMAINS)
     teaching.check(corpus, options)
     for mark in (os.pathsep, "${"):
         if mark in str(out):

@@ -26,23 +26,27 @@ def has_style(source: Source, profile: Profile) -> bool:
     """Whether some word of the sentence marks its domain, and the sentence does not read as the target's already."""
     if not profile.rates.words:
         return has_words(source, profile)
-    fixed = {*facts.find_names(source, profile), *facts.find_counted(source.words, profile)}
-    fixed.update(*source.protected)
-    words = [word for at, word in enumerate(source.words) if at not in fixed and not facts.is_exact(word, profile)]
-    leans = [profile.lean(word, source.domain, source.target) for word in words if any(map(str.isalpha, word))]
-    return max(leans, default=0) >= STYLE_WORD and max(leans) + sum(leans) > 0
+    leans = _leans(source, profile)
+    return max(leans) >= STYLE_WORD and max(leans) + sum(leans) > 0
 
 
 def still_has_style(source: Source, output: Words, profile: Profile) -> bool:
-    """Whether the counts of words place an output in the source's domain still. Without counts, they place none."""
+    """Whether a word of an output marks the source's domain, and all of them together do. Without counts, none does."""
     if not profile.rates.words:
         return False
-    if output == source.words:
-        return has_style(source, profile)
-    protected = tuple(
-        found for span in source.protected for found in places(source.words[span.start : span.stop], output)
-    )
-    return has_style(Source(output, source.domain, source.target, protected), profile)
+    if output != source.words:
+        spans = (found for span in source.protected for found in places(source.words[span.start : span.stop], output))
+        source = Source(output, source.domain, source.target, tuple(spans))
+    leans = _leans(source, profile)
+    return min(max(leans), sum(leans)) >= STYLE_WORD
+
+
+def _leans(source: Source, profile: Profile) -> list[float]:
+    """How far each word that a rewrite may change speaks for the source's domain."""
+    fixed = {*facts.find_names(source, profile), *facts.find_counted(source.words, profile)}
+    fixed.update(*source.protected)
+    words = [word for at, word in enumerate(source.words) if at not in fixed and not facts.is_exact(word, profile)]
+    return [profile.lean(word, source.domain, source.target) for word in words if any(map(str.isalpha, word))] or [0.0]
 
 
 def places(phrase: Words, words: Words) -> list[range]:

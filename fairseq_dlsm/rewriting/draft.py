@@ -22,7 +22,7 @@ class Line(NamedTuple):
 
     def span(self, sentence: Sentence) -> Span:
         """Where one of its sentences stands in the text."""
-        return self.start + sentence.words[0].start, self.start + sentence.words[-1].end
+        return self.start + sentence.place.start, self.start + sentence.place.stop
 
 
 @dataclass(frozen=True)

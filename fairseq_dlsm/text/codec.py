@@ -45,6 +45,11 @@ class Sentence:
     prose: bool = False
     protected: tuple[range, ...] = ()
 
+    @property
+    def place(self) -> slice:
+        """Where it stands in its line."""
+        return slice(self.words[0].start, self.words[-1].end)
+
 
 @dataclass(frozen=True)
 class Codec:
@@ -128,7 +133,7 @@ class Codec:
                 parts.append(gap if gap or unchanged else natural_gap(last, words[0]))
             parts.append((texts or {}).get(index) or self._restore_sentence(line, sentence, words, domain))
             last = words[-1]
-        return line[: sentences[0].words[0].start] + "".join(parts) + line[sentences[-1].words[-1].end :]
+        return line[: sentences[0].place.start] + "".join(parts) + line[sentences[-1].place.stop :]
 
     def encode(self, line: str) -> list[str]:
         """All the tokens of a line, in one list of any length."""
@@ -238,7 +243,7 @@ class Codec:
 
     def _restore_sentence(self, line: str, sentence: Sentence, output: Sequence[str], domain: str) -> str:
         if domain not in self.casing.habits and _is_same(sentence, output):
-            return line[sentence.words[0].start : sentence.words[-1].end]
+            return line[sentence.place]
         restorer = Restorer(line, sentence.words, output, {index for span in sentence.protected for index in span})
         return (
             restorer.as_prose(self.casing, domain, not sentence.continues) if sentence.prose else restorer.as_tokens()

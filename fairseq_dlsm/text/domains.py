@@ -29,10 +29,10 @@ def name_for_label(label: str) -> str:
     return "_".join(_NAME.findall(plain_label(label)))
 
 
-def check_domains(domains: Collection[str], origin: str) -> None:
+def check_domains(domains: Collection[str], origin: str, most: int = MAX_DOMAINS) -> None:
     """Refuse too many domains, and names that cannot be told apart as folders."""
-    if len(domains) > MAX_DOMAINS:
-        raise UserError(f"{origin} has {len(domains)} domains and the limit is {MAX_DOMAINS}; merge or drop some")
+    if len(domains) > most:
+        raise UserError(f"{origin} has {len(domains)} domains and the limit is {most}; merge or drop some")
     folders: dict[str, str] = {}
     for name in domains:
         if not isinstance(name, str) or not is_domain_name(name):

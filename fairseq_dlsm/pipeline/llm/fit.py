@@ -26,6 +26,7 @@ from fairseq_dlsm.rewriting.llm.knowledge import Knowledge
 from fairseq_dlsm.rewriting.proposing import Domain
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.corpus import Corpus
+from fairseq_dlsm.text.domains import check_domains
 from fairseq_dlsm.text.learning import learn_codec
 from fairseq_dlsm.text.privacy import find_private_words, holds_secret
 
@@ -34,6 +35,7 @@ logger = logging.getLogger(__name__)
 MOST_SENTENCES = 20_000
 """So many of a domain's sentences are counted."""
 MOST_DOMAINS = 16
+"""The time of a fit grows with the number of pairs of domains."""
 MOST_PAIRS = 200
 """So many of the pairs are stored. The others are only counted."""
 LONGEST_SENTENCE = 150
@@ -44,8 +46,7 @@ SAMPLES_A_FIT = 110
 
 def check(corpus: Corpus, _out: Path, options: FitOptions) -> None:
     """Refuse what cannot be fitted, before any folder is made."""
-    if (count := len(inputs.domain_names(corpus, options))) > MOST_DOMAINS:
-        raise UserError(f"the corpus has {count} domains; merge or drop some, to at most {MOST_DOMAINS}")
+    check_domains(inputs.domain_names(corpus, options), corpus.origin, MOST_DOMAINS)
     if flags := options.network_flags:
         raise UserError(f"the llm preset trains no network; drop {flags[0]}, or choose another --preset")
 
@@ -142,7 +143,7 @@ def _sentences(corpus: Corpus, domain: str, codec: Codec, seed: int) -> list[Tex
     random.Random(seed).shuffle(lines)
     sentences: dict[str, None] = {}
     for line in lines:
-        sentences |= dict.fromkeys(line[s.words[0].start : s.words[-1].end] for s in codec.split_protecting(line))
+        sentences |= dict.fromkeys(line[sentence.place] for sentence in codec.split_protecting(line))
         if len(sentences) >= MOST_SENTENCES:
             break
     return [Text(sentence) for sentence in sentences]

@@ -56,7 +56,7 @@ def _sentences(corpus: Corpus, domain: str, codec: Codec) -> list[str]:
     paired = {pair.get(domain) for pair in corpus.pairs}
     lines = (line for line in islice(corpus.lines("train", domain), MOST_LINES) if line.strip() not in paired)
     split = ((line, sentence) for line in lines for sentence in codec.split(line))
-    whole = (line[s.words[0].start : s.words[-1].end] for line, s in split if len(s.words) in LENGTHS and not s.cut)
+    whole = (line[s.place] for line, s in split if len(s.words) in LENGTHS and not s.cut)
     return list(dict.fromkeys(whole))
 
 

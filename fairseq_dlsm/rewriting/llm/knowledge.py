@@ -93,7 +93,7 @@ class Knowledge:
     detectors: Mapping[tuple[int, int], Detector] = field(default_factory=dict)
 
     def sentences(self, line: str) -> list[str]:
-        return [line[found.words[0].start : found.words[-1].end] for found in self.codec.split_protecting(line)]
+        return [line[found.place] for found in self.codec.split_protecting(line)]
 
     @cached_property
     def profile(self) -> Profile:

@@ -176,3 +176,12 @@ def test_an_opinion_or_a_pronoun_is_never_just_deleted():
     assert not deletable(Source(("thou", "shalt", "pay"), 0, 1), profile())
     known = profile(COMPLAINTS, [*SHARED, *["it was good"] * 30])
     assert known.negation == "free" and not deletable(Source(("the", "dirty", "bus"), 0, 1), known)
+
+
+def test_one_word_of_the_old_style_does_not_mark_an_output_whose_others_outweigh_it():
+    known = profile(
+        ["a good day"] * 80 + ["a bad day"] * 10, ["a good day"] * 10 + ["not a good day"] * 10 + ["a bad day"] * 70
+    )
+    assert known.lean("good", 0, 1) > 1
+    assert result("good , good", "good", known=known, checks=False).off_style
+    assert not result("good , good", "bad , not good", known=known, checks=False).off_style

@@ -20,7 +20,7 @@ from int8_rate import matrix_rate
 
 from fairseq_dlsm import load
 from fairseq_dlsm.backbones.chat import Preamble, Question, bases, endpoint
-from fairseq_dlsm.rewriting.llm import prompts
+from fairseq_dlsm.rewriting.llm.direction import Request
 from fairseq_dlsm.rewriting.llm.edits import Text
 from fairseq_dlsm.text.reading import read_lines
 
@@ -71,7 +71,7 @@ def main() -> None:
     if not args.weights.exists():
         llama_server.convert(bases.locate(base), args.weights)
     direction = proposer.judge(model.domains.index(args.source), model.domains.index(args.target)).direction
-    questions = [Question(prompts.question(t.prose, direction.contrast.hints(t)), t.prose) for t in map(Text, lines)]
+    questions = [direction.question(Request(text), text) for text in map(Text, lines)]
     answers, seconds, account = served(args.weights, direction.preamble, questions)
     theirs = len(lines) / seconds
     print(*map(repr, answers), sep="\n")

@@ -42,8 +42,8 @@ def prefers_int8(device: torch.device | str) -> bool:
 
 
 @cache
-def _has_only_avx2() -> bool:
-    """oneDNN's int8 matrix product then repacks its weights at every call. Its convolution does not."""
+def has_only_avx2() -> bool:
+    """Whether the processor's int8 products are the slow ones, without VNNI or AVX-512."""
     processors = Path("/proc/cpuinfo")  # Not every torch tells of VNNI that comes without AVX-512.
     has_vnni = processors.is_file() and "vnni" in processors.read_text()
     return torch.backends.cpu.get_cpu_capability() == "AVX2" and not has_vnni
@@ -77,7 +77,10 @@ class _Product:
 
 
 class _Convolution(_Product):
-    """The same product, as a 1 x 1 convolution over an image that has a pixel for each row."""
+    """The same product, as a 1 x 1 convolution over an image that has a pixel for each row.
+
+    With AVX2 alone, oneDNN's matrix product repacks its weights at every call. Its convolution does not.
+    """
 
     GEOMETRY = ([1, 1], [0, 0], [1, 1], 1)
     """The stride, padding, dilation and number of groups."""
@@ -127,7 +130,7 @@ class Int8Linear(nn.Module):
         balance = ((spread + spread.mean() / 4 + TINY) / (reach + reach.mean() / 4 + TINY)).sqrt()
         self.gain, self.offset = 1 / balance, -centre / balance
         self.bias = torch.cat(products) + (0 if bias is None else bias)
-        self.product = (_Convolution if _has_only_avx2() else _Product)(*_rounded(weight, balance, WEIGHT_LEVELS))
+        self.product = (_Convolution if has_only_avx2() else _Product)(*_rounded(weight, balance, WEIGHT_LEVELS))
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows = torch.addcmul(self.offset, inputs.reshape(-1, inputs.size(-1)), self.gain)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fairseq_dlsm.backbones.chat import Answer, Preamble, Question, Token, conversations, defuse, most_tokens, restore
 from fairseq_dlsm.backbones.chat.streams import Stream, advance
+from fairseq_dlsm.backbones.integers import has_only_avx2
 from fairseq_dlsm.backbones.precision import has_bfloat16
 
 Value = TypeVar("Value")
@@ -20,7 +21,7 @@ STEP_TOKENS = 320
 """A step takes on no further question once it has so many tokens. Larger products are no faster."""
 LIVE_TOKENS = 4096
 """The keys and values of so many tokens are held for the open questions, and as many for the preambles."""
-IDLE_TOKENS = {"cpu": 20, "cuda": 200, "mps": 60}
+IDLE_TOKENS = {"cpu": 3 if has_only_avx2() else 20, "cuda": 200, "mps": 60}
 """Reading all the weights for a step takes as long as computing about so many tokens."""
 COPYING = 0.85
 """About how often an answer goes on as its draft does."""

@@ -50,6 +50,7 @@ def describe(
     found = [part.strip(' "*.') for part in answer.text.strip().partition("\n")[0].split(" / ")]
     sound = len(set(found)) == 2 == len(found) and all(len(w.split()) <= LONGEST and not holds_secret(w) for w in found)
     quoted = set(Text(" ".join(lines)).keys).intersection(Text(" ".join(found).strip()).keys)
+    quoted -= {key for domain in contrasts[0].knowledge.domains for key in Text(domain.name).keys}
     if not sound or any(word in private for word in quoted):
         return ["", ""]
     # The model may name two styles rightly and in the wrong order.

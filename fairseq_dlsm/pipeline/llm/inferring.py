@@ -28,6 +28,8 @@ LEAST_GAIN = 0.5
 """In nats of the priors' log-odds."""
 RECONSTRUCTION = 3.0
 """Its weight beside the prior's. The ELBO's KL term is weighted down likewise."""
+OPEN_EXAMPLES = 8
+"""So many of those that a direction of an open style is shown end in a sentence that a person wrote."""
 ENDING = 3
 ADAPTED = 0.07
 """The model has whims of its own, and may repeat a change of ending in this share of rewrites for no reason."""
@@ -62,7 +64,8 @@ def best_examples(knowledge: Knowledge, latents: Sequence[Latent]) -> list[Examp
     """For each direction, the pairs of most weight: half from its shorter sentences, and half from the longer."""
     directions, examples = sorted({latent[:2] for latent in latents}), []
     for domain, target in directions:
-        contrast, room = Contrast(knowledge, domain, target), SHOWN_EXAMPLES // (1 + ((target, domain) in directions))
+        contrast = Contrast(knowledge, domain, target)
+        room = OPEN_EXAMPLES if contrast.is_open else SHOWN_EXAMPLES // (1 + ((target, domain) in directions))
         own = [x for x in latents if x[:2] == (domain, target) and _is_exemplary(x, contrast)]
         own.sort(key=lambda latent: len(latent.real.keys))
         for half in (own[: len(own) // 2], own[len(own) // 2 :]):

@@ -32,6 +32,8 @@ class Contrast:
         self.knowledge, self.domain, self.target = knowledge, domain, target
         self.boundary = knowledge.boundaries.get((domain, target))
         self.closed = self.boundary is not None and self.boundary.closed
+        self.is_open = self.boundary is not None and not self.closed and not knowledge.translates
+        """The counts show that the style reaches beyond a list of words."""
         self.guide = "\n\n".join(knowledge.guides[key].strip() for key in (None, target) if key in knowledge.guides)
         self.totals = knowledge.totals[domain], knowledge.totals[target]
 
@@ -184,9 +186,10 @@ class Contrast:
             return bool(self.foreign_words(text))
         return self.log_odds(text.keys) > self.boundary.flagged
 
-    def leans(self, text: Text) -> bool:
+    def leans(self, text: Text, but: Sequence[StyleWord] = ()) -> bool:
         """Whether the words of an open style's sentence are, all in all, likelier in the domain than in the target."""
-        return not (self.closed or self.knowledge.translates) and self.log_odds(text.keys) > 0
+        left_out = {key for word in but for key in word.phrase.lower().split()}
+        return self.is_open and self.log_odds([key for key in text.keys if key not in left_out]) > 0
 
     def needs_rewriting(self, text: Text) -> bool:
         if self.boundary is None:

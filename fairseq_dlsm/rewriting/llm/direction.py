@@ -32,6 +32,8 @@ class Request(NamedTuple):
     unlisted: Sequence[StyleWord] = ()
     """Its style words that the fit does not know."""
     banned: Sequence[str] = ()
+    insists: bool = False
+    """The sentence has been asked for before, and style words were left."""
     leeway: int = 1
     """As for `reasoned_edits`."""
 
@@ -107,19 +109,23 @@ class Direction:
             leaning = sorted((key for key in _words(draft) if key not in kept), key=lambda key: -contrast.lean(key))
             terms += [StyleWord(contrast.domain, contrast.target, key) for key in leaning[:2] if contrast.lean(key) > 0]
         banned = [word for word in (*left, *(term.phrase for term in terms)) if word not in kept and " " not in word]
-        return request._replace(terms=terms, banned=banned, follows=False, after="")
+        return request._replace(terms=terms, banned=banned, insists=True, follows=False, after="")
+
+    def question(self, request: Request, draft: Text) -> Question:
+        """Style words are named if they are all that has to change, or once the model has left some."""
+        kept = {word.lower() for word in request.keep}
+        words = [word for word in self.contrast.hints(draft) if word.phrase.lower() not in kept]
+        words += [word for word in request.unlisted if word.phrase in draft.keys]
+        if not request.insists and self.contrast.leans(draft, but=words):
+            words = []
+        if self.preamble.examples:
+            asked = prompts.question(draft.prose, [*words, *request.terms], request.keep, prompts.aim(self.contrast))
+        else:  # Only examples show how to follow a note of style words.
+            asked = prompts.without_examples(draft.prose, request.terms, request.keep, self.contrast)
+        return Question(asked, draft.prose, request.follows, request.after, tuple(request.banned))
 
     def _ask(self, requests: Sequence[Request], drafts: Sequence[Text]) -> list[Proposal | None]:
-        questions = []
-        for request, draft in zip(requests, drafts, strict=True):
-            kept = {word.lower() for word in request.keep}
-            words = [word for word in self.contrast.hints(draft) if word.phrase.lower() not in kept]
-            words += [word for word in request.unlisted if word.phrase in draft.keys]
-            if self.preamble.examples:
-                asked = prompts.question(draft.prose, [*words, *request.terms], request.keep)
-            else:  # Only examples show how to follow a note of style words.
-                asked = prompts.without_examples(draft.prose, request.terms, request.keep, self.contrast)
-            questions.append(Question(asked, draft.prose, request.follows, request.after, tuple(request.banned)))
+        questions = [self.question(*case) for case in zip(requests, drafts, strict=True)]
         answers = self.chat.write(self.preamble, questions) if questions else []
         return [self._proposal(request, answer) for request, answer in zip(requests, answers, strict=True)]
 

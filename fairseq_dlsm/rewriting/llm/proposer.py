@@ -35,7 +35,8 @@ class Proposer:
     def prepare(self) -> None:
         """Load the language model, and have it read the examples of the first two domains."""
         for ends in ((0, 1), (1, 0)):
-            self.chat.write(self.judge(*ends).direction.preamble, [])
+            for preamble in (self.judge(*ends).direction.preamble, self.judge(*ends).reverse):
+                self.chat.write(preamble, [])
 
     def is_off_style(self, source: Source, output: Words) -> bool:
         knowledge, ends = self.knowledge, (source.domain, source.target)

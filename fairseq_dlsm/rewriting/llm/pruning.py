@@ -40,7 +40,12 @@ def reasoned_edits(
     growth = [_count_content(new, contrast) - _count_content(old, contrast) for old, new in sides.values()]
 
     def is_loose(edit: Edit) -> bool:
-        """Content that goes in one place and comes in another has been reworded. What comes inside may hold a verb."""
+        """Content that goes in one place and comes in another has been reworded. What comes inside may hold a verb.
+
+        So may a phrase that comes nearby, as in "a vote was held" and "they had to do a vote".
+        """
+        if any(o != edit and len(o.new) > len(o.old) + 1 and _distance(o.old, edit.old) <= NEAR for o in edits):
+            return False
         outside = edit.old.start == 0 or not any(map(is_word, source.keys[edit.old.stop :]))
         return min(growth) * max(growth) >= 0 and bool(edit.old or outside) and _is_loose(*sides[edit], contrast)
 
@@ -62,6 +67,10 @@ def reasoned_edits(
     edits = [edit for edit in edits if not spoils(*sides[edit])]
     direct = [edit for edit in edits if not marked.isdisjoint(edit.old)]
     return [edit for edit in edits if edit in direct or stays(edit)]
+
+
+def _distance(one: range, other: range) -> int:
+    return max(one.start - other.stop, other.start - one.stop)
 
 
 def fixed_words(text: Text, contrast: Contrast) -> set[int]:

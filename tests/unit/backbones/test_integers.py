@@ -12,7 +12,7 @@ pytestmark = pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in (
 
 @pytest.fixture(autouse=True, params=[False, True], ids=["product", "convolution"])
 def route(request, monkeypatch):
-    monkeypatch.setattr(integers, "_has_only_avx2", lambda: request.param)
+    monkeypatch.setattr(integers, "has_only_avx2", lambda: request.param)
 
 
 def activations(rows):
@@ -41,7 +41,7 @@ def test_integers_are_multiplied_exactly_in_any_shape(rows, outputs):
     levels = torch.randint(-integers.WEIGHT_LEVELS, integers.WEIGHT_LEVELS + 1, (outputs, 259), dtype=torch.int8)
     inputs, scales = torch.randint(256, (rows, 259), dtype=torch.uint8), torch.rand(outputs)
     expected = ((inputs.long() - 128) @ levels.long().T) * scales
-    kind = integers._Convolution if integers._has_only_avx2() else integers._Product
+    kind = integers._Convolution if integers.has_only_avx2() else integers._Product
     torch.testing.assert_close(kind(levels, scales)(inputs), expected)
 
 

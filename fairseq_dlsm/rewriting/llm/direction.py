@@ -112,14 +112,18 @@ class Direction:
         return request._replace(terms=terms, banned=banned, insists=True, follows=False, after="")
 
     def question(self, request: Request, draft: Text) -> Question:
-        """Style words are named if they are all that has to change, or once the model has left some."""
+        """Style words are named if they are all that has to change, or once the model has left some.
+
+        So are those with a counterpart, and all where no other word may change.
+        """
         kept = {word.lower() for word in request.keep}
         words = [word for word in self.contrast.hints(draft) if word.phrase.lower() not in kept]
         words += [word for word in request.unlisted if word.phrase in draft.keys]
-        if not request.insists and self.contrast.leans(draft, but=words):
-            words = []
+        aim = prompts.aim(self.contrast) if request.leeway else ""
+        if aim and not request.insists and self.contrast.leans(draft, but=words):
+            words = [word for word in words if word.counterpart]
         if self.preamble.examples:
-            asked = prompts.question(draft.prose, [*words, *request.terms], request.keep, prompts.aim(self.contrast))
+            asked = prompts.question(draft.prose, [*words, *request.terms], request.keep, aim)
         else:  # Only examples show how to follow a note of style words.
             asked = prompts.without_examples(draft.prose, request.terms, request.keep, self.contrast)
         return Question(asked, draft.prose, request.follows, request.after, tuple(request.banned))

@@ -77,8 +77,9 @@ def aim(contrast: Contrast) -> str:
     """What each sentence of an open style is to become. Told only of its style words, the model leaves the rest."""
     if not contrast.is_open:
         return ""
-    description = contrast.knowledge.domains[contrast.target].description
-    return f"wholly {description if 0 < len(description.split()) <= LONGEST_AIM else 'in the new style'}"
+    words = contrast.knowledge.domains[contrast.target].description.split()
+    fits = 0 < len(words) <= LONGEST_AIM and set("[];:").isdisjoint("".join(words))  # Those marks are the note's own.
+    return f"wholly {' '.join(words) if fits else 'in the new style'}"
 
 
 def question(text: str, change: Sequence[StyleWord] = (), keep: Sequence[str] = (), aim: str = "") -> str:

@@ -44,7 +44,8 @@ def reasoned_edits(
 
         So may a phrase that comes nearby, as in "a vote was held" and "they had to do a vote".
         """
-        if any(o != edit and len(o.new) > len(o.old) + 1 and _distance(o.old, edit.old) <= NEAR for o in edits):
+        phrases = (other for other in edits if len(other.new) > len(other.old) + 1)
+        if contrast.is_open and not edit.new and any(_distance(other.old, edit.old) <= NEAR for other in phrases):
             return False
         outside = edit.old.start == 0 or not any(map(is_word, source.keys[edit.old.stop :]))
         return min(growth) * max(growth) >= 0 and bool(edit.old or outside) and _is_loose(*sides[edit], contrast)

@@ -33,11 +33,11 @@ def knowledge(closed=False, description="short and plain", bias=3, **given):
     return dataclasses.replace(known, **given)
 
 
-def rewrite(known, source, *answers):
+def rewrite(known, source, *answers, **request):
     """The proposal, and the note under the sentence each time that it was asked for."""
     script = Script()
-    script.answers[source[-8:]] = list(answers)
-    [proposal] = Direction(script, known, 0, 1).propose([Request(Text(source))])
+    script.answers[source[-6:]] = list(answers)
+    [proposal] = Direction(script, known, 0, 1).propose([Request(Text(source), **request)])
     return proposal.text, [messages[-1]["content"].partition("\n")[2] for messages in script.asked]
 
 
@@ -52,8 +52,16 @@ def test_they_are_named_at_once_if_they_are_all_of_the_style():
     assert rewrite(knowledge(closed=True), OLD, NEW) == (NEW, ["[change: customers, purchase]"])
 
 
-@pytest.mark.parametrize("description", ["", "as a kind old farmer would put it to his own grandchildren"])
-def test_a_missing_or_long_description_is_not_repeated(description):
+def test_a_counterpart_is_always_named_and_a_gentle_request_asks_for_the_words_alone():
+    paired = knowledge(style_words=[StyleWord(0, 1, "customers"), StyleWord(0, 1, "purchase", "buy")])
+    assert rewrite(paired, OLD, NEW)[1] == ["[wholly short and plain; change: purchase → buy]"]
+    assert rewrite(knowledge(), OLD, NEW, leeway=0)[1] == ["[change: customers, purchase]"]
+
+
+@pytest.mark.parametrize(
+    "description", ["", "short]; keep: tea", "as a kind old farmer would put it to his own grandchildren"]
+)
+def test_a_description_that_does_not_fit_the_note_is_not_repeated(description):
     assert rewrite(knowledge(description=description), OLD, NEW)[1] == ["[wholly in the new style]"]
 
 
@@ -70,6 +78,8 @@ def test_dropped_content_comes_back_unless_a_phrase_nearby_has_taken_its_part():
     assert rewrite(knowledge(), source, dropped)[0] == source.replace("customers", "clients")
     recast = "Our clients paint it all over the boat and leave."
     assert rewrite(knowledge(), source, recast)[0] == recast
+    made_up = "Our very own clients paint it with heavy green machine parts."
+    assert rewrite(knowledge(), "Our customers paint it.", made_up)[0] == "Our very own clients paint it."
 
 
 @pytest.mark.parametrize(("private", "kept"), [({"stiff"}, True), ({"customers"}, False)])

@@ -9,8 +9,7 @@ from fairseq_dlsm.text.corpus import Corpus
 from fairseq_dlsm.text.domains import check_domains
 
 _NEXT_COMMANDS = """\
-dlsm prepare {corpus} --out DATA --tokenize {tokenize} --dictionary {dictionary} \\
-  --subwords {subwords} --subword-model {subword_model}
+dlsm prepare {corpus} --out DATA --tokenize {tokenize} --dictionary {dictionary}{splitting}
 for domain in {domains}; do
   fairseq-train DATA/$domain --user-dir fairseq_dlsm --task language_modeling --sample-break-mode eos \\
     --arch lstm_lm --optimizer adam --lr 1e-3 --max-tokens 4000 --max-epoch 5 --save-dir PRIORS/$domain
@@ -19,6 +18,7 @@ fairseq-train DATA --user-dir fairseq_dlsm --task latent_style_transfer --criter
   --arch dlsm_transformer --finetune-from-model {checkpoint} --priors 'PRIORS/{{domain}}/checkpoint_best.pt' \\
   --word-shuffle 3 --word-dropout 0.1 --word-blanking 0.1 --optimizer adam --lr 1e-4 --lr-scheduler inverse_sqrt \\
   --warmup-updates 4000 --clip-norm 5 --max-tokens 2000 --max-update 100000 --save-dir RUN"""
+_SPLITTING = " \\\n  --subwords {subwords} --subword-model {subword_model}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--trim", metavar="CORPUS", help="keep only the subwords of this corpus's train and valid text")
     parser.add_argument("--codes", type=Path, metavar="FILE", help="the fastBPE codes of an XLM checkpoint")
+    group = parser.add_argument_group("a small start, for a CPU")
+    group.add_argument("--layers", type=int, metavar="N", help="keep only the first N layers")
+    group.add_argument(
+        "--words", type=int, metavar="N", help="in place of subwords, the N commonest whole words of --trim"
+    )
+    group.add_argument("--copy", action="store_true", help="the decoder starts by copying the source, word by word")
 
 
 def _languages(flag: str) -> dict[str, str]:
@@ -53,7 +59,10 @@ def run(args: argparse.Namespace) -> None:
 
     from fairseq_dlsm.pipeline.convert import convert
 
-    converted = convert(args.source, args.out, domains, corpus, args.codes)
+    converted = convert(
+        args.source, args.out, domains, corpus, args.codes, layers=args.layers, words=args.words, copy=args.copy
+    )
     values = {"corpus": args.trim or "CORPUS", **converted._asdict()}
     quoted = {name: shlex.quote(str(value)) for name, value in values.items()}
-    print(_NEXT_COMMANDS.format(domains=" ".join(domains), **quoted))
+    splitting = _SPLITTING.format(**quoted) if converted.subword_model else ""
+    print(_NEXT_COMMANDS.format(domains=" ".join(domains), splitting=splitting, **quoted))

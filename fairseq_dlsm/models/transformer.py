@@ -35,6 +35,7 @@ class TransformerConfig(TransferModelConfig):
     output_transform: bool = field(
         default=False, metadata={"help": "a dense layer before the output embeddings, as in XLM-R"}
     )
+    domain_bias: bool = field(default=False, metadata={"help": "each domain has an output bias of its own"})
     dropout: float = field(default=0.1, metadata={"help": "dropout on the embeddings and on each block's output"})
     attention_dropout: float = field(default=0.0, metadata={"help": "dropout on the attention weights"})
 
@@ -121,7 +122,7 @@ class TransformerTransducer(Transducer):
         self.transform = nn.Sequential()
         if cfg.output_transform:
             self.transform.extend([nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width)])
-        self.output_bias = nn.Parameter(torch.zeros(len(banned)))
+        self.output_bias = nn.Parameter(torch.zeros((domains, len(banned)) if cfg.domain_bias else len(banned)))
         self.normalise = WordMask(banned)
         for module in self.modules():
             if hasattr(module, "eps"):
@@ -154,7 +155,12 @@ class TransformerTransducer(Transducer):
         for layer in self.decoder:
             x = layer(x, states, padding, self_attn_mask=future)[0]
         features = self.transform(target.pack(x.transpose(0, 1)))
-        return Distribution(self.normalise(nn.functional.linear(features, embeddings.words, self.output_bias)))
+        logits = nn.functional.linear(features, embeddings.words) + self.bias_of(target.domain[target.row])
+        return Distribution(self.normalise(logits))
+
+    def bias_of(self, domain: Tensor) -> Tensor:
+        """The output bias for words in `domain` (N,): (N, V), or (V,) if the domains share it."""
+        return self.output_bias if self.output_bias.dim() == 1 else nn.functional.embedding(domain, self.output_bias)
 
 
 class TransformerStepper:
@@ -176,7 +182,7 @@ class TransformerStepper:
         self.position = min(self.position + 1, network.max_length)  # fairseq's own search may run past the table.
         for layer in self.layers:
             x = layer.advance(x, self.visible)
-        return Distribution(network.normalise(self.output.linear(network.transform(x)) + network.output_bias))
+        return Distribution(network.normalise(self.output.linear(network.transform(x)) + network.bias_of(self.domain)))
 
     def select(self, rows: Tensor) -> None:
         self.domain, self.visible = self.domain[rows], self.visible[rows]

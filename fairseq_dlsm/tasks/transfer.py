@@ -25,7 +25,7 @@ from fairseq_dlsm.tasks import (
     transfer_decoding,
     transfer_generator,
 )
-from fairseq_dlsm.tasks.data.dataset import DomainDataset, Part
+from fairseq_dlsm.tasks.data.dataset import DomainDataset, Part, padded
 from fairseq_dlsm.tasks.generation.hook import Hook
 from fairseq_dlsm.tasks.transfer_base import TransferBase
 from fairseq_dlsm.tasks.transfer_config import (
@@ -36,7 +36,7 @@ from fairseq_dlsm.tasks.transfer_config import (
 )
 from fairseq_dlsm.tasks.transfer_start import adopt_checkpoint
 from fairseq_dlsm.tasks.transfer_state import check_pairs, check_references, check_start
-from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics
+from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics, round_trip_counts
 
 logger = logging.getLogger(__name__)
 
@@ -66,6 +66,8 @@ class TransferTask(TransferBase):
         check_start(cfg)
         check_pairs(cfg)
         check_references(cfg)
+        if cfg.checkpoint.best_checkpoint_metric == "round_trip_bleu":
+            cfg.task.valid_round_trip = True
         if cfg.task.priors:  # fairseq-validate builds its task from the saved flags.
             cfg.task.priors = absolute_priors(cfg.task.priors)
 
@@ -152,21 +154,29 @@ class TransferTask(TransferBase):
             loss, size, log = super().valid_step(sample, model, self._in_precision(criterion))
         tokens, source = sample["net_input"]["src_tokens"], sample["domain"]
         target = (source + 1) % len(self.domains)
-        results = self.generator(model, Decoding(beam=1)).generate(tokens, source, target)
-        outputs = [hypotheses[0]["tokens"] for hypotheses in results]
+        outputs = self._greedy(model, tokens, source, target)
         before, after = self._strings(tokens), self._strings(outputs)
         log.update(bleu_counts("self_bleu", after, before), transferred=size)
         log.update(unchanged=sum(old == new for old, new in zip(before, after, strict=True)))
         rows = [] if sample["target"] is None else (sample["target"][:, 0] != PAD).nonzero().flatten().tolist()
         references = self._strings(sample["target"][row] for row in rows)
         log.update(bleu_counts("bleu", [after[row] for row in rows], references))  # Workers must log the same keys.
+        arrived = [True] * size
         if self.judge is not None:
             verdicts = [self.judge.domain_of(hide_rare(output)) for output in outputs]
-            log.update(judged=size, accurate=int((torch.tensor(verdicts) == target.cpu()).sum()))
+            arrived = (torch.tensor(verdicts) == target.cpu()).tolist()
+            log.update(judged=size, accurate=sum(arrived))
+        if self.cfg.valid_round_trip:
+            back = self._strings(self._greedy(model, padded(outputs).to(tokens.device), target, source))
+            log.update(round_trip_counts(back, before, arrived))
         if self.samples_to_log > 0:
             self.samples_to_log -= 1
             logger.info("%s: %s => %s: %s", self.domains[source[-1]], before[-1], self.domains[target[-1]], after[-1])
         return loss, size, log
+
+    def _greedy(self, model: Any, tokens: Tensor, source: Tensor, target: Tensor) -> list[Tensor]:
+        results = self.generator(model, Decoding(beam=1)).generate(tokens, source, target)
+        return [hypotheses[0]["tokens"] for hypotheses in results]
 
     def _strings(self, sentences: Any) -> list[str]:
         words = ([self.dictionary[word] for word in tokens.tolist() if word != PAD][:-1] for tokens in sentences)

@@ -12,7 +12,7 @@ from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.latent.objective import Terms
 
 TASK = "latent_style_transfer"
-HIGHER_IS_BETTER = ("elbo", "bleu", "self_bleu", "accuracy", "joint")
+HIGHER_IS_BETTER = ("elbo", "bleu", "self_bleu", "round_trip_bleu", "accuracy", "joint")
 
 
 def flag(default: Any, text: str, **metadata: Any) -> Any:
@@ -37,6 +37,7 @@ class TransferConfig(FairseqDataclass):
     )
     valid_sentences: int = flag(1000, "validate on at most so many sentences of each domain")
     valid_samples: int = flag(3, "the number of sample transfers that validation logs")
+    valid_round_trip: bool = flag(False, "validation also transfers each output back, and logs round_trip_bleu")
     seed: int = II("common.seed")
     rebuild_batches: bool = flag(True, "make new batches each epoch")
     reuse_dataloader: bool = flag(False, "keep the data loader from epoch to epoch")

@@ -12,7 +12,7 @@ from fairseq_dlsm.tasks.transfer_state import TransferState
 
 SHAPE = (
     *("embed_dim", "ffn_dim", "layers", "heads", "positions"),
-    *("activation_fn", "layer_norm_eps", "separate_embeddings", "output_transform"),
+    *("activation_fn", "layer_norm_eps", "separate_embeddings", "output_transform", "domain_bias"),
 )
 
 
@@ -27,6 +27,7 @@ def adopt_checkpoint(cfg: Any) -> None:
     shape = (state.get("cfg") or {}).get("model")
     if not isinstance(shape, dict) or shape.get("_name") != ARCH:
         raise UserError(f"{path} holds no {ARCH}; name a checkpoint of one, or make one with dlsm convert")
+    shape = {"domain_bias": False, **shape}  # Checkpoints of 0.1 do not name it.
     for name in SHAPE:
         if (given := getattr(cfg.model, name)) not in (shape[name], getattr(TransformerConfig, name)):
             raise UserError(f"--{name.replace('_', '-')} is {given}, but {shape[name]} in {path}; leave the flag out")

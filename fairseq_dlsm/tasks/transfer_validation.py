@@ -31,6 +31,12 @@ def bleu_counts(name: str, outputs: Sequence[str], references: Sequence[str]) ->
     return {f"_{name}_{index}": value for index, value in enumerate(values)}
 
 
+def round_trip_counts(returned: Sequence[str], sources: Sequence[str], arrived: Sequence[bool]) -> dict[str, float]:
+    """BLEU's statistics there and back. A line that never left its domain counts as empty, or copying would win."""
+    kept = [line if counts else "" for line, counts in zip(returned, arrived, strict=True)]
+    return bleu_counts("round_trip_bleu", kept, sources)
+
+
 def _bleu(name: str, meters: Any) -> float:
     length, reference_length, *grams = (int(meters[f"_{name}_{index}"].sum) for index in range(2 + 2 * _ORDER))
     return round(BLEU.compute_bleu(grams[:_ORDER], grams[_ORDER:], length, reference_length, "exp").score, 2)
@@ -44,7 +50,7 @@ def log_transfer_metrics(logs: list[dict[str, Any]]) -> None:
 
     if not (sentences := total("transferred")):
         return
-    for name in ("self_bleu", "bleu"):
+    for name in ("self_bleu", "bleu", "round_trip_bleu"):
         if total(f"_{name}_1"):
             for index in range(2 + 2 * _ORDER):
                 metrics.log_scalar_sum(f"_{name}_{index}", total(f"_{name}_{index}"))

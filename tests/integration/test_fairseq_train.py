@@ -58,6 +58,13 @@ def test_validation_shows_samples_and_selects_by_the_elbo(trained):
     assert read(folder / "checkpoint_best.pt")["extra_state"]["best"] == result.records("valid")[-1]["elbo"] < 0
 
 
+def test_the_round_trip_chooses_a_checkpoint_and_is_otherwise_not_made(world, trained, tmp_path):
+    flags = "--best-checkpoint-metric round_trip_bleu --maximize-best-checkpoint-metric --save-interval-updates 2"
+    scores = [record["round_trip_bleu"] for record in world.train(tmp_path, flags).ok().records("valid")]
+    assert read(tmp_path / "checkpoint_best.pt")["extra_state"]["best"] == max(scores)
+    assert "round_trip_bleu" not in trained[1].records("valid")[-1]
+
+
 def test_fairseq_validate_repeats_the_figures_of_training(world, trained):
     checkpoint, expected = trained[0] / "checkpoint_last.pt", trained[1].records("valid")[-1]
     flags = {"same": "", "seed": "--seed 7", "alpha": ["--model-overrides", "{'alpha_floor': 1.0}"]}

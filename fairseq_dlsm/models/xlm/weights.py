@@ -1,11 +1,13 @@
 """Lay a pretrained model's weights out as a `TransformerTransducer`."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.transformer import TransformerConfig, TransformerTransducer
-from fairseq_dlsm.models.xlm.source import Pretrained, Weights, renamed
+from fairseq_dlsm.models.xlm.source import Pretrained, Stack, Weights, renamed
 
 
 def shape_of(source: Pretrained) -> TransformerConfig:
@@ -19,6 +21,20 @@ def shape_of(source: Pretrained) -> TransformerConfig:
         output_transform="transform.0.weight" in source.head,
         **source.settings,
     )
+
+
+def first_layers(source: Pretrained, count: int) -> Pretrained:
+    """`source` with only its first `count` layers, and without its head, which was fitted to the last."""
+    layers = shape_of(source).layers
+    if not 1 <= count <= layers:
+        raise UserError(f"--layers must be from 1 to the model's {layers}, not {count}")
+
+    def cut(stack: Stack) -> Stack:
+        return replace(stack, layers={name: t for name, t in stack.layers.items() if int(name.split(".")[0]) < count})
+
+    encoder = cut(source.encoder)
+    decoder = encoder if source.decoder is source.encoder else cut(source.decoder)
+    return source if count == layers else replace(source, encoder=encoder, decoder=decoder, head={})
 
 
 def network_weights(source: Pretrained, cfg: TransformerConfig, rows: list[int], languages: list[str]) -> Weights:

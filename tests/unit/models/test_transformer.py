@@ -17,7 +17,7 @@ SOURCE = Sentences.of(
     torch.tensor([[4, 5, 6, 7, EOS], [8, EOS, PAD, PAD, PAD], [9, 4, EOS, PAD, PAD]]), torch.tensor([0, 1, 0])
 )
 TARGET = Sentences.of(torch.tensor([[5, 5, 9, EOS], [6, 7, 11, EOS], [10, 4, 4, EOS]]), torch.tensor([1, 0, 1]))
-LAYOUTS = [{}, {"separate_embeddings": True, "activation_fn": "relu"}, {"output_transform": True}]
+LAYOUTS = [{}, {"separate_embeddings": True, "activation_fn": "relu"}, {"output_transform": True, "domain_bias": True}]
 
 
 def build(**settings):
@@ -92,6 +92,16 @@ def test_both_domains_matter():
     assert not torch.allclose(memory["states"], network.encode(Sentences.of(SOURCE.tokens, TARGET.domain))["states"])
     first, second = (network.start(memory, domain).step(None).log_probs for domain in (SOURCE.domain, TARGET.domain))
     assert not torch.allclose(first, second)
+
+
+@torch.no_grad()
+def test_a_domain_s_bias_moves_only_its_own_sentences():
+    network = build(domain_bias=True).network
+    before = network.predict(network.encode(SOURCE), TARGET).log_probs
+    network.output_bias[1, 7] += 3
+    expected = before.clone()
+    expected[TARGET.domain[TARGET.row] == 1, 7] += 3
+    torch.testing.assert_close(network.predict(network.encode(SOURCE), TARGET).log_probs, expected.log_softmax(1))
 
 
 @pytest.mark.parametrize("precision", ["half", "autocast"])

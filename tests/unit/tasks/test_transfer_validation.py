@@ -6,7 +6,7 @@ import torch
 from fairseq.logging import metrics
 
 from fairseq_dlsm.tasks.transfer import seeded
-from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics
+from fairseq_dlsm.tasks.transfer_validation import WordJudge, bleu_counts, log_transfer_metrics, round_trip_counts
 
 REFERENCES = ["the soup was awesome today .", "we grabbed some tea and cake .", "my buddy is late ."]
 
@@ -38,6 +38,16 @@ def test_bleu_summed_over_batches_is_corpus_bleu():
 def test_a_model_that_emits_nothing_scores_zero():
     found = figures(([""] * 3, REFERENCES))
     assert found["bleu"] == found["joint"] == 0
+
+
+@pytest.mark.parametrize("arrived", [0, 2, 3])
+def test_a_round_trip_counts_only_the_lines_that_left_their_domain(arrived):
+    counts = round_trip_counts(REFERENCES, REFERENCES, [index < arrived for index in range(3)])
+    with metrics.aggregate(new_root=True) as meters:
+        log_transfer_metrics([{**counts, "transferred": 3}])
+    outputs = REFERENCES[:arrived] + [""] * (3 - arrived)
+    expected = sacrebleu.corpus_bleu(outputs, [REFERENCES], tokenize="none", force=True).score
+    assert meters.get_smoothed_values()["round_trip_bleu"] == pytest.approx(expected, abs=0.01)
 
 
 def test_the_judge_goes_by_rates_and_not_by_the_size_of_a_domain():

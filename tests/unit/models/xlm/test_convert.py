@@ -16,7 +16,7 @@ from fairseq_cli import train
 import fairseq_dlsm.plugin  # noqa: F401
 from fairseq_dlsm.cli.main import main
 from fairseq_dlsm.errors import UserError
-from fairseq_dlsm.models.checkpoints import read_checkpoint
+from fairseq_dlsm.models.checkpoints import read_checkpoint, write_checkpoint
 from fairseq_dlsm.tasks.transfer_start import adopt_checkpoint
 
 CONVERT = ["convert", "xlm.pth", "--codes", "codes", "--domains", "en,de", "--out", "my start"]
@@ -58,6 +58,33 @@ def test_training_starts_from_the_weights_and_then_needs_them_no_more(tmp_path, 
     torch.testing.assert_close(dict(model.state_dict()), start, atol=1e-5, rtol=0)
     assert model.network.decoder[0].encoder_attn.out_proj.weight.any()
     assert not any((task.folder.token_stream(domain) == task.dictionary.unk()).any() for domain in task.domains)
+
+
+def test_a_small_start_has_whole_words_and_trains(tmp_path, capsys, monkeypatch):
+    convert_and_prepare(capsys, "--layers", "1", "--words", "12", "--copy")
+    assert {path.name for path in (tmp_path / "my start").iterdir()} == {"converted.pt", "dict.txt"}
+    monkeypatch.setattr(sys, "argv", ["fairseq-train", *TRAIN, "--max-update", "1"])
+    train.cli_main()
+    (model,), _, task = checkpoint_utils.load_model_ensemble_and_task(["RUN/checkpoint_last.pt"])
+    assert len(model.network.encoder) == 1 and task.dictionary.size == 4 + 12
+    english, german = model.network.output_bias[:, task.dictionary.indices["Garten"]].tolist()
+    assert english < -30 < -5 < german
+    assert task.dictionary.indices["Garten"] in task.folder.token_stream("de")
+
+
+def test_a_checkpoint_that_names_no_domain_bias_has_none(tmp_path, capsys):
+    convert_and_prepare(capsys)
+    old = read_checkpoint(tmp_path / "my start" / "converted.pt")
+    del old["cfg"]["model"]["domain_bias"]
+    write_checkpoint(old, tmp_path / "my start" / "converted.pt")
+    adopt_checkpoint(cfg := settings())
+    assert cfg.model.layers == 2 and not cfg.model.domain_bias
+
+
+def test_a_decoder_that_has_learned_to_attend_is_not_set_to_copy(tmp_path, capsys):
+    tiny_xlm.save(tmp_path, parts=("encoder", "decoder"))
+    assert main([*CONVERT, "--copy"]) == 1
+    assert "leave --copy out" in capsys.readouterr().err
 
 
 def test_training_refuses_what_does_not_fit_the_checkpoint(capsys):
@@ -142,6 +169,9 @@ def test_other_models_are_refused(tmp_path, state, capsys, change, message):
         ("xlm.pth --codes codes", "two or more distinct"),
         ("xlm.pth --codes codes --domains en,fr --trim corpus", "no domain 'fr'"),
         ("xlm.pth --codes codes --domains en,de --out corpus", "which dlsm convert did not write"),
+        ("xlm.pth --codes codes --domains en,de --layers 3", "from 1 to the model's 2, not 3"),
+        ("xlm.pth --codes codes --domains en,de --words 10", "--trim CORPUS --words"),
+        ("xlm.pth --codes codes --trim corpus --words 0", "at least 2 words"),
         ("absent.pth --domains en,de", "absent.pth does not exist"),
         ("half.pth --codes codes --domains en,de", "is cut off"),
         ("codes --codes codes --domains en,de", "no PyTorch checkpoint"),

@@ -1,13 +1,12 @@
 """Converted models against transformers' implementations of XLM and XLM-R."""
 
-import io
 import json
 from types import SimpleNamespace
 
 import pytest
-import sentencepiece
 import tiny_xlm
 import torch
+from tiny_xlm_roberta import learn_pieces, save_xlm_roberta, xlm_roberta
 
 from fairseq_dlsm.models.checkpoints import read_checkpoint
 from fairseq_dlsm.models.dictionary import OpenDictionary, read_symbols
@@ -95,37 +94,7 @@ def test_xlm(tmp_path, form, gelu, corpus):
 
 @pytest.fixture(scope="module")
 def pieces():
-    model = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(tiny_xlm.TEXT["en"] + tiny_xlm.TEXT["de"]),
-        model_writer=model,
-        vocab_size=60,
-        hard_vocab_limit=False,
-        num_threads=1,
-        minloglevel=2,
-    )
-    return sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
-
-
-def xlm_roberta(pieces, causal=False):
-    torch.manual_seed(0)
-    shape = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
-    config = transformers.XLMRobertaConfig(vocab_size=len(pieces) + 2, layer_norm_eps=1e-5, is_decoder=causal, **shape)
-    model = (transformers.XLMRobertaForCausalLM if causal else transformers.XLMRobertaForMaskedLM)(config)
-    generator = torch.Generator().manual_seed(0)
-    for name, parameter in sorted(model.named_parameters()):
-        parameter.data = torch.randn(parameter.shape, generator=generator) / 4 + name.lower().endswith("norm.weight")
-    return model.eval()
-
-
-def save_xlm_roberta(pieces, folder, form="safetensors"):
-    model = xlm_roberta(pieces)
-    model.save_pretrained(folder, **({"max_shard_size": "20KB"} if form == "shards" else {}))
-    if form == "pickle":
-        (folder / "model.safetensors").unlink()
-        torch.save(model.state_dict(), folder / "pytorch_model.bin")
-    (folder / "sentencepiece.bpe.model").write_bytes(pieces.serialized_model_proto())
-    return str(folder)
+    return learn_pieces()
 
 
 @pytest.mark.parametrize(("form", "corpus"), [("safetensors", CORPUS), ("shards", None), ("pickle", None)])
@@ -150,3 +119,14 @@ def test_a_trimmed_model_splits_the_corpus_as_before_and_spells_new_words(tmp_pa
         assert trimmed.split(word) == pieces.encode(word, out_type=str)
     assert not set(pieces.encode(text, out_type=str)) <= symbols
     assert all(set(trimmed.split(word)) <= symbols for word in text.split())
+
+
+@torch.no_grad()
+def test_the_first_layers_give_the_states_that_transformers_has_there(tmp_path, pieces):
+    converted = convert(save_xlm_roberta(pieces, tmp_path / "model"), tmp_path / "out", DOMAINS, layers=1)
+    network, dictionary = load(converted)
+    x = Sentences.of(dictionary.open_ids(pieces.encode(LINES[0], out_type=str))[None], torch.tensor([0]))
+    ids = torch.tensor([[0, *(index + 1 for index in pieces.encode(LINES[0])), 2]])
+    expected = xlm_roberta(pieces)(ids, output_hidden_states=True).hidden_states[1]
+    torch.testing.assert_close(network.encode(x)["states"], expected, atol=1e-4, rtol=0)
+    assert len(network.decoder) == 1 and not network.transform and not network.output_bias.any()

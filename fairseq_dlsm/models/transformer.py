@@ -122,7 +122,7 @@ class TransformerTransducer(Transducer):
         self.transform = nn.Sequential()
         if cfg.output_transform:
             self.transform.extend([nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width)])
-        self.output_bias = nn.Parameter(torch.zeros((domains, len(banned)) if cfg.domain_bias else len(banned)))
+        self.output_bias = nn.Parameter(torch.zeros((domains, len(banned)) if cfg.domain_bias else (len(banned),)))
         self.normalise = WordMask(banned)
         for module in self.modules():
             if hasattr(module, "eps"):

@@ -83,7 +83,8 @@ def convert(
         if layers is not None:
             model = first_layers(model, layers)
         subwords: Subwords | None = model.subwords
-        counts, bias = dict.fromkeys(vocabulary.usable(model.words), 1), None
+        bias: Tensor | None = None
+        counts = dict.fromkeys(vocabulary.usable(model.words), 1)
         if corpus and words:
             counts, by_domain = whole_words.count_words(corpus, list(domains), words)
             model, subwords = whole_words.with_whole_words(model, list(counts)), None

@@ -12,7 +12,7 @@ shift 2
 
 : "${XLM:=$corpus/mlm_ende_1024.pth}" "${CODES:=$corpus/codes_ende}"
 : "${UPDATES:=100000}" "${WARMUP:=4000}" "${MAX_TOKENS:=2000}" "${SAVE_EVERY:=2000}" "${KL_WEIGHT:=0.01}"
-: "${PRIOR_UPDATES:=50000}" "${PRIOR_DIM:=512}" "${BEAM:=5}"
+: "${PRIOR_UPDATES:=50000}" "${PRIOR_DIM:=512}" "${BEAM:=5}" "${FP16:=1}"
 
 for name in {train,valid,test}.{en,de} test.{en-de,de-en}.ref0; do
   if [[ ! -f $corpus/$name && ! ($name == train.* && -f $corpus/$name.gz) ]]; then
@@ -22,9 +22,10 @@ for name in {train,valid,test}.{en,de} test.{en-de,de-en}.ref0; do
 done
 
 # fairseq trains on every visible GPU. Without one, its fp32 copy of the weights cannot be flat.
-training=(--user-dir fairseq_dlsm --fp16 --fp16-no-flatten-grads --fp16-init-scale 8 --optimizer adam
+training=(--user-dir fairseq_dlsm --optimizer adam
   --adam-betas '(0.9, 0.98)' --lr-scheduler inverse_sqrt --warmup-updates "$WARMUP" --clip-norm 5
   --save-interval-updates "$SAVE_EVERY" --keep-interval-updates 1 --no-epoch-checkpoints)
+[[ $FP16 == 0 ]] || training+=(--fp16 --fp16-no-flatten-grads --fp16-init-scale 8)
 
 python "$(dirname "$0")/moses.py" "$corpus" "$out/tokenised"
 if [[ ! -d $out/data ]]; then
@@ -49,7 +50,7 @@ for language in en de; do
     --lr 1e-3 --max-tokens $((2 * MAX_TOKENS)) --max-update "$PRIOR_UPDATES"
 done
 
-if [[ -f $corpus/valid.en-de.ref0 ]]; then : "${SELECT:=bleu}"; else : "${SELECT:=elbo}"; fi
+if [[ -f $corpus/valid.en-de.ref0 ]]; then : "${SELECT:=bleu}"; else : "${SELECT:=round_trip_bleu}"; fi
 train "$out/model" "$out/data" --task latent_style_transfer --criterion elbo \
   --arch dlsm_transformer --finetune-from-model "$out/start/converted.pt" --dropout 0.1 --attention-dropout 0.1 \
   --priors "$out/priors/{domain}/checkpoint_best.pt" --kl-weight "$KL_WEIGHT" --strength 0 \

@@ -14,7 +14,6 @@ if [ ! -d "$out/data" ]; then
   dlsm prepare "$out/corpus" --out "$out/data" --tokenize none --dictionary "$out/converted/dict.txt"
 fi
 PRIOR_UPDATES=${PRIOR_UPDATES:-450} priors en de
-[ "$row" = priors ] && exit
 
 # Shuffled words would undo the attention that --copy has set, so the noise leaves the order alone.
 common=(--arch dlsm_transformer --adam-betas '(0.9, 0.98)' --batch-size 16 --word-shuffle 0 --valid-round-trip
@@ -24,6 +23,7 @@ common=(--arch dlsm_transformer --adam-betas '(0.9, 0.98)' --batch-size 16 --wor
 model start "${common[@]}" --finetune-from-model "$out/converted/converted.pt" --objective unmt --dropout 0 \
   --word-dropout 0 --word-blanking 0.3 --start-updates 20 --anneal-updates 0 --lr 0.0005 --end-learning-rate 0.0005 \
   --warmup-updates 5 --max-update 80 --total-num-update 80 --save-interval-updates 20
+[ "$row" = priors ] && exit # Only now, or rows that run side by side would each train the start in one folder.
 
 updates=480
 model "$row" "${common[@]}" --finetune-from-model "$out/start/checkpoint_last.pt" --objective "$row" --kl-weight 0.08 \

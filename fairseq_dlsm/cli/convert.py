@@ -16,8 +16,8 @@ for domain in {domains}; do
 done
 fairseq-train DATA --user-dir fairseq_dlsm --task latent_style_transfer --criterion elbo \\
   --arch dlsm_transformer --finetune-from-model {checkpoint} --priors 'PRIORS/{{domain}}/checkpoint_best.pt' \\
-  --word-shuffle 3 --word-dropout 0.1 --word-blanking 0.1 --optimizer adam --lr 1e-4 --lr-scheduler inverse_sqrt \\
-  --warmup-updates 4000 --clip-norm 5 --max-tokens 2000 --max-update 100000 --save-dir RUN"""
+  --word-shuffle {shuffle} --word-dropout 0.1 --word-blanking 0.1 --optimizer adam --lr 1e-4 --clip-norm 5 \\
+  --lr-scheduler inverse_sqrt --warmup-updates 4000 --max-tokens 2000 --max-update 100000 --save-dir RUN"""
 _SPLITTING = " \\\n  --subwords {subwords} --subword-model {subword_model}"
 
 
@@ -65,4 +65,5 @@ def run(args: argparse.Namespace) -> None:
     values = {"corpus": args.trim or "CORPUS", **converted._asdict()}
     quoted = {name: shlex.quote(str(value)) for name, value in values.items()}
     splitting = _SPLITTING.format(**quoted) if converted.subword_model else ""
-    print(_NEXT_COMMANDS.format(domains=" ".join(domains), splitting=splitting, **quoted))
+    shuffle = 0 if args.copy else 3  # Shuffled words would undo the attention that --copy has set.
+    print(_NEXT_COMMANDS.format(domains=" ".join(domains), splitting=splitting, shuffle=shuffle, **quoted))

@@ -20,10 +20,9 @@ def recipe(tmp_path_factory):
 
 
 def test_the_rows_share_one_start_and_a_second_run_trains_nothing(recipe, tmp_path):
-    first, second, again = (
-        recipe("en_de_paper/run.sh", tmp_path, row, "--max-update", "2") for row in ("elbo", "unmt", "unmt")
-    )
-    assert [result.err.count("training ") for result in (first, second, again)] == [4, 1, 0]
+    rows = ("priors", "elbo", "unmt", "unmt")  # The first trains all that is shared, so the rest can run side by side.
+    results = [recipe("en_de_paper/run.sh", tmp_path, row, "--max-update", "2") for row in rows]
+    assert [result.err.count("training ") for result in results] == [3, 1, 1, 0]
     for row in ("elbo", "unmt"):
         state = read(tmp_path / row)
         assert state["cfg"]["criterion"]["objective"] == row and state["task_state"]["lexicon_state"] is None

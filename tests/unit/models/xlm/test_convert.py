@@ -72,6 +72,27 @@ def test_a_small_start_has_whole_words_and_trains(tmp_path, capsys, monkeypatch)
     assert task.dictionary.indices["Garten"] in task.folder.token_stream("de")
 
 
+@pytest.mark.parametrize(("flags", "shuffle"), [([], "3"), (["--copy"], "0")])
+def test_the_printed_training_shuffles_no_words_after_copy(capsys, flags, shuffle):
+    assert main([*CONVERT, *flags]) == 0
+    printed = capsys.readouterr().out.split()
+    assert printed[printed.index("--word-shuffle") + 1] == shuffle
+
+
+def test_a_run_from_before_domain_bias_and_the_round_trip_opens_and_resumes(tmp_path, capsys, monkeypatch):
+    convert_and_prepare(capsys)
+    last = tmp_path / "RUN" / "checkpoint_last.pt"
+    for updates in (1, 2):
+        monkeypatch.setattr(sys, "argv", ["fairseq-train", *TRAIN, "--max-update", str(updates)])
+        train.cli_main()
+        old = torch.load(last, weights_only=False)
+        assert old["optimizer_history"][-1]["num_updates"] == updates
+        del old["cfg"]["model"]["domain_bias"], old["cfg"]["task"]["valid_round_trip"]
+        torch.save(old, last)
+    (model,), _, task = checkpoint_utils.load_model_ensemble_and_task([str(last)])
+    assert model.network.output_bias.dim() == 1 and not task.cfg.valid_round_trip
+
+
 def test_a_checkpoint_that_names_no_domain_bias_has_none(tmp_path, capsys):
     convert_and_prepare(capsys)
     old = read_checkpoint(tmp_path / "my start" / "converted.pt")

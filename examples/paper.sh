@@ -1,5 +1,5 @@
 # What the recipes of the paper's own method share. One is run as `run.sh CORPUS OUT [ROW [FLAGS OF fairseq-train]]`,
-# and resumes when run again. Once the row `priors` is done, rows may run side by side.
+# and resumes when run again. The row `priors` also trains any shared start; once it is done, rows may run side by side.
 set -euo pipefail
 if [ $# -lt 2 ]; then
   echo "usage: $0 CORPUS OUT [ROW [flags of fairseq-train]]" >&2

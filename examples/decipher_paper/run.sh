@@ -11,7 +11,6 @@ if [ ! -d "$out/data" ]; then
   dlsm prepare "$out/corpus" --out "$out/data" --tokenize none --vocab-size 2000
 fi
 priors cipher plain
-[ "$row" = priors ] && exit
 
 # Denoising gives a word and its cipher like vectors, as far as chance does not part them. So the vectors start small,
 # the batches are large and the weights decay. Back-translation then mends few of the mistakes that are left.
@@ -21,6 +20,7 @@ start=start
 [ "$row" = untied ] && start=untied_start common+=(--untie-directions)
 model $start "${common[@]}" --start-updates 5500 --batch-size 192 --lr 0.007 --end-learning-rate 0.0005 \
   --warmup-updates 400 --max-update 5500 --total-num-update 5500 --save-interval-updates 500
+[ "$row" = priors ] && exit
 
 # At a low rate the network would go on copying.
 common+=(--finetune-from-model "$out/$start/checkpoint_last.pt" --lr 0.004 --weight-decay 0.1

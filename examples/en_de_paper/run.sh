@@ -23,7 +23,7 @@ common=(--arch dlsm_transformer --adam-betas '(0.9, 0.98)' --batch-size 16 --wor
 model start "${common[@]}" --finetune-from-model "$out/converted/converted.pt" --objective unmt --dropout 0 \
   --word-dropout 0 --word-blanking 0.3 --start-updates 20 --anneal-updates 0 --lr 0.0005 --end-learning-rate 0.0005 \
   --warmup-updates 5 --max-update 80 --total-num-update 80 --save-interval-updates 20
-[ "$row" = priors ] && exit # Only now, or rows that run side by side would each train the start in one folder.
+[ "$row" = priors ] && exit
 
 updates=480
 model "$row" "${common[@]}" --finetune-from-model "$out/start/checkpoint_last.pt" --objective "$row" --kl-weight 0.08 \

@@ -37,6 +37,7 @@ setup(
         "tensorboardX",
         "transformers>=5",
         "py3langid",
+        "babel",
         "PyStemmer",
         "lemminflect",
         "jinja2",

@@ -11,7 +11,7 @@ usage="usage: scripts/check_gpu.sh [--download] WHEELS"
 present=(torch numpy scipy numba regex tqdm filelock matplotlib sentencepiece sacrebleu transformers jinja2 lxml urllib3
   scikit-learn)
 missing=(fairseq-fixed hydra-core omegaconf bitarray tensorboardX anyascii py3langid PyStemmer lemminflect pyromark
-  chardet openpyxl et-xmlfile polib rapidfuzz icu4py)
+  babel chardet openpyxl et-xmlfile polib rapidfuzz icu4py)
 
 if [ "${1:?$usage}" = --download ]; then
   "$python" -m pip download --dest "${2:?$usage}" --constraint "$root/constraints.txt" --no-deps --only-binary :all: \

@@ -36,6 +36,13 @@ def lead_over(languages: Collection[str], text: str) -> float:
     return float(ranked[0][1] - next((score for code, score in ranked if code in languages), ranked[0][1]))
 
 
+def name_of(language: str) -> str:
+    """The English name of a language's code, or "" if it has none."""
+    from babel import Locale
+
+    return str(Locale("en").languages.get(language, ""))
+
+
 def base_for(language: str) -> str:
     return BASES.get(language, OTHER_BASE)
 

@@ -1,8 +1,10 @@
 """Sentences that are not the model's to rewrite: code, and text in another language."""
 
+import dataclasses
+
 import regex
 
-from fairseq_dlsm.backbones.languages import lead_over
+from fairseq_dlsm.backbones.languages import language_of, lead_over
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.text.protecting import without_fields
@@ -52,6 +54,13 @@ def is_foreign(source: Source, profile: Profile) -> bool:
     if len(words) < FEWEST_WORDS and "".join(words).isascii():
         return False
     return lead_over(profile.languages, " ".join(words).lower()) >= CLEAR_LEAD
+
+
+def with_language(profile: Profile, text: str) -> Profile:
+    """A model that was fitted without text takes the language of each sentence that is plainly not English."""
+    if profile.language_code or lead_over(["en"], text.lower()) < CLEAR_LEAD:
+        return profile
+    return dataclasses.replace(profile, language_setting=language_of([text.lower()]))
 
 
 def is_out_of_scope(source: Source, profile: Profile) -> bool:

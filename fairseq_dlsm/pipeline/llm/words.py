@@ -150,15 +150,19 @@ def _of_style(chat: Chat, contrast: Contrast, terms: Sequence[str]) -> list[str]
     topics = [term for term, leaning in ask_each(chat, _TOPICS, asked, "{}", _KINDS).items() if leaning < 0]
     verdicts = suit(chat, [term for term in terms[:MOST_SORTED] if term not in topics], description or name)
 
-    def styled() -> list[str]:
+    def styled(verdicts: Mapping[str, float]) -> list[str]:
         return [term for term in terms if verdicts.get(term, -math.inf) + 1.5 * (contrast.lean(term) - OWN) > -1]
 
-    if not contrast.is_shown_by(styled()):  # Told to change one word, the model would leave the rest as it is.
-        return [term for term in styled() if contrast.lean(term) >= BANNED]
-    # In a style of words, a name for a person or a thing may be one too, and so may the rarer terms.
-    named = suit(chat, list(filter(contrast.is_own, topics)), description or name)
-    verdicts |= dict.fromkeys(terms[MOST_SORTED:], -DOUBT) | {term: value - DOUBT for term, value in named.items()}
-    return styled()
+    def doubted(named: Iterable[str]) -> dict[str, float]:
+        return {term: value - DOUBT for term, value in suit(chat, list(named), description or name).items()}
+
+    # The model takes insults for subjects, and most swearing in a language that it knows little of.
+    banned = doubted(term for term in topics if contrast.lean(term) >= BANNED)
+    if not contrast.is_shown_by(styled(verdicts | banned)):  # Told to change one word, the model would leave the rest.
+        return [term for term in styled(verdicts) if contrast.lean(term) >= BANNED]
+    # In a style of words, any name for a person or a thing may be one too, and so may the rarer terms.
+    named = doubted(term for term in topics if contrast.is_own(term) and term not in banned)
+    return styled(verdicts | banned | named | dict.fromkeys(terms[MOST_SORTED:], -DOUBT))
 
 
 def _synonyms(chat: Chat, contrast: Contrast, terms: Sequence[str]) -> Iterator[tuple[int, str, str]]:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fairseq_dlsm.backbones.chat import Answer, Chat, Preamble, Question
-from fairseq_dlsm.rewriting.foreign import is_foreign
+from fairseq_dlsm.rewriting.foreign import is_foreign, with_language
 from fairseq_dlsm.rewriting.llm import prompts
 from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.edits import Text, apply_edits, find_edits, is_word
@@ -153,7 +153,8 @@ class Direction:
         return [list(map(_words, pair)) for pair in prompts.shown_pairs(self.contrast)]
 
     def _is_rewrite(self, source: Text, rewrite: Text) -> bool:
-        words, profile = tuple(word.token for word in rewrite.words), self.knowledge.profile
+        words = tuple(word.token for word in rewrite.words)
+        profile = with_language(self.knowledge.profile, source.prose)
         if is_foreign(Source(words, self.contrast.target, self.contrast.domain), profile):
             return False
         marked = {at for span, _ in self.contrast.find(source) for at in span}

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from fairseq_dlsm.backbones.chat import Preamble
+from fairseq_dlsm.backbones.languages import name_of
+from fairseq_dlsm.rewriting.foreign import with_language
 from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.edits import Text
 from fairseq_dlsm.rewriting.llm.knowledge import Example, Knowledge, StyleWord
@@ -95,11 +97,15 @@ def without_examples(text: str, terms: Sequence[StyleWord], keep: Sequence[str],
     """A bare sentence gets an answer, unless examples have shown that it is to be rewritten.
 
     Where no corpus can undo what an answer adds or drops, it is also quoted. A warning in words does not help.
+    The answer is in English unless another language is named.
     """
+    code = with_language(contrast.knowledge.profile, text).language_code
+    language = "" if code == "en" or contrast.knowledge.translates else name_of(code)
     this = "this" if contrast.knowledge.counts else "this quoted text"
     text = text if contrast.knowledge.counts or text[0] in OPENING_QUOTES else f'"{text}"'
     verb = f"Translate {this} into" if contrast.knowledge.translates else f"Rewrite {this} in the new style,"
-    return f"{verb} {_name(contrast.knowledge, contrast.target)}:\n{question(text, terms, keep)}"
+    wanted = _name(contrast.knowledge, contrast.target) + (f", in {language}" if language else "")
+    return f"{verb} {wanted}:\n{question(text, terms, keep)}"
 
 
 def judging(contrast: Contrast) -> Preamble:

@@ -9,7 +9,6 @@ import argparse
 from pathlib import Path
 
 from fairseq_dlsm.backbones.chat import Chat, Preamble, Question, bases
-from fairseq_dlsm.backbones.devices import choose_device
 from fairseq_dlsm.text.reading import read_lines
 
 PROMPT = (
@@ -36,7 +35,7 @@ def main() -> None:
         parser.add_argument(flag, dest=name, required=True, metavar="WORDS", help="a style's plain name")
     parser.add_argument("--base", default=bases.DEFAULT, metavar="NAME")
     args = parser.parse_args()
-    chat = bases.chat_of(bases.fetch(args.base), bases.Serving(), choose_device(None))
+    chat = bases.chat_of(bases.fetch(args.base), bases.Serving(), None)
     outputs = prompted(chat, list(read_lines(args.sources)), args.source, args.target)
     args.out.parent.mkdir(parents=True, exist_ok=True)
     args.out.write_text("".join(f"{line}\n" for line in outputs), encoding="utf-8")

@@ -8,6 +8,8 @@ from fairseq_dlsm.errors import UserError
 
 _NO_MEMORY = re.compile(r"out of memory|allocate memory|ALLOC_FAILED")
 _GPU = re.compile(r"CUDA|cuDNN|CUBLAS|CUDNN|HIP\b|MPS\b|NVIDIA")
+CHAT_ROOM = 1.5e9
+"""The bytes that a chat model needs beside its weights."""
 
 
 def choose_device(device: str | None = None) -> str:
@@ -26,6 +28,15 @@ def choose_device(device: str | None = None) -> str:
     except (AssertionError, ImportError, RuntimeError, TypeError):  # Which one depends on the kind of device.
         raise UserError(f"torch has no device {device!r} here that works; use --cpu, or device='cpu'") from None
     return device
+
+
+def device_for_chat(device: str | None, size: int) -> str:
+    """As `choose_device`, for a chat model of `size` bytes, which also runs on Apple's GPU if there is room."""
+    import torch
+
+    if not device and torch.backends.mps.is_available() and size + CHAT_ROOM <= torch.mps.recommended_max_memory():
+        device = "mps"
+    return choose_device(device)
 
 
 def usable_gpus() -> int:

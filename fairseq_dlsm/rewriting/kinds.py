@@ -30,7 +30,7 @@ class Kind(NamedTuple):
     guided_by_priors: bool = False
     """Whether its search above strength 0 needs the priors, and can run without the checks' `Rewriter`."""
     served: bool = False
-    """Whether its network lies outside the folder. Then `open_folder` takes a `Serving` as well."""
+    """Whether its network lies outside the folder. Then `open_folder` takes a `Serving` too, and chooses its device."""
 
     @property
     def code(self) -> Any:
@@ -61,10 +61,12 @@ def open_folder(
     if any(serving) and not KINDS[kind].served:
         raise UserError(f"--endpoint and --base are for an llm model, and {folder} holds a {kind} one; drop them")
     with naming_device_faults():
-        if network:
-            rewriter = code.open_folder(folder, choose_device(device), *[serving] * KINDS[kind].served)
-        else:
+        if not network:
             rewriter = code.open_without_network(folder)
+        elif KINDS[kind].served:
+            rewriter = code.open_folder(folder, device, serving)
+        else:
+            rewriter = code.open_folder(folder, choose_device(device))
     try:
         return rewriter.with_settings(description), description
     except UserError as error:

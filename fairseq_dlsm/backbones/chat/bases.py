@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_dlsm.backbones.chat import Answer, Chat, Preamble, Question
+from fairseq_dlsm.backbones.devices import device_for_chat
 from fairseq_dlsm.backbones.sources import Unavailable
 
 DEFAULT = "HuggingFaceTB/SmolLM3-3B"
@@ -73,18 +74,19 @@ def locate(base: Base) -> Path:
     return folder
 
 
-def chat_of(base: Base, serving: Serving, device: str) -> Chat:
+def chat_of(base: Base, serving: Serving, device: str | None) -> Chat:
     """The base, or what the flags put in its place. A local one is loaded by the first question."""
     if serving.endpoint:
         from fairseq_dlsm.backbones.chat.endpoint import EndpointChat
 
         return EndpointChat(serving.endpoint, serving.base or base.name)
     folder = locate(fetch(serving.base) if serving.base else base)
+    chosen = device_for_chat(device, sum(path.stat().st_size for path in folder.glob("model*.safetensors")))
 
     def load() -> Chat:
         from fairseq_dlsm.backbones.chat.loading import open_chat
 
-        return open_chat(folder, device)
+        return open_chat(folder, chosen)
 
     return _Deferred(load)
 

@@ -10,7 +10,6 @@ from pathlib import Path, PureWindowsPath
 
 from fairseq_dlsm.backbones import sources
 from fairseq_dlsm.backbones.chat import Chat, Preamble, bases
-from fairseq_dlsm.backbones.devices import choose_device
 from fairseq_dlsm.backbones.integers import SAMPLE
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.pipeline.llm import inputs
@@ -56,7 +55,7 @@ def fit(corpus: Corpus, out: Path, work: Path, options: FitOptions, cpu: bool) -
     started = time.monotonic()
     knowledge, domains, private = read_corpus(corpus, options)
     base = _get_base(options)
-    chat = bases.chat_of(base, options.serving, choose_device("cpu" if cpu else None))
+    chat = bases.chat_of(base, options.serving, "cpu" if cpu else None)
     if any(domains) and not options.endpoint:
         _announce_time(chat, math.comb(len(domains), 2))
     knowledge, latents = learn(chat, knowledge, domains, private, options.seed)

@@ -10,7 +10,7 @@ from itertools import combinations, permutations
 from fairseq_dlsm.backbones.chat import Chat
 from fairseq_dlsm.pipeline.llm import inferring
 from fairseq_dlsm.pipeline.llm.counting import count_terms, with_boundaries
-from fairseq_dlsm.pipeline.llm.describing import describe
+from fairseq_dlsm.pipeline.llm.describing import describe, describe_alone
 from fairseq_dlsm.pipeline.llm.detecting import with_detectors
 from fairseq_dlsm.pipeline.llm.inferring import Latent
 from fairseq_dlsm.pipeline.llm.words import find_style_words
@@ -38,6 +38,8 @@ def learn(
         if ends in knowledge.boundaries and not knowledge.translates:
             logger.info("finding the style words of %s and %s", *(knowledge.domains[end].name for end in ends))
             knowledge = _with_styles(chat, knowledge, domains, private, *ends)
+    if len(domains) == 2 and sum(map(bool, domains)) == 1 and not (knowledge.guides or knowledge.examples):
+        knowledge = _with_opposite(chat, knowledge, domains, private)
     given, latents = knowledge.examples, list[Latent]()
     used = {Text(text).keys for example in given for text in example.texts.values()}
     covered = Counter[str]()
@@ -68,6 +70,18 @@ def _with_styles(
     knowledge = dataclasses.replace(knowledge, domains=named)
     found = find_style_words(chat, Contrast.both(knowledge, *ends))
     return dataclasses.replace(knowledge, style_words=[*knowledge.style_words, *found])
+
+
+def _with_opposite(
+    chat: Chat, knowledge: Knowledge, domains: Sequence[Sequence[Text]], private: Container[str]
+) -> Knowledge:
+    """Told only to write "other" text, the model swaps a word or two, and the pairs would teach no more than that."""
+    if any(domain.description for domain in knowledge.domains):
+        return knowledge
+    own = int(not domains[0])
+    found = describe_alone(chat, knowledge, own, domains[own], private)
+    named = [domain._replace(description=found[at != own]) for at, domain in enumerate(knowledge.domains)]
+    return dataclasses.replace(knowledge, domains=named)
 
 
 def _typical(contrast: Contrast, texts: Sequence[Text], count: int, covered: Counter[str]) -> list[Text]:

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 MIN_CONFIDENCE = 0.6
 
 
-def open_folder(folder: Path, device: str, serving: Serving) -> Rewriter:
+def open_folder(folder: Path, device: str | None, serving: Serving) -> Rewriter:
     try:
         base = Base(**read_description(folder)["base"])
     except (KeyError, TypeError):

@@ -171,6 +171,15 @@ def test_two_languages_are_translated(script):
     assert model.transfer([english], "de") == [german] and model.transfer([german], "en") == [english]
 
 
+def test_the_only_domain_is_put_into_words_and_its_latents_are_asked_for_in_the_opposite(dlsm, script):
+    script.answers["b\n- "] = "brisk / stately"
+    dlsm(FIT, "--domain b=b.txt").ok()
+    assert read_knowledge(Path("model"), ["b", "other"]).domains == [("b", "brisk"), ("other", "stately")]
+    assert script.was_told("in the new style, other (stately)")
+    dlsm(FIT.replace("model", "told"), "--domain b=b.txt --describe b=curt").ok()
+    assert read_knowledge(Path("told"), ["b", "other"]).domains == [("b", "curt"), ("other", "")]
+
+
 def test_python_takes_the_same_inputs(server):
     told = {"describe": {"plain": "unfussy"}, "guide": "guide.md"}
     model = fairseq_dlsm.fit(None, "model", **told, endpoint=server.url, base="/models/weights.gguf")

@@ -131,3 +131,13 @@ def test_an_embedder_reads_each_word_in_the_pieces_that_it_has_in_a_sentence(fam
 @pytest.mark.parametrize("family", tiny_pretrained.FAMILIES)
 def test_a_literal_unk_is_text(family):
     languages.check_spelling(family, tiny_pretrained.tokenizer(family), ["The soup was <unk>.", "The tea was awesome."])
+
+
+@pytest.mark.parametrize(
+    ("named", "room", "chosen"), [(None, 11e9, "mps"), (None, 5.7e9, None), ("cpu", 11e9, "cpu"), (None, None, None)]
+)
+def test_a_chat_model_takes_apple_s_gpu_if_it_has_room_and_no_device_is_named(monkeypatch, named, room, chosen):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: room is not None)
+    monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: room)
+    monkeypatch.setattr(devices, "choose_device", lambda device: device)
+    assert devices.device_for_chat(named, 6_200_000_000) == chosen

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from fairseq_dlsm.rewriting import facts
+from fairseq_dlsm.rewriting.foreign import with_language
 from fairseq_dlsm.rewriting.glossary import Glossary
 from fairseq_dlsm.rewriting.llm.edits import Text, apply_edits, find_edits, is_word
 from fairseq_dlsm.rewriting.llm.knowledge import RARE, Knowledge, StyleWord
@@ -209,7 +210,9 @@ class Contrast:
     def names(self, text: Text) -> set[int]:
         """The places of names and defined terms, which their capitals show."""
         words = [word.token for word in text.words]
-        lettered = [word for word in words if word[0].isalpha()]
+        lettered, profile = [word for word in words if word[0].isalpha()], self.knowledge.profile
+        if not profile.language_code and with_language(profile, text.prose).language_code == "de":
+            return {at for at, word in enumerate(words) if self._is_name_at(word, opens=True)}  # Every noun has one.
         if len(lettered) > 2 and all(word[0].isupper() for word in lettered):  # A heading, or shouting.
             return {at for at, word in enumerate(words) if self.is_name(word.capitalize())}
         return {at for at, word in enumerate(words) if self._is_name_at(word, text.opens_sentence(at))}

@@ -47,6 +47,12 @@ def test_a_translation_is_no_rewrite():
     assert ask(source, "I would still be sleeping.")[1] is None
 
 
+def test_a_german_noun_or_form_of_address_is_no_name_to_a_model_without_text():
+    source, formal = "Schick mir das Ding morgen auf GitHub.", "Senden Sie mir das Dokument morgen auf GitHub."
+    assert ask(source, formal)[1] == formal
+    assert ask(source, formal.replace("GitHub", "GitLab"))[1] == formal
+
+
 class TakesAllForSubjects(Script):
     def choose(self, preamble, questions, words):
         if "topic" in words:

@@ -17,6 +17,8 @@ def has_bfloat16(device: torch.device | str) -> bool:
     """Whether the device computes bf16 itself. Emulating it is slower than fp32."""
     if torch.device(device).type == "cuda":
         return torch.cuda.get_device_capability() >= (8, 0)
+    if torch.device(device).type == "mps":
+        return bool(torch.backends.mps.is_macos_or_newer(14, 0))
     return torch.device(device).type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 

@@ -68,7 +68,7 @@ def fit(corpus: Corpus, out: Path, work: Path, options: FitOptions, cpu: bool) -
             logger.warning("warning: --describe is ignored, since this fit has no teacher; see --teacher")
         prepare(taught, work / "data", chosen)
         started = time.monotonic() if "pretrained" in read_prepared(work / "data") else started
-    _train(corpus, out, work, options, 0 if cpu else usable_gpus(), started)
+    _train(corpus, out, work, options, cpu, started)
 
 
 def _prepare_options(corpus: Corpus, options: FitOptions) -> PrepareOptions:
@@ -94,8 +94,8 @@ def _leaves_the_network_open(options: FitOptions) -> bool:
     return not options.network_flags and (options.minutes or FEWEST_PRETRAINED_MINUTES) >= FEWEST_PRETRAINED_MINUTES
 
 
-def _train(corpus: Corpus, out: Path, work: Path, options: FitOptions, gpus: int, started: float) -> None:
-    prepared = read_prepared(work / "data")
+def _train(corpus: Corpus, out: Path, work: Path, options: FitOptions, cpu: bool, started: float) -> None:
+    prepared, gpus = read_prepared(work / "data"), 0 if cpu else usable_gpus()
     if not gpus and (work / "plan.json").exists() and read_json(work / "plan.json", PLAN_FORMAT)["gpus"]:
         _leave_gpu(out, work)
     if not (work / "plan.json").exists():
@@ -121,7 +121,7 @@ def _train(corpus: Corpus, out: Path, work: Path, options: FitOptions, gpus: int
     for training in (*commands.priors(), model):
         running.run(training)
     given = PrepareOptions(**{name: value for name, value in options.prepare.items() if value is not None})
-    teacher = open_teacher(corpus, work, options, not gpus) if (work / TEACHER).exists() else None
+    teacher = open_teacher(corpus, work, options, cpu) if (work / TEACHER).exists() else None
     export(commands, model.folder, out, options.negation, private_words(corpus, given), not given.dictionary, teacher)
 
 

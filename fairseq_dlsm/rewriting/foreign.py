@@ -25,6 +25,9 @@ _SYNTAX = regex.compile(
 )
 _QUOTED = regex.compile(r"""(?<!\w)(["'])[^"']*\1(?!\w)""")
 _WORD = regex.compile(r"\p{L}+")
+_PLAIN = regex.compile(r"\p{P}*[\p{L}\p{M}]+(?:[^\P{P}./@_:][\p{L}\p{M}]+)*\p{P}*")
+"""No address, number or identifier. Text that is written without spaces may have marks inside."""
+NO_LANGUAGE = "zxx"
 WORDS_A_SIGN = 4
 """Code has a sign of syntax for every so many words outside its strings. Prose that mentions code has fewer."""
 FEWEST_WORDS = 4
@@ -58,9 +61,11 @@ def is_foreign(source: Source, profile: Profile) -> bool:
 
 def with_language(profile: Profile, text: str) -> Profile:
     """A model that was fitted without text takes the language of each sentence that is plainly not English."""
-    if profile.language_code or lead_over(["en"], text.lower()) < CLEAR_LEAD:
+    if profile.language_code:
         return profile
-    return dataclasses.replace(profile, language_setting=language_of([text.lower()]))
+    words = " ".join(word for word in text.lower().split() if _PLAIN.fullmatch(word))
+    code = language_of([words]) if lead_over(["en"], words) >= CLEAR_LEAD else NO_LANGUAGE
+    return profile if code == NO_LANGUAGE else dataclasses.replace(profile, language_setting=code)
 
 
 def is_out_of_scope(source: Source, profile: Profile) -> bool:

@@ -72,7 +72,8 @@ def describe_alone(
 ) -> list[str]:
     """A few words on the only domain that has text, and on its opposite, which the latents are then written in."""
     shown = [text for text in texts[:2000] if 6 <= len(text.keys) <= 24][: 2 * SHOWN_SENTENCES] or texts[:1]
-    lines = [knowledge.domains[domain].name, *(f"- {text.prose}" for text in shown)]
+    name, description = knowledge.domains[domain]
+    lines = [description or name, *(f"- {text.prose}" for text in shown)]
     return _two_styles(chat, _OPPOSING, lines, knowledge, private)
 
 

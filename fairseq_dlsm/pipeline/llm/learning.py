@@ -76,11 +76,11 @@ def _with_opposite(
     chat: Chat, knowledge: Knowledge, domains: Sequence[Sequence[Text]], private: Container[str]
 ) -> Knowledge:
     """Told only to write "other" text, the model swaps a word or two, and the pairs would teach no more than that."""
-    if any(domain.description for domain in knowledge.domains):
-        return knowledge
     own = int(not domains[0])
+    if knowledge.domains[1 - own].description:
+        return knowledge
     found = describe_alone(chat, knowledge, own, domains[own], private)
-    named = [domain._replace(description=found[at != own]) for at, domain in enumerate(knowledge.domains)]
+    named = [d._replace(description=d.description or found[at != own]) for at, d in enumerate(knowledge.domains)]
     return dataclasses.replace(knowledge, domains=named)
 
 

@@ -158,7 +158,8 @@ def _of_style(chat: Chat, contrast: Contrast, terms: Sequence[str]) -> list[str]
 
     # The model takes insults for subjects, and most swearing in a language that it knows little of.
     banned = doubted(term for term in topics if contrast.lean(term) >= BANNED)
-    if not contrast.is_shown_by(styled(verdicts | banned)):  # Told to change one word, the model would leave the rest.
+    sure = {term: value for term, value in banned.items() if value > 0}
+    if not contrast.is_shown_by(styled(verdicts | sure)):  # Told to change one word, the model would leave the rest.
         return [term for term in styled(verdicts) if contrast.lean(term) >= BANNED]
     # In a style of words, any name for a person or a thing may be one too, and so may the rarer terms.
     named = doubted(term for term in topics if contrast.is_own(term) and term not in banned)

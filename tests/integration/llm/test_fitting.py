@@ -176,8 +176,9 @@ def test_the_only_domain_is_put_into_words_and_its_latents_are_asked_for_in_the_
     dlsm(FIT, "--domain b=b.txt").ok()
     assert read_knowledge(Path("model"), ["b", "other"]).domains == [("b", "brisk"), ("other", "stately")]
     assert script.was_told("in the new style, other (stately)")
+    script.answers["curt\n- "] = "blunt / courtly"
     dlsm(FIT.replace("model", "told"), "--domain b=b.txt --describe b=curt").ok()
-    assert read_knowledge(Path("told"), ["b", "other"]).domains == [("b", "curt"), ("other", "")]
+    assert read_knowledge(Path("told"), ["b", "other"]).domains == [("b", "curt"), ("other", "courtly")]
 
 
 def test_python_takes_the_same_inputs(server):

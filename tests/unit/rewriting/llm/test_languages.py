@@ -30,6 +30,9 @@ def ask(source, answer, **given):
         ("Oye, mándame eso mañana, ¿vale?", "formal, in Spanish:"),
         ("Send me that thing tomorrow, ok?", "formal:"),
         ("lol ok", "formal:"),
+        ("see https://x9.example/q7/zz_81 id 0x7f3a9c 4471-2209-aa", "formal:"),
+        ("4471 2209", "formal:"),
+        ("明天把那个东西发给我，好吗？", "formal, in Chinese:"),
     ],
 )
 def test_a_model_without_text_names_the_language_of_the_sentence(source, ending):
@@ -57,14 +60,19 @@ class TakesAllForSubjects(Script):
     def choose(self, preamble, questions, words):
         if "topic" in words:
             return [[-5.0, 0.0] for _ in questions]
-        return [[0.0, -5.0] if "zut" in question else [-5.0, 0.0] for question in questions]
+        return [[0.0, -5.0] if "zut" in question else [-1.0, 0.0] for question in questions]
 
 
-def test_a_banned_word_that_has_the_style_is_one_though_the_model_takes_it_for_a_subject():
+def style_words(*banned):
     plain = [f"le {'a' * (n % 13 + 2)} est {'b' * (n % 11 + 2)}" for n in range(200)]
-    rude = [f"{line} {'zut' if n % 2 else 'tracteur'}" for n, line in enumerate(plain)]
+    rude = [f"{line} {banned[n % 2]}" for n, line in enumerate(plain)]
     counts = counting.count_terms([list(map(Text, lines)) for lines in (rude, plain)])
     boundary = Boundary([0, 1, 0, 0, 0, 0], 0, -9, False)
     knowledge = Knowledge(DOMAINS, Codec("raw"), counts, {(0, 1): boundary, (1, 0): boundary})
     words = find_style_words(TakesAllForSubjects(), Contrast.both(knowledge, 0, 1))
-    assert [(word.domain, word.phrase) for word in words] == [(0, "zut")]
+    return [word.phrase for word in words]
+
+
+def test_a_banned_word_that_surely_has_the_style_is_one_though_the_model_takes_it_for_a_subject():
+    assert "zut" in style_words("zut", "tracteur")
+    assert not style_words("moteur", "tracteur")

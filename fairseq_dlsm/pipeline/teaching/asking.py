@@ -4,7 +4,7 @@ import logging
 import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, permutations
+from itertools import combinations, islice, permutations
 
 from fairseq_dlsm.pipeline.options import FitOptions
 from fairseq_dlsm.pipeline.teaching.answers import Answers
@@ -15,6 +15,7 @@ from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
 from fairseq_dlsm.rewriting.result import Result
 from fairseq_dlsm.rewriting.rewriter import Rewriter
+from fairseq_dlsm.rewriting.seq2seq.parts import ENOUGH_PAIRS
 from fairseq_dlsm.text.codec import Codec
 from fairseq_dlsm.text.corpus import Corpus
 from fairseq_dlsm.text.pairs import Pair
@@ -27,6 +28,8 @@ BATCH = 32
 LENGTHS = range(3, 41)
 """In words and marks. A shorter sentence shows little style, and a longer one takes the time of several."""
 MOST_LINES = 50_000
+COPIES = 0.25
+"""For each rewrite, the student is shown at most so many sentences that stay as they are."""
 
 
 def ask(teacher: Rewriter, corpus: Corpus, answers: Answers, minutes: float, seed: int) -> Iterator[Pair]:
@@ -43,7 +46,20 @@ def ask(teacher: Rewriter, corpus: Corpus, answers: Answers, minutes: float, see
             answers.add(found, time.monotonic() - started)
             if answers.minutes // 2 > before // 2:
                 logger.info("teacher: %d sentences after %.0f of %.0f minutes", len(answers), answers.minutes, minutes)
-    return ({source: old, target: new} for (source, target, old), new in answers.known.items() if new)
+    pairs = [{source: old, target: new} for (source, target, old), new in answers.known.items() if new]
+    for ends in combinations(corpus.domains, 2):
+        yield from _with_few_copies([pair for pair in pairs if pair.keys() == {*ends}])
+
+
+def _with_few_copies(pairs: Sequence[Pair]) -> Iterator[Pair]:
+    """Where most sentences need no edit, they would take most of the student's time. Enough stay for it to be one."""
+    rewrites = sum(len({*pair.values()}) > 1 for pair in pairs)
+    room = max(int(COPIES * rewrites), ENOUGH_PAIRS - rewrites)
+    for pair in pairs:
+        copied = len({*pair.values()}) == 1
+        room -= copied
+        if room >= 0 or not copied:
+            yield pair
 
 
 def _lesson(result: Result) -> str | None:

@@ -38,6 +38,12 @@ def test_a_teacher_is_asked_by_turns_and_never_twice_and_only_within_its_time(te
     assert list(asking.ask(teacher, CORPUS, Answers(file), 0, 1)) == pairs and len(asked) == 4
 
 
+@pytest.mark.parametrize(("rewrites", "copies", "kept"), [(800, 3000, 200), (300, 3000, 200), (900, 50, 50)])
+def test_every_rewrite_is_learned_and_few_copies_but_enough_for_a_student(rewrites, copies, kept):
+    same, changed = [{"a": f"{n}", "b": f"{n}"} for n in range(copies)], [{"a": "old", "b": "new"}] * rewrites
+    assert list(asking._with_few_copies(same + changed)) == same[:kept] + changed
+
+
 @pytest.mark.parametrize(
     ("result", "lesson"),
     [

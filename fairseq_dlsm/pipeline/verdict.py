@@ -174,7 +174,7 @@ def warnings(best: Attempt, domains: Sequence[str], seen: Sequence[str] = (), pa
         phrase = textwrap.shorten(flood[0], 20, placeholder=" ...")  # A whole sentence might be one of the corpus.
         yield f"one phrase floods the outputs: {flood[1]} of {len(best.outcomes)} gain {phrase!r}; lower --strength"
     right = sum(profile.rates.likeliest(s.words, [s.domain, s.target]) == s.domain for s, _ in best.outcomes)
-    if right < TOLD_APART * len(best.outcomes):
+    if right < TOLD_APART * len(best.outcomes) and not paired:
         yield (
             f"the domains can hardly be told apart: their words place {right} of {len(best.outcomes)} "
             "sentences; check the labels, or give text that shows the difference more clearly"

@@ -128,6 +128,11 @@ def test_a_fit_warns(propose, options, warning):
     assert any(warning in text for text in verdict.warnings(tried(propose, 0.9, **options), ["old", "new"]))
 
 
+def test_pairs_may_show_a_style_that_most_sentences_do_not():
+    said = verdict.warnings(tried(str, 0.9, lines=NEW[-30:]), ["old", "new"], paired=True)
+    assert not any("told apart" in text for text in said)
+
+
 @pytest.mark.parametrize(("ending", "confidence"), [("not", 0.9), ("now", 0.1)])
 def test_a_model_whose_rewrites_are_withheld_is_not_said_to_copy(ending, confidence):
     found = tried(lambda text: f"{text} {ending}", confidence, ["thou shalt pay"] * 30)

@@ -2,8 +2,8 @@
 
 checkpoint_choice.py RUN [RUN ...]
 
-A RUN is a folder with a `train.log`, or several joined by `+` where one goes on from another. It must have been trained
-with references for valid, priors and --valid-round-trip.
+A RUN is a folder with a `train.log`. It must have been trained with references for valid, priors and
+--valid-round-trip.
 """
 
 import argparse
@@ -20,7 +20,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("runs", nargs="+")
     for run in parser.parse_args().runs:
-        records = [r for folder in run.split("+") for r in read_records(Path(folder, LOG)) if r["split"] == "valid"]
+        records = [record for record in read_records(Path(run, LOG)) if record["split"] == "valid"]
         bleu = [record["bleu"] for record in records]
         print(f"{run}: {len(records)} checkpoints, BLEU from {min(bleu):.1f} to {max(bleu):.1f}")
         for measure in MEASURES:

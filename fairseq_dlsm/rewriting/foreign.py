@@ -1,6 +1,7 @@
 """Sentences that are not the model's to rewrite: code, and text in another language."""
 
 import dataclasses
+import functools
 
 import regex
 
@@ -61,11 +62,15 @@ def is_foreign(source: Source, profile: Profile) -> bool:
 
 def with_language(profile: Profile, text: str) -> Profile:
     """A model that was fitted without text takes the language of each sentence that is plainly not English."""
-    if profile.language_code:
+    if profile.language_code or (code := _plain_language(text)) == NO_LANGUAGE:
         return profile
+    return dataclasses.replace(profile, language_setting=code)
+
+
+@functools.lru_cache(maxsize=256)  # The prompt, the pruning and each check ask about the same sentences.
+def _plain_language(text: str) -> str:
     words = " ".join(word for word in text.lower().split() if _PLAIN.fullmatch(word))
-    code = language_of([words]) if lead_over(["en"], words) >= CLEAR_LEAD else NO_LANGUAGE
-    return profile if code == NO_LANGUAGE else dataclasses.replace(profile, language_setting=code)
+    return language_of([words]) if lead_over(["en"], words) >= CLEAR_LEAD else NO_LANGUAGE
 
 
 def is_out_of_scope(source: Source, profile: Profile) -> bool:

@@ -61,13 +61,8 @@ def learn(
 def _with_styles(
     chat: Chat, knowledge: Knowledge, domains: Sequence[Sequence[Text]], private: Container[str], *ends: int
 ) -> Knowledge:
-    named = list(knowledge.domains)
-    if not all(named[end].description for end in ends):
-        for end, description in zip(
-            ends, describe(chat, Contrast.both(knowledge, *ends), domains, private), strict=True
-        ):
-            named[end] = named[end]._replace(description=named[end].description or description)
-    knowledge = dataclasses.replace(knowledge, domains=named)
+    if not all(knowledge.domains[end].description for end in ends):
+        knowledge = _described(knowledge, ends, describe(chat, Contrast.both(knowledge, *ends), domains, private))
     found = find_style_words(chat, Contrast.both(knowledge, *ends))
     return dataclasses.replace(knowledge, style_words=[*knowledge.style_words, *found])
 
@@ -79,8 +74,14 @@ def _with_opposite(
     own = int(not domains[0])
     if knowledge.domains[1 - own].description:
         return knowledge
-    found = describe_alone(chat, knowledge, own, domains[own], private)
-    named = [d._replace(description=d.description or found[at != own]) for at, d in enumerate(knowledge.domains)]
+    return _described(knowledge, (own, 1 - own), describe_alone(chat, knowledge, own, domains[own], private))
+
+
+def _described(knowledge: Knowledge, ends: Sequence[int], descriptions: Sequence[str]) -> Knowledge:
+    """A domain that has a description keeps it."""
+    named = list(knowledge.domains)
+    for end, description in zip(ends, descriptions, strict=True):
+        named[end] = named[end]._replace(description=named[end].description or description)
     return dataclasses.replace(knowledge, domains=named)
 
 

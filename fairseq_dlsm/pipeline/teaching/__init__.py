@@ -48,7 +48,7 @@ def with_taught_pairs(corpus: Corpus, work: Path, options: FitOptions, cpu: bool
         teacher = open_teacher(corpus, work, options, cpu)
         answers.add({}, time.monotonic() - started)
         logger.info("teacher: rewriting your sentences, for up to %.0f minutes", max(0, minutes - answers.minutes))
-        pairs = list(ask(teacher, corpus, answers, minutes, options.seed))
+        pairs = ask(teacher, corpus, answers, minutes, options.seed)
         del teacher
         release_memory()
     logger.info("teacher: kept %d of its %d rewrites", len(pairs), len(answers))

@@ -32,7 +32,7 @@ COPIES = 0.25
 """For each rewrite, the student is shown at most so many sentences that stay as they are."""
 
 
-def ask(teacher: Rewriter, corpus: Corpus, answers: Answers, minutes: float, seed: int) -> Iterator[Pair]:
+def ask(teacher: Rewriter, corpus: Corpus, answers: Answers, minutes: float, seed: int) -> list[Pair]:
     """The pairs that the teacher has time for. `minutes` counts those that `answers` have taken already."""
     search = Search(teacher.strength, min_confidence=teacher.min_confidence)
     sentences = {domain: _sentences(corpus, domain, teacher.codec) for domain in corpus.domains}
@@ -47,8 +47,8 @@ def ask(teacher: Rewriter, corpus: Corpus, answers: Answers, minutes: float, see
             if answers.minutes // 2 > before // 2:
                 logger.info("teacher: %d sentences after %.0f of %.0f minutes", len(answers), answers.minutes, minutes)
     pairs = [{source: old, target: new} for (source, target, old), new in answers.known.items() if new]
-    for ends in combinations(corpus.domains, 2):
-        yield from _with_few_copies([pair for pair in pairs if pair.keys() == {*ends}])
+    groups = ([pair for pair in pairs if pair.keys() == {*ends}] for ends in combinations(corpus.domains, 2))
+    return [pair for group in groups for pair in _with_few_copies(group)]
 
 
 def _with_few_copies(pairs: Sequence[Pair]) -> Iterator[Pair]:

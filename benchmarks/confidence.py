@@ -35,13 +35,15 @@ Measured = list[tuple[str, str, dict[str, float]]]
 """Each source, its rewrite and their measures."""
 
 
-def measure_llm(model: Model, lines: list[str], ends: list[int]) -> Measured:
+def measure_llm(model: Model, lines: list[str], ends: list[int], asking: bool) -> Measured:
     judge, texts = model.rewriter.chooser.proposer.judge(*ends), list(map(Text, lines))
     proposed = zip(texts, judge.direction.propose(list(map(Request, texts))), strict=True)
     sources, proposals = zip(*((t, p) for t, p in proposed if p and p.text != t.written), strict=True)
-    verdicts = judge.ask([(source, Text(p.text)) for source, p in zip(sources, proposals, strict=True)])
-    rows = zip(sources, proposals, judge.measure(sources, proposals), verdicts, strict=True)
-    return [(source.written, proposal.text, {**row, "verdict": verdict}) for source, proposal, row, verdict in rows]
+    rows = judge.measure(sources, proposals)
+    if asking:
+        verdicts = judge.ask([(source, Text(p.text)) for source, p in zip(sources, proposals, strict=True)])
+        rows = [row | {"verdict": verdict} for row, verdict in zip(rows, verdicts, strict=True)]
+    return [(source.written, p.text, row) for source, p, row in zip(sources, proposals, rows, strict=True)]
 
 
 def measure_pretrained(model: Model, lines: list[str], ends: list[int]) -> Measured:
@@ -54,7 +56,7 @@ def measure_pretrained(model: Model, lines: list[str], ends: list[int]) -> Measu
 def measure(args: argparse.Namespace) -> None:
     model, lines = load(args.model), [line.strip() for line in read_lines(args.sources) if line.strip()]
     kind, ends = model.description["kind"], list(map(model.domains.index, (args.source, args.target)))
-    found = (measure_llm if kind == "llm" else measure_pretrained)(model, lines, ends)
+    found = measure_llm(model, lines, ends, args.asking) if kind == "llm" else measure_pretrained(model, lines, ends)
     direction = f"{args.source} -> {args.target}"
     blocks = (f"\n{direction}: {old}\n  {number}. {new}\n" for number, (old, new, _) in enumerate(found, 1))
     args.out.mkdir(parents=True, exist_ok=True)
@@ -73,6 +75,8 @@ def fit(args: argparse.Namespace) -> None:
         corpora += [" ".join(stored["domains"])] * len(stored["rows"])
     table, sound, groups, fitted = np.array(rows), np.array(verdicts), np.array(corpora), {}
     for name, measures in REGRESSIONS[stored["kind"]].items():
+        if not all(row.keys() >= {*measures} for row in rows):
+            continue
         start, scores = Logistic(0, dict.fromkeys(measures, 0.0)), np.zeros(len(rows))
         for own in (groups == group for group in set(corpora)):
             others = start.refitted(list(table[~own]), sound[~own])
@@ -80,7 +84,8 @@ def fit(args: argparse.Namespace) -> None:
         area = mannwhitneyu(scores[sound], scores[~sound]).statistic / (sound.sum() * (~sound).sum())
         print(f"{name}: AUC {area:.2f} on {len(sound)} rewrites, {(~sound).sum()} of them broken")
         fitted[name] = start.refitted(rows, sound).to_state()
-    file, weights = (WEIGHTS_FILE, fitted) if stored["kind"] == "llm" else (judging.SOUND_FILE, fitted["sound"])
+    file = WEIGHTS_FILE if stored["kind"] == "llm" else judging.SOUND_FILE
+    weights = fitted.get("sound") or json.loads(file.read_text()) | fitted
     file.write_text(json.dumps(weights, indent=1) + "\n")
 
 
@@ -92,6 +97,7 @@ def main() -> None:
         measuring.add_argument(name, type=Path, metavar=name.upper())
     for flag, name in (("--from", "source"), ("--to", "target")):
         measuring.add_argument(flag, dest=name, required=True, metavar="DOMAIN")
+    measuring.add_argument("--asking", action="store_true", help="also measure what serves behind an endpoint")
     fitting.add_argument("outs", nargs="+", type=Path, metavar="OUT")
     measuring.set_defaults(run=measure)
     fitting.set_defaults(run=fit)

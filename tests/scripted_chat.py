@@ -73,6 +73,9 @@ class Script:
     def score(self, preamble, exchanges):
         return [tuple(map(self._scored, exchange)) for exchange in exchanges]
 
+    def read(self, preamble, starts):
+        return list(map(self._scored, starts))
+
     def _scored(self, text):
         ends = [*(word.end() for word in re.finditer(r"\w+|\S", text)), len(text)]
         return Answer(text, [Token(end, -self.surprisal) for end in ends])

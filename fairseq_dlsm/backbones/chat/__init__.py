@@ -64,6 +64,9 @@ class Chat(Protocol):
     def score(self, preamble: Preamble, exchanges: Sequence[tuple[str, str]]) -> list[tuple[Answer, Answer]] | None:
         """Each question and its given answer, with their tokens' log-probabilities; None if the runtime cannot tell."""
 
+    def read(self, preamble: Preamble, starts: Sequence[str]) -> list[Answer] | None:
+        """The same for the starts of questions, with no end. It costs nothing for those that were just answered."""
+
 
 def conversations(questions: Sequence[Question]) -> list[list[Question]]:
     """The questions in order, in runs of those that follow each other. A run is short, since it is answered in turn."""

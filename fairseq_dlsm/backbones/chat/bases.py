@@ -108,6 +108,9 @@ class _Deferred:
     def score(self, preamble: Preamble, exchanges: Sequence[tuple[str, str]]) -> list[tuple[Answer, Answer]] | None:
         return self.chat.score(preamble, exchanges)
 
+    def read(self, preamble: Preamble, starts: Sequence[str]) -> list[Answer] | None:
+        return self.chat.read(preamble, starts)
+
 
 def _link(base: Base) -> Path:
     from huggingface_hub import cached_assets_path

@@ -93,6 +93,9 @@ class EndpointChat:
     def score(self, preamble: Preamble, exchanges: Sequence[tuple[str, str]]) -> None:
         """The protocol cannot score a given text."""
 
+    def read(self, preamble: Preamble, starts: Sequence[str]) -> None:
+        """Nor the start of one."""
+
     def _ask(self, preamble: Preamble, question: str, **options: Any) -> dict[str, Any]:
         body = {"model": self.name, "messages": preamble.messages(question), "temperature": 0, **options}
         body["chat_template_kwargs"] = {"enable_thinking": False}

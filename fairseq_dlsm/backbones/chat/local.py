@@ -16,6 +16,8 @@ from fairseq_dlsm.backbones.precision import has_bfloat16
 Value = TypeVar("Value")
 Job = Generator[tuple[Sequence[int], int], Tensor, Value]
 """It yields tokens to feed and how many of the last it wants log-probabilities after, and is sent those."""
+Noted = deque[tuple[list[int], list[float]]]
+"""The tokens that the latest conversations start with, and their log-probabilities."""
 
 STEP_TOKENS = 320
 """A step takes on no further question once it has so many tokens. Larger products are no faster."""
@@ -25,6 +27,8 @@ IDLE_TOKENS = {"cpu": 3 if has_only_avx2() else 20, "cuda": 200, "mps": 60}
 """Reading all the weights for a step takes as long as computing about so many tokens."""
 COPYING = 0.85
 """About how often an answer goes on as its draft does."""
+RECALLED = 512
+"""The log-probabilities of so many questions are kept, since `read` is mostly asked for those that were answered."""
 _SLOT = "\ue000"
 _FIXED_DATE = "{% macro strftime_now(format) %}1 January 2026{% endmacro %}"
 """Some templates state today's date, which would change the answers from one day to the next."""
@@ -36,6 +40,7 @@ class _Opening(NamedTuple):
     stream: Stream
     closing: str
     between: list[int]
+    noted: Noted
 
 
 class LocalChat:
@@ -52,7 +57,7 @@ class LocalChat:
         def conversing(stream: Stream, turns: list[tuple[list[int], list[int], list[list[int]]]]) -> Job[list[Answer]]:
             answers, unread = [], list[int]()
             for asked, draft, banned in turns:
-                answer, unread = yield from self._writing(stream, unread + asked, draft, banned)
+                answer, unread = yield from self._writing(stream, unread + asked, draft, banned, noted)
                 answers.append(answer)
                 unread += between
             return answers
@@ -61,7 +66,7 @@ class LocalChat:
             said = question.after and self._question(preamble, question.after) + self._ids(defuse(question.after))
             return (said + between if said else []) + self._question(preamble, question.text)
 
-        jobs, between = [], self._opening(preamble).between
+        jobs, (_, _, between, noted) = [], self._opening(preamble)
         for run in conversations(questions):
             turns = [(asking(q), self._ids(defuse(q.draft)), self._spellings(q.banned)) for q in run]
             stream = Stream(sum(len(asked + between) + most_tokens(len(draft)) for asked, draft, _ in turns))
@@ -83,14 +88,24 @@ class LocalChat:
         def scoring(asked: list[int], given: list[int]) -> Job[tuple[Answer, Answer]]:
             ids = asked + closing + given
             rows = yield ids, len(ids)
-            scores = [0.0, *rows[range(len(ids)), [*ids[1:], self.ends[0]]].tolist()]
+            scores = _scores(rows, [*ids, self.ends[0]])
             return self._answer(asked, scores[: len(asked) + 1]), self._answer(given, scores[-len(given) - 1 :])
 
         pairs = [(self._ids(defuse(asked)), self._ids(defuse(given))) for asked, given in exchanges]
         return self._run(preamble, [(Stream(len(a + closing + b)), scoring(a, b)) for a, b in pairs])
 
+    def read(self, preamble: Preamble, starts: Sequence[str]) -> list[Answer]:
+        def reading(ids: list[int]) -> Job[list[float]]:
+            return _scores((yield ids, len(ids)), ids)
+
+        noted, texts = self._opening(preamble).noted, [self._ids(defuse(start)) for start in starts]
+        known = {at: scores for at, ids in enumerate(texts) for other, scores in noted if other[: len(ids)] == ids}
+        jobs = {at: (Stream(len(ids)), reading(ids)) for at, ids in enumerate(texts) if ids and at not in known}
+        known |= zip(jobs, self._run(preamble, list(jobs.values())), strict=True)
+        return [self._answer(ids, [*known.get(at, ())[: len(ids)], 0.0]) for at, ids in enumerate(texts)]
+
     def _writing(
-        self, stream: Stream, pending: list[int], draft: list[int], banned: list[list[int]]
+        self, stream: Stream, pending: list[int], draft: list[int], banned: list[list[int]], noted: Noted
     ) -> Job[tuple[Answer, list[int]]]:
         """An answer, and what the stream has yet to read of it.
 
@@ -100,7 +115,11 @@ class LocalChat:
         while room := most_tokens(len(draft)) - len(written):
             place, matched = follow(draft, written, place)
             guess = draft[place : place + min(room - 1, self._guess_length() if matched else 0)]
-            rows = yield pending + guess, len(guess) + 1
+            opens = not stream.length
+            rows = yield pending + guess, len(guess) + (len(pending) if opens else 1)
+            if opens:
+                noted.append((pending, _scores(rows, pending)))
+                rows = rows[len(pending) - 1 :]
             if banned:
                 rows = _without(rows, written, guess, banned)
             best = rows.max(-1)
@@ -156,7 +175,10 @@ class LocalChat:
                 self._advance(Stream(0), [(stream, ids[start : start + STEP_TOKENS], 0)])
             halved = self.network.device.type == "cpu" and has_bfloat16("cpu")
             self._openings[preamble] = _Opening(
-                stream.freeze(torch.bfloat16 if halved else stream.layers[0].dtype), closing, between
+                stream.freeze(torch.bfloat16 if halved else stream.layers[0].dtype),
+                closing,
+                between,
+                deque([], RECALLED),
             )
         self._openings.move_to_end(preamble)
         return self._openings[preamble]
@@ -182,6 +204,11 @@ class LocalChat:
         starts = [ids[:count] for count in (*range(1, len(ids) + 1), len(ids))]
         texts = [restore(self.tokenizer.decode(start, clean_up_tokenization_spaces=False)) for start in starts]
         return Answer(texts[-1], [Token(len(t), score) for t, score in zip(texts, scores, strict=True)], finished)
+
+
+def _scores(rows: Tensor, ids: list[int]) -> list[float]:
+    """Of `ids`, given the rows after each. That of the first is not computed, and counts as 0."""
+    return [0.0, *rows[range(len(ids) - 1), ids[1:]].tolist()]
 
 
 def _without(rows: Tensor, written: list[int], guess: list[int], banned: list[list[int]]) -> Tensor:

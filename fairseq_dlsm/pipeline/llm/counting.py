@@ -9,6 +9,7 @@ from itertools import chain, combinations, pairwise
 import numpy as np
 from scipy import stats
 
+from fairseq_dlsm.rewriting import facts
 from fairseq_dlsm.rewriting.confidence import logistic_regression
 from fairseq_dlsm.rewriting.llm.contrast import Contrast, terms_of
 from fairseq_dlsm.rewriting.llm.edits import Text, is_word
@@ -23,8 +24,14 @@ FALSE_DISCOVERIES = 0.01
 LEAST_LEAN = 0.9
 """A marked term is at least two and a half times as frequent in its domain."""
 APART = 1.5
+WHOLE = 0.7
+"""A phrase with this share of a part's surplus accounts for it."""
+AGREEING = 6.6
+"""The G statistic at which one named word leans towards a domain by no chance (p < 0.01)."""
 FLAGGED, PASSED = 0.08, 0.04
 """The shares of the wanted domain's sentences that may be called off-style, and of the other's that may be left."""
+ENDINGS = (2, 3)
+"""In letters."""
 CHANCE = 0.56
 """The words that are not marked say next to nothing of the domain, unless their AUC is surely above this."""
 
@@ -54,6 +61,22 @@ def count_terms(domains: Sequence[Sequence[Text]], private: Container[str] = ())
     return {**counts, RARE: rare} if words else {}
 
 
+def with_triples(knowledge: Knowledge, domains: Sequence[Sequence[Text]]) -> Knowledge:
+    """A closed style may have phrases of three words. Those are counted that have a marked word or pair in them."""
+    closed = (Contrast(knowledge, *ends) for ends, boundary in knowledge.boundaries.items() if boundary.closed)
+    marked = {term.lower() for contrast in closed for term in leaning_terms(contrast, AGREEING)}
+
+    def triples(text: Text) -> set[str]:
+        runs = (text.keys[at : at + 3] for at in range(len(text.keys) - 2))
+        known = (run for run in runs if all(" ".join(pair) in knowledge.counts for pair in pairwise(run)))
+        return {" ".join(run) for run in known if not marked.isdisjoint(terms_of(run))}
+
+    counters = [Counter(chain.from_iterable(map(triples, texts))) for texts in domains if marked]
+    common = sorted(term for term, n in sum(counters, Counter[str]()).items() if n >= FEWEST_USES)
+    counts = {term: [counter[term] for counter in counters] for term in common}
+    return dataclasses.replace(knowledge, counts={**knowledge.counts, **counts})
+
+
 def marked_terms(contrast: Contrast) -> list[str]:
     """The terms that are surely the domain's (Benjamini and Hochberg 1995), the surest first."""
     statistics = abs(np.array([contrast.significance(term) for term in _tested(contrast)]))
@@ -64,7 +87,10 @@ def marked_terms(contrast: Contrast) -> list[str]:
 
 
 def leaning_terms(contrast: Contrast, least: float) -> list[str]:
-    """Those with at least this G statistic. Two neighbours count only if they lean much further than either word."""
+    """Those with at least this G statistic. A phrase counts only if it leans much further than any of its words.
+
+    In a closed style, a phrase that accounts for the surplus of its parts takes their place, as "at no time" does.
+    """
 
     def counts(term: str) -> bool:
         words, lean = term.split(), contrast.lean(term)
@@ -72,7 +98,33 @@ def leaning_terms(contrast: Contrast, least: float) -> list[str]:
         return lean >= LEAST_LEAN and all(map(is_word, words)) and apart
 
     terms = [term for term in _tested(contrast) if contrast.significance(term) >= least and counts(term)]
+    if contrast.closed:
+        parts = {term: [part for part in terms if _is_in(part, term)] for term in terms if " " in term}
+        whole = [term for term in parts if all(accounts_for(term, part, contrast) for part in parts[term])]
+        dropped = (parts.keys() - whole).union(*map(parts.__getitem__, whole))
+        terms = [term for term in terms if term not in dropped]
     return sorted(terms, key=lambda term: -contrast.significance(term))
+
+
+def accounts_for(phrase: str, part: str, contrast: Contrast) -> bool:
+    return _is_in(part, phrase) and surplus(phrase, contrast) >= WHOLE * surplus(part, contrast) > 0
+
+
+def _is_in(part: str, phrase: str) -> bool:
+    return part != phrase and f" {part} " in f" {phrase} "
+
+
+def is_fact(term: str, contrast: Contrast) -> bool:
+    """Whether the term has a name or a number in it."""
+    profile, counts = contrast.knowledge.profile, contrast.knowledge.counts
+    spelt = (max((w, w.capitalize(), w.upper()), key=lambda form: sum(counts.get(form, ()))) for w in term.split())
+    return any(contrast.is_name_inside(word) or facts.is_exact(word, profile) for word in spelt)
+
+
+def surplus(term: str, contrast: Contrast) -> float:
+    """By how much the term's rate in the domain exceeds that in the target."""
+    own, other = contrast.counts(term)
+    return own / contrast.totals[0] - other / contrast.totals[1]
 
 
 def _tested(contrast: Contrast) -> list[str]:
@@ -104,6 +156,18 @@ class _Without(Contrast):
         return sum(self.counts(key)) > 1
 
 
+def _differ_in_endings(knowledge: Knowledge, samples: Sequence[Sequence[Text]], marked: Container[str]) -> bool:
+    """Each form of a verb is too rare to be marked, but the ending that they share is not."""
+
+    def endings(text: Text) -> set[str]:
+        words = [key for key in text.keys if key.isalpha() and key not in marked]
+        return {word[-size:] for word in words for size in ENDINGS if len(word) > size + 1}
+
+    one, other = (Counter(chain.from_iterable(map(endings, texts))) for texts in samples)
+    counts = {ending: [one[ending], other[ending]] for ending in one + other}
+    return any(map(marked_terms, Contrast.both(Knowledge(knowledge.domains[:2], knowledge.codec, counts), 0, 1)))
+
+
 def _boundaries(
     knowledge: Knowledge, domains: Sequence[Sequence[Text]], one: int, other: int, seed: int
 ) -> tuple[Boundary, Boundary]:
@@ -123,10 +187,11 @@ def _boundaries(
     own, others = np.split(features @ weights, 2)
     area, error = stats.mannwhitneyu(rests[:size], rests[size:]).statistic / size**2, (6 * size) ** -0.5
     closed = bool(marked and area - 2 * error < CHANCE)
+    inflected = closed and _differ_in_endings(knowledge, samples, marked)
 
     def boundary(weights: list[float], own: np.ndarray, others: np.ndarray) -> Boundary:
         flagged = round(float(np.quantile(others, 1 - FLAGGED)), 3)
-        return Boundary(weights, flagged, min(round(float(np.quantile(own, PASSED)), 3), flagged), closed)
+        return Boundary(weights, flagged, min(round(float(np.quantile(own, PASSED)), 3), flagged), closed, inflected)
 
     bias, words, pairs, most, least, length = forwards = weights.tolist()
     backwards = [-bias, words, pairs, least, most, -length]  # Seen from the other domain, every lean changes its sign.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from scipy.special import log_expit
 
 from fairseq_dlsm.backbones.chat import Chat
-from fairseq_dlsm.pipeline.llm.words import with_counterparts, with_matches
+from fairseq_dlsm.pipeline.llm.counterparts import Suggestion, with_counterparts, with_matches
 from fairseq_dlsm.rewriting.llm.checks import refusal
 from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.direction import Direction, Request
@@ -65,7 +65,8 @@ def best_examples(knowledge: Knowledge, latents: Sequence[Latent]) -> list[Examp
     directions, examples = sorted({latent[:2] for latent in latents}), []
     for domain, target in directions:
         contrast = Contrast(knowledge, domain, target)
-        room = OPEN_EXAMPLES if contrast.is_open else SHOWN_EXAMPLES // (1 + ((target, domain) in directions))
+        shared = (target, domain) in directions and not contrast.inflected
+        room = OPEN_EXAMPLES if contrast.is_open else SHOWN_EXAMPLES // (1 + shared)
         own = [x for x in latents if x[:2] == (domain, target) and _is_exemplary(x, contrast)]
         own.sort(key=lambda latent: len(latent.real.keys))
         for half in (own[: len(own) // 2], own[len(own) // 2 :]):
@@ -77,7 +78,7 @@ def best_examples(knowledge: Knowledge, latents: Sequence[Latent]) -> list[Examp
 def _is_exemplary(latent: Latent, contrast: Contrast) -> bool:
     """Whether the pair is sound, and its two sides differ in style as the domains do."""
     gain = contrast.log_odds(latent.real.keys) - contrast.log_odds(latent.inferred.keys)
-    styled = contrast.boundary is None or gain >= LEAST_GAIN
+    styled = contrast.boundary is None or gain >= LEAST_GAIN or (contrast.inflected and gain >= 0)
     return latent.confidence >= LEAST_CONFIDENCE and styled and not contrast.foreign_words(latent.inferred)
 
 
@@ -94,7 +95,7 @@ def confirmed_words(knowledge: Knowledge, latents: Sequence[Latent]) -> list[Sty
     """
     seen, kept, words = Counter[StyleWord](), Counter[StyleWord](), list(knowledge.style_words)
     for ends in sorted({tuple(sorted(latent[:2])) for latent in latents}):
-        contrasts, swaps = Contrast.both(knowledge, *ends), Counter[tuple[int, str, str]]()
+        contrasts, swaps = Contrast.both(knowledge, *ends), Counter[Suggestion]()
         for contrast in contrasts:
             for *_, real, inferred, _ in (x for x in latents if x[:2] == (contrast.domain, contrast.target)):
                 if contrast.closed:
@@ -113,7 +114,7 @@ def with_rules(chat: Chat, knowledge: Knowledge, latents: Sequence[Latent]) -> t
     words, redone = list(knowledge.style_words), list[Latent]()
     for ends in sorted({tuple(sorted(latent[:2])) for latent in latents}):
         contrasts, own = Contrast.both(knowledge, *ends), [x for x in latents if {*x[:2]} == {*ends}]
-        if not contrasts[0].closed or _adapts(knowledge, own):
+        if not contrasts[0].closed or contrasts[0].inflected or _adapts(knowledge, own):
             redone += own
             continue
         words = with_matches(chat, contrasts, words)
@@ -128,7 +129,10 @@ def with_rules(chat: Chat, knowledge: Knowledge, latents: Sequence[Latent]) -> t
 
 
 def _adapts(knowledge: Knowledge, latents: Sequence[Latent]) -> bool:
-    """Whether other words than style words change their endings in a regular way, as a verb does for its subject."""
+    """Whether words that the target lacks change their endings in a regular way, as a verb does for its subject.
+
+    That shows an inflected style where the text is too short for its counts to.
+    """
     endings = Counter[frozenset[str]]()
     for ends in {latent[:2] for latent in latents}:
         contrast = Contrast(knowledge, *ends)
@@ -137,7 +141,8 @@ def _adapts(knowledge: Knowledge, latents: Sequence[Latent]) -> bool:
             swaps = (part for edit in find_edits(real, inferred) for part in word_by_word(edit) if all(part))
             for pair in ((real.keys[old[0]], inferred.keys[new[0]]) for old, new in swaps if old[0] not in marked):
                 stem = len(commonprefix(pair))
-                if "".join(pair).isalpha() and stem >= max(ENDING, max(map(len, pair)) - ENDING):
+                inflects = "".join(pair).isalpha() and stem >= max(ENDING, max(map(len, pair)) - ENDING)
+                if inflects and contrast.is_own(pair[0]):
                     endings[frozenset(word[stem:] for word in pair)] += 1
     logger.debug("the endings that change in %d rewrites: %s", len(latents), endings)
     return sum(count for _, count in endings.most_common(3) if count > 1) > ADAPTED * len(latents)

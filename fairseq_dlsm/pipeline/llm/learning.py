@@ -9,7 +9,7 @@ from itertools import combinations, permutations
 
 from fairseq_dlsm.backbones.chat import Chat
 from fairseq_dlsm.pipeline.llm import inferring
-from fairseq_dlsm.pipeline.llm.counting import count_terms, with_boundaries
+from fairseq_dlsm.pipeline.llm.counting import count_terms, with_boundaries, with_triples
 from fairseq_dlsm.pipeline.llm.describing import describe, describe_alone
 from fairseq_dlsm.pipeline.llm.detecting import with_detectors
 from fairseq_dlsm.pipeline.llm.inferring import Latent
@@ -33,7 +33,7 @@ def learn(
 ) -> tuple[Knowledge, list[Latent]]:
     """`knowledge` has what the user gave, and `domains` are the sentences of each, in random order."""
     knowledge = with_boundaries(dataclasses.replace(knowledge, counts=count_terms(domains, private)), domains, seed)
-    knowledge = with_detectors(knowledge, domains)
+    knowledge = with_detectors(with_triples(knowledge, domains), domains)
     for ends in combinations(range(len(domains)), 2):
         if ends in knowledge.boundaries and not knowledge.translates:
             logger.info("finding the style words of %s and %s", *(knowledge.domains[end].name for end in ends))
@@ -93,6 +93,8 @@ def _typical(contrast: Contrast, texts: Sequence[Text], count: int, covered: Cou
     fair = [text for text in texts if SHORTEST <= len(text.keys) <= LONGEST]
     fair = fair or [text for text in texts if len(text.keys) <= 3 * LONGEST]
     safe = [text for text in fair if not holds_secret(text.written) and not holds_secret(text.prose)]
+    if contrast.inflected:
+        return safe[:count]
     plain = [text for text in safe if contrast.is_off_style(text)]
     if not contrast.closed and len(plain) >= 4 * count:
         middle = statistics.median(contrast.log_odds(text.keys) for text in plain)

@@ -1,13 +1,14 @@
 """The exact checks of a language model's rewrite. What needs reading is left to the judge."""
 
 import dataclasses
+from itertools import starmap
 
 from fairseq_dlsm.backbones.languages import language_of
 from fairseq_dlsm.rewriting.checks import persons
 from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.direction import Request
 from fairseq_dlsm.rewriting.llm.edits import Text, find_edits
-from fairseq_dlsm.rewriting.llm.pruning import fixed_words, missing_words
+from fairseq_dlsm.rewriting.llm.pruning import SMALL, fixed_words, missing_words
 from fairseq_dlsm.rewriting.negation import count_negations
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
@@ -29,13 +30,25 @@ def refusal(request: Request, rewrite: Text, contrast: Contrast) -> str | None:
     profile = contrast.knowledge.profile
     if not profile.language_code:  # The model was fitted without text.
         profile = dataclasses.replace(profile, language_setting=language_of([source.prose]))
-    own, new = ([key for key in text.keys if key not in asked] for text in (source, rewrite))
-    if not profile.translates and (reason := persons(Source(tuple(own), 0, 0), tuple(new), profile)):
+    if not profile.translates and (reason := _persons(source, rewrite, asked, profile)):
         return reason
     if not count_negations(asked, profile.language) and (reason := _negation(source, rewrite, contrast, profile)):
         return reason
     fixed = {source.keys[at] for at in fixed_words(source, contrast)}
     return "it exchanges names or numbers" if _exchanges(source, rewrite, fixed) else None
+
+
+def _persons(source: Text, rewrite: Text, asked: set[str], profile: Profile) -> str | None:
+    """A pronoun gives way to one of another person. In a recast sentence, one may go here and another come there."""
+
+    def reason(old: range, new: range) -> str | None:
+        before, after = ([text.keys[at] for at in span] for text, span in ((source, old), (rewrite, new)))
+        before, after = ([key for key in keys if key not in asked] for keys in (before, after))
+        return persons(Source(tuple(before), 0, 0), tuple(after), profile)
+
+    overall = reason(range(len(source.keys)), range(len(rewrite.keys)))
+    swaps = (edit for edit in find_edits(source, rewrite) if overall or len(edit.old) == len(edit.new) < SMALL)
+    return next(filter(None, starmap(reason, swaps)), None)
 
 
 def _exchanges(source: Text, rewrite: Text, fixed: set[str]) -> bool:

@@ -13,6 +13,8 @@ from fairseq_dlsm.rewriting.llm.knowledge import RARE, Knowledge, StyleWord
 
 OWN = 2.0
 """A word that leans so many nats, and so is seven times as frequent in its domain, is that domain's own."""
+BANNED = 3.0
+"""A word that leans so many nats is all but banned from the other domain."""
 OWN_SHARE = 0.015
 """Of a domain's running words; see `Contrast.is_shown_by`."""
 VERSE = 0.06
@@ -21,6 +23,8 @@ FUNCTION_WORDS = 120
 """The commonest words of a corpus are taken for its function words."""
 LONGEST_PHRASE = 3
 ROOT = 4
+USUAL = 3
+"""A term that so many of the target's sentences have is no slip of its writers."""
 
 
 def terms_of(keys: Sequence[str]) -> set[str]:
@@ -33,6 +37,7 @@ class Contrast:
         self.knowledge, self.domain, self.target = knowledge, domain, target
         self.boundary = knowledge.boundaries.get((domain, target))
         self.closed = self.boundary is not None and self.boundary.closed
+        self.inflected = self.boundary is not None and self.boundary.inflected
         self.is_open = self.boundary is not None and not self.closed and not knowledge.translates
         """The counts show that the style reaches beyond a list of words."""
         self.guide = "\n\n".join(knowledge.guides[key].strip() for key in (None, target) if key in knowledge.guides)
@@ -68,10 +73,11 @@ class Contrast:
 
     def significance(self, term: str) -> float:
         """The G statistic of that lean (Dunning 1993), with its sign."""
-        counts = self.counts(term)
+        return math.copysign(self.statistic(*self.counts(term)), self.lean(term))
+
+    def statistic(self, *counts: int) -> float:
         expected = (sum(counts) * total / sum(self.totals) for total in self.totals)
-        statistic = 2 * sum(n * math.log(n / mean) for n, mean in zip(counts, expected, strict=True) if n)
-        return math.copysign(statistic, self.lean(term))
+        return 2 * sum(n * math.log(n / mean) for n, mean in zip(counts, expected, strict=True) if n)
 
     def evidence(self, keys: Sequence[str]) -> list[float]:
         """What tells the domains apart: the leans of the words and of their pairs, the extreme ones, and the length."""
@@ -120,15 +126,24 @@ class Contrast:
                 phrase = " ".join(text.keys[span.start : span.stop])
                 capital = len(span) == 1 and text.words[at].token[0].isupper()
                 forms = [phrase.capitalize()] * capital + [phrase, phrase.removesuffix("'s") if self.closed else ""]
+                forms += phrase.split("-")[1:] if self.inflected and len(span) == 1 else ()  # As in "voulez-vous".
                 word = next((self.style_words[form] for form in forms if form in self.style_words), None)
                 if not word and len(span) == 1 and not self.counts(phrase)[1] and any(r in phrase for r in self._roots):
                     word = StyleWord(self.domain, self.target, phrase)
-                if word and names.isdisjoint(span):
+                if word and names.isdisjoint(span) and not self._is_exception(text, span, word):
                     found.append((span, word))
                     at = span.stop - 1
                     break
             at += 1
         return found
+
+    def _is_exception(self, text: Text, span: range, word: StyleWord) -> bool:
+        """Whether the target, which has a rule against the word, does use it in this form or beside this neighbour."""
+        if not (word.always and word.phrase.islower() and self.is_own(word.phrase)) or len(span) > 1:
+            return False
+        uses = terms_of(text.keys[max(0, span.start - 1) : span.stop + 1]) - {word.phrase}
+        uses = {term for term in uses if " " in term or term == text.keys[span.start]}
+        return any(self.counts(term)[1] >= USUAL and self.lean(term) < OWN / 2 for term in uses)
 
     @cached_property
     def _roots(self) -> list[str]:
@@ -150,6 +165,9 @@ class Contrast:
     def is_own(self, term: str) -> bool:
         return self.lean(term) >= OWN or not self.counts(term)[1]
 
+    def is_banned(self, term: str) -> bool:
+        return self.lean(term) >= BANNED or not self.counts(term)[1]
+
     @cached_property
     def has_own_words(self) -> bool:
         return self.is_shown_by(self.style_words)
@@ -166,9 +184,16 @@ class Contrast:
     def substitute(self, text: Text) -> str | None:
         """The sentence in the target's style, if all that takes is to replace words by rule."""
         found = self.hints(text)
-        if not (self.closed and found and all(word.always for word in found)):
-            return None
-        kept = [(text.words[at].start, text.words[at].end) for at in sorted(self.names(text))]
+        return self.by_rule(text) if self.closed and found and all(word.always for word in found) else None
+
+    def by_rule(self, text: Text) -> str:
+        """The sentence with each word replaced that has a rule, and any form of one that the target lacks too."""
+        ruled = {at for span, word in self.find(text) if word.always for at in span}
+        if not (self.closed and ruled):
+            return text.written
+        forms = {at for at, key in enumerate(text.keys) if self.is_own(key) and key not in self.style_words}
+        free = ruled | forms - self.names(text)
+        kept = [(word.start, word.end) for at, word in enumerate(text.words) if at not in free]
         rewrite = Text(self._glossary.substitute(text.prose, kept))
         return apply_edits(text, rewrite, find_edits(text, rewrite), None, self.knowledge.codec.clitics)
 
@@ -195,7 +220,7 @@ class Contrast:
     def needs_rewriting(self, text: Text) -> bool:
         if self.boundary is None:
             return True
-        if self.closed:
+        if self.closed and not self.inflected:
             return bool(self.hints(text))
         return self.log_odds(text.keys) > self.boundary.passed or bool(self.foreign_words(text))
 

@@ -60,6 +60,9 @@ class Direction:
         """A rewrite of each sentence, or None where the model gave none. What it leaves, it is asked about again."""
         proposals = [self.recall(request) for request in requests]
         open_places = [at for at, proposal in enumerate(proposals) if proposal is None]
+        requests = [
+            request if known else self._ruled(request) for request, known in zip(requests, proposals, strict=True)
+        ]
         asked = [requests[at]._replace(follows=requests[at].follows and at - 1 in open_places) for at in open_places]
         for at, proposal in zip(open_places, self._ask(asked, [request.source for request in asked]), strict=True):
             proposals[at] = proposal
@@ -84,6 +87,14 @@ class Direction:
         text = None if Terms(request.keep).spans(source.prose) else self.contrast.substitute(source)
         return None if text is None else Proposal(text, certain=True)
 
+    def _ruled(self, request: Request) -> Request:
+        """The rules go first, and the language model is asked only about the words that they leave."""
+        source = request.source
+        if request.terms or Terms(request.keep).spans(source.prose):
+            return request
+        text = self.contrast.by_rule(source)
+        return request if text == source.written else request._replace(source=Text(text))
+
     def knows(self, source: Text) -> bool:
         """Whether the user has given this very sentence its rewrite."""
         return source.keys in self._corrections
@@ -102,7 +113,8 @@ class Direction:
     def _insisting(self, request: Request, draft: Text) -> Request:
         """The words that are left are banned. Where the model changed none, so are the two that lean the most."""
         contrast, terms, kept = self.contrast, list(request.terms), {key for w in request.keep for key in Text(w).keys}
-        left = [word.phrase for word in contrast.foreign_words(draft)] if contrast.leans(draft) else []
+        left = [word.phrase for word in contrast.foreign_words(draft)]
+        left = [word for word in left if contrast.leans(draft) or (contrast.closed and contrast.is_banned(word))]
         left += [word.phrase for word in request.unlisted if word.phrase in draft.keys]
         if _words(draft) == _words(request.source) and contrast.leans(draft) and not left:
             kept |= {draft.keys[at] for at in fixed_words(draft, contrast)}
@@ -120,7 +132,9 @@ class Direction:
         words = [word for word in self.contrast.hints(draft) if word.phrase.lower() not in kept]
         words += [word for word in request.unlisted if word.phrase in draft.keys]
         aim = prompts.aim(self.contrast) if request.leeway else ""
-        if aim and not request.insists and self.contrast.leans(draft, but=words):
+        if aim and not request.insists and self.contrast.inflected:
+            words = []
+        elif aim and not request.insists and self.contrast.leans(draft, but=words):
             words = [word for word in words if word.counterpart]
         if self.preamble.examples:
             asked = prompts.question(draft.prose, [*words, *request.terms], request.keep, aim)

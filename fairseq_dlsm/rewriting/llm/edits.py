@@ -70,6 +70,12 @@ def find_edits(source: Text, rewrite: Text) -> list[Edit]:
     ]
 
 
+def kept_words(source: Text, rewrite: Text) -> dict[int, int]:
+    """For the place of each word that stays, its place in the rewrite."""
+    matcher = difflib.SequenceMatcher(None, source.keys, rewrite.keys, autojunk=False)
+    return {i + step: j + step for i, j, size in matcher.get_matching_blocks() for step in range(size)}
+
+
 class _Piece(NamedTuple):
     """A word of the output, and its place in the source and in the rewrite, as far as it has one."""
 
@@ -87,8 +93,7 @@ def apply_edits(
     """
     if not edits:
         return source.written
-    matcher = difflib.SequenceMatcher(None, source.keys, rewrite.keys, autojunk=False)
-    twins = {i + step: j + step for i, j, size in matcher.get_matching_blocks() for step in range(size)}
+    twins = kept_words(source, rewrite)
     pieces, done = list[_Piece](), 0
     for edit in [*edits, Edit(range(len(source.keys), len(source.keys)), range(0))]:
         pieces += [_Piece(at, twins.get(at)) for at in range(done, edit.old.start)]

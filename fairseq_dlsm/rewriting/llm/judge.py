@@ -2,15 +2,17 @@
 
 import json
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
+from statistics import fmean
 
 from fairseq_dlsm.backbones.chat import Answer, Preamble
 from fairseq_dlsm.rewriting.llm import prompts
 from fairseq_dlsm.rewriting.llm.direction import Direction, Proposal
-from fairseq_dlsm.rewriting.llm.edits import Text
+from fairseq_dlsm.rewriting.llm.edits import Text, is_word, kept_words
 
 Measures = dict[str, float]
 WEIGHTS_FILE = Path(__file__).with_name("confidence.json")
@@ -34,10 +36,11 @@ class Judge:
         if not pairs:
             return rows
         scored = self.chat.score(self.reverse, [(rewrite.prose, source.prose) for source, rewrite in pairs])
-        if scored is None:
+        alone = scored and self.chat.read(self.direction.preamble, [_up_to_last_word(source) for source in sources])
+        if not scored or not alone:
             return [row | {"verdict": verdict} for row, verdict in zip(rows, self.ask(pairs), strict=True)]
-        for row, (source, rewrite), (read, restored) in zip(rows, pairs, scored, strict=True):
-            row |= {"prior": _surprisal(rewrite, read), "restored": _surprisal(source, restored)}
+        for row, (source, rewrite), (read, restored), own in zip(rows, pairs, scored, alone, strict=True):
+            row |= _readings(source, rewrite, _nats(source, own), _nats(rewrite, read), _nats(source, restored))
         return rows
 
     def ask(self, pairs: Sequence[tuple[Text, Text]]) -> list[float]:
@@ -53,9 +56,34 @@ class Judge:
         return math.log1p((Counter(content) - Counter(source.keys)).total())
 
 
-def _surprisal(text: Text, scored: Answer) -> float:
-    """The log of one more than the nats of a mean word. The text's end counts as one."""
-    return math.log1p(-sum(token.log_probability for token in scored.tokens) / (len(text.words) + 1))
+def _up_to_last_word(text: Text) -> str:
+    """A tokeniser may join the marks after it with what follows them in a question."""
+    return text.prose[: max((word.end for word in text.words if is_word(word.token)), default=0)]
+
+
+def _nats(text: Text, scored: Answer) -> list[float]:
+    """The surprisal of each word, and last that of the text's end."""
+    ends, nats = [word.end for word in text.words], [0.0] * (len(text.words) + 1)
+    for token in scored.tokens[:-1]:
+        nats[bisect_left(ends, token.end)] -= token.log_probability
+    nats[-1] -= scored.tokens[-1].log_probability
+    return nats
+
+
+def _readings(source: Text, rewrite: Text, own: list[float], read: list[float], restored: list[float]) -> Measures:
+    """From the words' surprisals under p(x), p(y) and p(x | y). Beside the first, a rare word is no sign of harm."""
+    kept = kept_words(source, rewrite)
+    words = [at for at, key in enumerate(source.keys) if is_word(key)]
+    jars = [read[kept[at]] - own[at] for at in words if at in kept]
+    losses = [restored[at] - own[at] for at in words if at not in kept]
+    nats = {
+        "prior": fmean(read),
+        "restored": fmean(restored),
+        "lost": max(losses, default=0),
+        "jarring": sum(jars),
+        "jarmax": max(jars, default=0),
+    }
+    return {name: math.copysign(math.log1p(abs(value)), value) for name, value in nats.items()}
 
 
 @cache

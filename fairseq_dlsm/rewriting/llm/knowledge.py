@@ -49,7 +49,9 @@ class Boundary(NamedTuple):
     passed: float
     """Below these, it is hardly ever one of the first domain's."""
     closed: bool
-    """Nothing but their style words tells the domains apart."""
+    """Of their words, none but the style words tell the domains apart."""
+    inflected: bool = False
+    """The endings of the other words do, as those of verbs show a form of address."""
 
 
 class Detector(NamedTuple):

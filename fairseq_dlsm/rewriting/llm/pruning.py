@@ -16,6 +16,8 @@ LEAST_GAIN = 0.5
 """In nats."""
 NEAR = 3
 """A word that comes or goes so near a swap may hang on it, as a preposition does on its verb."""
+IRREGULAR = 4
+"""In letters."""
 SAME_STEM = 0.5
 """Two words with this share of their letters in common are taken for forms of one."""
 
@@ -58,9 +60,16 @@ def reasoned_edits(
     def stays(edit: Edit) -> bool:
         old, new = sides[edit]
         moves = any(key in olds & news and not contrast.is_function_word(key) for key in (*old, *new))
+        if strict and contrast.is_ruled:
+            return any(_distance(other.old, edit.old) <= 0 for other in direct) and _agrees(old, new, contrast)
+        if strict and contrast.inflected:
+            noun = bool(old) and source.words[edit.old[0]].token[0].isupper() and not source.opens_sentence(edit.old[0])
+            return not noun and (
+                _agrees(old, new, contrast) or bool(leeway and (moves or _inflects(old, new, contrast)))
+            )
         if strict:
             spare = len(old) == len(new) or not any(map(is_word, (*old, *new))) or edit.old.stop == 0
-            needed = leeway and not contrast.is_ruled and (moves or not (spare or is_loose(edit)))
+            needed = leeway and (moves or not (spare or is_loose(edit)))
             return bool(direct and (needed or _agrees(old, new, contrast)))
         near = any(o != edit and abs(o.old.start - edit.old.start) <= NEAR and len(o.old) != len(o.new) for o in edits)
         return leeway > 1 or moves or not ((_is_idle(old, new, contrast) and not near) or is_loose(edit))
@@ -115,6 +124,16 @@ def _agrees(old: list[str], new: list[str], contrast: Contrast) -> bool:
 
 def is_inflection(old: str, new: str) -> bool:
     return old[0] == new[0] and difflib.SequenceMatcher(None, old, new).ratio() >= SAME_STEM
+
+
+def _inflects(old: list[str], new: list[str], contrast: Contrast) -> bool:
+    """Whether a word may take an irregular form, which shares its first letter or is short, or gains a pronoun."""
+    if any(contrast.lean(key) <= -OWN for key in new):
+        return True
+    if len(old) != 1 or len(new) != 1 or not is_word(old[0]) or not is_word(new[0]):
+        return False
+    idle = contrast.counts(old[0])[1] > 1 and contrast.lean(old[0]) - contrast.lean(new[0]) < OWN / 2
+    return not idle and (old[0][0] == new[0][0] or min(len(old[0]), len(new[0])) <= IRREGULAR)
 
 
 def _count_content(keys: list[str], contrast: Contrast) -> int:

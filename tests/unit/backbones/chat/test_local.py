@@ -170,6 +170,17 @@ def test_scores_and_choices_are_those_of_a_forward_pass(opened, family):
         assert chosen == pytest.approx(rows[len(prompt) - 1, [plain.ids(w)[0] for w in words]].tolist(), abs=1e-3)
 
 
+def test_the_start_of_a_question_that_was_answered_is_not_read_again(opened):
+    chat, _ = opened("llama")
+    preamble, starts = Preamble("Say it again."), [text.rpartition(" ")[0] for text in TEXTS[:2]]
+    chat.write(preamble, [Question(TEXTS[0], TEXTS[0])])
+    before = chat.tokens_read
+    found = chat.read(preamble, starts)
+    assert chat.tokens_read - before == len(chat._ids(starts[1]))
+    for start, (expected, _) in zip(found, chat.score(preamble, [(start, "") for start in starts]), strict=True):
+        assert start.text == expected.text and scores(start)[:-1] == pytest.approx(scores(expected)[:-1], abs=1e-3)
+
+
 def test_a_batch_gives_what_its_questions_give_alone_however_little_room_there_is(opened, monkeypatch):
     chat, _ = opened("gemma2")
     questions = [Question(text, text[:9]) for text in TEXTS]

@@ -26,7 +26,7 @@ from fairseq_dlsm.rewriting.seq2seq import judging
 from fairseq_dlsm.text.reading import read_lines
 
 REGRESSIONS = {
-    "llm": {"reading": ("restored", "prior", "doubt", "come"), "asking": ("verdict", "come")},
+    "llm": {"reading": ("restored", "lost", "prior", "jarring", "doubt", "come"), "asking": ("verdict", "come")},
     "pretrained": {"sound": tuple(judging.SOUND.weights)},
 }
 """The measures of each. `asking` serves behind an endpoint, which cannot score a given text."""

@@ -65,8 +65,7 @@ def best_examples(knowledge: Knowledge, latents: Sequence[Latent]) -> list[Examp
     directions, examples = sorted({latent[:2] for latent in latents}), []
     for domain, target in directions:
         contrast = Contrast(knowledge, domain, target)
-        shared = (target, domain) in directions and not contrast.inflected
-        room = OPEN_EXAMPLES if contrast.is_open else SHOWN_EXAMPLES // (1 + shared)
+        room = OPEN_EXAMPLES if contrast.is_open else SHOWN_EXAMPLES // (1 + ((target, domain) in directions))
         own = [x for x in latents if x[:2] == (domain, target) and _is_exemplary(x, contrast)]
         own.sort(key=lambda latent: len(latent.real.keys))
         for half in (own[: len(own) // 2], own[len(own) // 2 :]):

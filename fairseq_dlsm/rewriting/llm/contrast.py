@@ -17,8 +17,8 @@ BANNED = 3.0
 """A word that leans so many nats is all but banned from the other domain."""
 OWN_SHARE = 0.015
 """Of a domain's running words; see `Contrast.is_shown_by`."""
-VERSE = 0.06
-"""The share of function words with a capital inside a sentence, from which on a capital shows no name."""
+VERSE, VERSE_WORDS = 0.04, 15
+"""If so many of the commonest words have a capital inside a sentence in this share of uses, a capital shows no name."""
 FUNCTION_WORDS = 120
 """The commonest words of a corpus are taken for its function words."""
 LONGEST_PHRASE = 3
@@ -228,9 +228,11 @@ class Contrast:
         return key in self._function_words or not is_word(key)
 
     @cached_property
-    def _function_words(self) -> set[str]:
+    def _function_words(self) -> dict[str, None]:
+        """The commonest first."""
         words = [term for term in self.knowledge.folded if " " not in term and term != RARE]
-        return set(sorted(words, key=lambda word: -min(self.counts(word)))[: min(FUNCTION_WORDS, len(words) // 10)])
+        words.sort(key=lambda word: -min(self.counts(word)))
+        return dict.fromkeys(words[: min(FUNCTION_WORDS, len(words) // 10)])
 
     def names(self, text: Text) -> set[int]:
         """The places of names and defined terms, which their capitals show."""
@@ -262,8 +264,8 @@ class Contrast:
 
     @cached_property
     def _is_verse(self) -> bool:
-        """Whether capitals come and go inside the sentences, even on function words."""
-        words = [word for word in self._function_words if len(word) > 1]
+        """Whether capitals come and go inside the sentences, even on the commonest words, which are no defined terms."""
+        words = [word for word in self._function_words if len(word) > 1][:VERSE_WORDS]
         capitals = (sum(self.counts(word.capitalize())[side] for word in words) for side in (0, 1))
         return any(n > VERSE * sum(self.counts(word)[side] for word in words) for side, n in enumerate(capitals))
 

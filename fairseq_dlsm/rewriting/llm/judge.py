@@ -76,13 +76,7 @@ def _readings(source: Text, rewrite: Text, own: list[float], read: list[float], 
     words = [at for at, key in enumerate(source.keys) if is_word(key)]
     jars = [read[kept[at]] - own[at] for at in words if at in kept]
     losses = [restored[at] - own[at] for at in words if at not in kept]
-    nats = {
-        "prior": fmean(read),
-        "restored": fmean(restored),
-        "lost": max(losses, default=0),
-        "jarring": sum(jars),
-        "jarmax": max(jars, default=0),
-    }
+    nats = {"prior": fmean(read), "restored": fmean(restored), "lost": max(losses, default=0), "jarring": sum(jars)}
     return {name: math.copysign(math.log1p(abs(value)), value) for name, value in nats.items()}
 
 

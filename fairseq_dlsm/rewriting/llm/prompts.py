@@ -75,8 +75,7 @@ def shown_pairs(contrast: Contrast) -> list[tuple[Text, Text]]:
     usable = [e for e in contrast.knowledge.examples if contrast.domain in e.texts and contrast.target in e.texts]
     given = [example for example in usable if example.inferred is None][-SHOWN_EXAMPLES:]
     inferred = [example for example in usable if example.inferred is not None]
-    if contrast.is_open or contrast.inflected:
-        # The model's own rewrites go less far than people's text, and would teach it to stop short.
+    if contrast.is_open:  # The model's own rewrites go less far than people's text, and would teach it to stop short.
         inferred.sort(
             key=lambda e: (e.inferred == contrast.target, contrast.log_odds(Text(e.texts[contrast.target]).keys))
         )

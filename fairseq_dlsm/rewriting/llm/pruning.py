@@ -71,12 +71,18 @@ def reasoned_edits(
             spare = len(old) == len(new) or not any(map(is_word, (*old, *new))) or edit.old.stop == 0
             needed = leeway and (moves or not (spare or is_loose(edit)))
             return bool(direct and (needed or _agrees(old, new, contrast)))
-        near = any(o != edit and abs(o.old.start - edit.old.start) <= NEAR and len(o.old) != len(o.new) for o in edits)
+        near = any(other != edit and _may_hang_on(edit, other, source, contrast) for other in edits)
         return leeway > 1 or moves or not ((_is_idle(old, new, contrast) and not near) or is_loose(edit))
 
     edits = [edit for edit in edits if not spoils(*sides[edit])]
     direct = [edit for edit in edits if not marked.isdisjoint(edit.old)]
     return [edit for edit in edits if edit in direct or stays(edit)]
+
+
+def _may_hang_on(swap: Edit, other: Edit, source: Text, contrast: Contrast) -> bool:
+    """Whether an edit nearby changes the grammar around a swap, as in "at that point" and "once that happens"."""
+    grammar = len(other.old) != len(other.new) or all(contrast.is_function_word(source.keys[at]) for at in other.old)
+    return grammar and abs(other.old.start - swap.old.start) <= NEAR
 
 
 def _distance(one: range, other: range) -> int:

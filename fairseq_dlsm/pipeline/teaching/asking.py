@@ -1,6 +1,7 @@
 """Which sentences a teacher is asked to rewrite, and which of its answers are fit to learn from."""
 
 import logging
+import math
 import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 MOST_QUESTIONS = 8000
 BATCH = 32
+OVERTIME = 1.35
 LENGTHS = range(3, 41)
 """In words and marks. A shorter sentence shows little style, and a longer one takes the time of several."""
 MOST_LINES = 50_000
@@ -38,7 +40,7 @@ def ask(teacher: Rewriter, corpus: Corpus, answers: Answers, minutes: float, see
     sentences = {domain: _sentences(corpus, domain, teacher.codec) for domain in corpus.domains}
     for source, target, batch in islice(_batches(sentences, seed), MOST_QUESTIONS // BATCH):
         if new := [text for text in batch if (source, target, text) not in answers.known]:
-            if answers.minutes >= minutes and answers.known:
+            if answers.known and not _goes_on(answers, minutes, math.comb(len(sentences), 2)):
                 break
             started, before = time.monotonic(), answers.minutes
             drafts = teacher(new, teacher.names.index(source), teacher.names.index(target), search, Terms())
@@ -49,6 +51,12 @@ def ask(teacher: Rewriter, corpus: Corpus, answers: Answers, minutes: float, see
     pairs = [{source: old, target: new} for (source, target, old), new in answers.known.items() if new]
     groups = ([pair for pair in pairs if pair.keys() == {*ends}] for ends in combinations(corpus.domains, 2))
     return [pair for group in groups for pair in _with_few_copies(group)]
+
+
+def _goes_on(answers: Answers, minutes: float, pairs_of_domains: int) -> bool:
+    """A network without enough pairs is far worse, so the teacher gets more time if that will bring it there."""
+    share = sum(map(bool, answers.known.values())) / (ENOUGH_PAIRS * pairs_of_domains)
+    return answers.minutes < minutes or (share < 1 and answers.minutes < OVERTIME * minutes * share)
 
 
 def _with_few_copies(pairs: Sequence[Pair]) -> Iterator[Pair]:

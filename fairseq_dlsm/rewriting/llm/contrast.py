@@ -264,7 +264,7 @@ class Contrast:
 
     @cached_property
     def _is_verse(self) -> bool:
-        """Whether capitals come and go inside the sentences, even on the commonest words, which are no defined terms."""
+        """Whether capitals come and go inside sentences, even on the commonest words, which are no defined terms."""
         words = [word for word in self._function_words if len(word) > 1][:VERSE_WORDS]
         capitals = (sum(self.counts(word.capitalize())[side] for word in words) for side in (0, 1))
         return any(n > VERSE * sum(self.counts(word)[side] for word in words) for side, n in enumerate(capitals))

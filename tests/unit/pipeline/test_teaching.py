@@ -38,6 +38,16 @@ def test_a_teacher_is_asked_by_turns_and_never_twice_and_only_within_its_time(te
     assert list(asking.ask(teacher, CORPUS, Answers(file), 0, 1)) == pairs and len(asked) == 4
 
 
+@pytest.mark.parametrize(
+    ("pairs", "spent", "goes_on"),
+    [(100, 9, True), (100, 10, False), (450, 10, True), (450, 13, False), (500, 10, False)],
+)
+def test_a_teacher_gets_more_time_only_if_that_will_give_a_student_its_pairs(tmp_path, pairs, spent, goes_on):
+    answers = Answers(tmp_path / ANSWERS_FILE)
+    answers.add({("a", "b", str(at)): "new" if at < pairs else None for at in range(600)}, 60 * spent)
+    assert asking._goes_on(answers, 10, 1) == goes_on
+
+
 @pytest.mark.parametrize(("rewrites", "copies", "kept"), [(800, 3000, 200), (300, 3000, 200), (900, 50, 50)])
 def test_every_rewrite_is_learned_and_few_copies_but_enough_for_a_student(rewrites, copies, kept):
     same, changed = [{"a": f"{n}", "b": f"{n}"} for n in range(copies)], [{"a": "old", "b": "new"}] * rewrites

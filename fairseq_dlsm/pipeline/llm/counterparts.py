@@ -21,6 +21,8 @@ MOST_PAIRED, MOST_UNPAIRED, MOST_MATCHED = 30, 16, 8
 """So many terms are asked for synonyms, and so many of those that get none are compared with so many candidates."""
 IMBALANCE = 3.0
 """A word is about as much too frequent in its domain as its counterpart is in the other, to within this factor."""
+SUPPORT_A_NAT, MOST_DOUBT = 20, 3.0
+"""A house may call its customers guests. So much `support` outweighs a nat of the model's doubt, up to so many nats."""
 CROWDING = 1.3
 """Words that share a counterpart have at most so many times its surplus between them."""
 _ALIKE = Preamble(
@@ -70,8 +72,9 @@ def _matches(chat: Chat, contrast: Contrast, back: Contrast, words: Sequence[Sty
         supports = {new: support(term, new, contrast) for new in large}
         near = [new for new in sorted(large, key=lambda new: -supports[new])[:MOST_MATCHED] if supports[new] > 0]
         verdicts = ask_each(chat, _ALIKE, near, f"{term} / {{}}", VERDICTS)
-        if verdicts and max(verdicts.values()) > 0:
-            yield contrast.domain, term, max(verdicts, key=verdicts.__getitem__)
+        odds = {new: verdicts[new] + min(MOST_DOUBT, supports[new] / SUPPORT_A_NAT) for new in near}
+        if odds and max(odds.values()) > 0:
+            yield contrast.domain, term, max(odds, key=odds.__getitem__)
 
 
 def with_counterparts(
@@ -136,7 +139,7 @@ def _is_borne_out(old: str, new: str, contrast: Contrast, back: Contrast) -> boo
     ):
         return False
     if back.significance(new) < AGREEING:
-        return back.significance(new) > 0 and support(old, new, contrast) >= 2 * AGREEING
+        return back.significance(new) > 0 and support(old, new, contrast) >= AGREEING
     return abs(math.log(surplus(old, contrast) / surplus(new, back))) <= math.log(IMBALANCE)
 
 

@@ -7,7 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import regex
 
 from fairseq_dlsm.backbones.chat import Chat, Preamble, Question
-from fairseq_dlsm.pipeline.llm.counting import AGREEING, accounts_for, is_fact, leaning_terms, marked_terms, surplus
+from fairseq_dlsm.pipeline.llm.counting import (
+    AGREEING,
+    WHOLE,
+    accounts_for,
+    is_fact,
+    leaning_terms,
+    marked_terms,
+    surplus,
+)
 from fairseq_dlsm.rewriting.llm.contrast import OWN, Contrast
 from fairseq_dlsm.rewriting.llm.edits import Text, is_word
 from fairseq_dlsm.rewriting.llm.knowledge import RARE, StyleWord
@@ -138,9 +146,19 @@ def _is_borne_out(old: str, new: str, contrast: Contrast, back: Contrast) -> boo
         or is_fact(new, back)
     ):
         return False
+    if _runs_on(old, contrast) or _runs_on(new, back):
+        return False
     if back.significance(new) < AGREEING:
         return back.significance(new) > 0 and support(old, new, contrast) >= AGREEING
     return abs(math.log(surplus(old, contrast) / surplus(new, back))) <= math.log(IMBALANCE)
+
+
+def _runs_on(term: str, contrast: Contrast) -> bool:
+    """Whether three words are only part of a phrase, as "in the event" is. No rule may replace that."""
+    words, least = term.split(), WHOLE * surplus(term, contrast)
+    others = (other.split() for other in contrast.knowledge.folded if len(words) == 3 == other.count(" ") + 1)
+    shifted = (other for other in others if words[1:] == other[:2] or words[:2] == other[1:])
+    return any(all(map(is_word, other)) and surplus(" ".join(other), contrast) >= least for other in shifted)
 
 
 def _takes(known: StyleWord, word: StyleWord, contrast: Contrast) -> bool:

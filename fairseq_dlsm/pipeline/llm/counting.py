@@ -14,6 +14,7 @@ from fairseq_dlsm.rewriting.confidence import logistic_regression
 from fairseq_dlsm.rewriting.llm.contrast import Contrast, terms_of
 from fairseq_dlsm.rewriting.llm.edits import Text, is_word
 from fairseq_dlsm.rewriting.llm.knowledge import RARE, Boundary, Knowledge
+from fairseq_dlsm.text.privacy import holds_secret
 
 MOST_WORDS, MOST_PAIRS = 8000, 4000
 FEWEST_USES = 5
@@ -32,6 +33,8 @@ FLAGGED, PASSED = 0.08, 0.04
 """The shares of the wanted domain's sentences that may be called off-style, and of the other's that may be left."""
 ENDINGS = (2, 3)
 """In letters."""
+INFLECTED = 0.08
+"""An ending of grammar marks at least this share of a domain's sentences. One of spelling marks fewer."""
 CHANCE = 0.56
 """The words that are not marked say next to nothing of the domain, unless their AUC is surely above this."""
 
@@ -73,7 +76,7 @@ def with_triples(knowledge: Knowledge, domains: Sequence[Sequence[Text]]) -> Kno
 
     counters = [Counter(chain.from_iterable(map(triples, texts))) for texts in domains if marked]
     common = sorted(term for term, n in sum(counters, Counter[str]()).items() if n >= FEWEST_USES)
-    counts = {term: [counter[term] for counter in counters] for term in common}
+    counts = {term: [counter[term] for counter in counters] for term in common if not holds_secret(term)}
     return dataclasses.replace(knowledge, counts={**knowledge.counts, **counts})
 
 
@@ -165,7 +168,9 @@ def _differ_in_endings(knowledge: Knowledge, samples: Sequence[Sequence[Text]], 
 
     one, other = (Counter(chain.from_iterable(map(endings, texts))) for texts in samples)
     counts = {ending: [one[ending], other[ending]] for ending in one + other}
-    return any(map(marked_terms, Contrast.both(Knowledge(knowledge.domains[:2], knowledge.codec, counts), 0, 1)))
+    contrasts = Contrast.both(Knowledge(knowledge.domains[:2], knowledge.codec, counts), 0, 1)
+    marking = (ending for contrast in contrasts for ending in marked_terms(contrast))
+    return any(abs(one[ending] - other[ending]) >= INFLECTED * len(samples[0]) for ending in marking)
 
 
 def _boundaries(

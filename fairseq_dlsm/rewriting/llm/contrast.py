@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from fairseq_dlsm.rewriting import facts
 from fairseq_dlsm.rewriting.foreign import with_language
-from fairseq_dlsm.rewriting.glossary import Glossary
+from fairseq_dlsm.rewriting.glossary import Glossary, overlaps
 from fairseq_dlsm.rewriting.llm.edits import Text, apply_edits, find_edits, is_word
 from fairseq_dlsm.rewriting.llm.knowledge import RARE, Knowledge, StyleWord
 
@@ -126,7 +126,8 @@ class Contrast:
                 phrase = " ".join(text.keys[span.start : span.stop])
                 capital = len(span) == 1 and text.words[at].token[0].isupper()
                 forms = [phrase.capitalize()] * capital + [phrase, phrase.removesuffix("'s") if self.closed else ""]
-                forms += phrase.split("-")[1:] if self.inflected and len(span) == 1 else ()  # As in "voulez-vous".
+                if self.inflected and len(span) == 1 and self.is_own(phrase):  # As "voulez-vous" is.
+                    forms += phrase.split("-")[1:]
                 word = next((self.style_words[form] for form in forms if form in self.style_words), None)
                 if not word and len(span) == 1 and not self.counts(phrase)[1] and any(r in phrase for r in self._roots):
                     word = StyleWord(self.domain, self.target, phrase)
@@ -139,6 +140,9 @@ class Contrast:
 
     def _is_exception(self, text: Text, span: range, word: StyleWord) -> bool:
         """Whether the target, which has a rule against the word, does use it in this form or beside this neighbour."""
+        around = " ".join(text.keys[max(0, span.start - LONGEST_PHRASE) : span.stop + LONGEST_PHRASE])
+        if f" {word.phrase} " in f" {word.counterpart} " and word.counterpart.lower() in around:  # "user", "end user"
+            return word.phrase != word.counterpart.lower()
         if not (word.always and word.phrase.islower() and self.is_own(word.phrase)) or len(span) > 1:
             return False
         uses = terms_of(text.keys[max(0, span.start - 1) : span.stop + 1]) - {word.phrase}
@@ -184,7 +188,11 @@ class Contrast:
     def substitute(self, text: Text) -> str | None:
         """The sentence in the target's style, if all that takes is to replace words by rule."""
         found = self.hints(text)
-        return self.by_rule(text) if self.closed and found and all(word.always for word in found) else None
+        return (
+            self.by_rule(text)
+            if self.is_ruled and self.closed and found and all(word.always for word in found)
+            else None
+        )
 
     def by_rule(self, text: Text) -> str:
         """The sentence with each word replaced that has a rule, and any form of one that the target lacks too."""
@@ -192,15 +200,16 @@ class Contrast:
         if not (self.closed and ruled):
             return text.written
         forms = {at for at, key in enumerate(text.keys) if self.is_own(key) and key not in self.style_words}
-        free = ruled | forms - self.names(text)
-        kept = [(word.start, word.end) for at, word in enumerate(text.words) if at not in free]
+        free, names = (text.spans(places) for places in (ruled | forms, self.names(text)))
+        found = (replacement.span for replacement in self._glossary.within(text.prose))
+        kept = [span for span in found if overlaps(span, names) or not overlaps(span, free)]
         rewrite = Text(self._glossary.substitute(text.prose, kept))
         return apply_edits(text, rewrite, find_edits(text, rewrite), None, self.knowledge.codec.clitics)
 
     @cached_property
     def is_ruled(self) -> bool:
         """Whether the style is one of words that are replaced by rule, to which no other word has to adapt."""
-        return any(word.always for word in self.style_words.values())
+        return not self.inflected and any(word.always for word in self.style_words.values())
 
     @cached_property
     def _glossary(self) -> Glossary:

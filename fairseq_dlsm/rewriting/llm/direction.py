@@ -93,7 +93,7 @@ class Direction:
         if request.terms or Terms(request.keep).spans(source.prose):
             return request
         text = self.contrast.by_rule(source)
-        return request if text == source.written else request._replace(source=Text(text))
+        return request if text == source.written else request._replace(source=Text(text, raw=not source.tokenized))
 
     def knows(self, source: Text) -> bool:
         """Whether the user has given this very sentence its rewrite."""
@@ -114,7 +114,10 @@ class Direction:
         """The words that are left are banned. Where the model changed none, so are the two that lean the most."""
         contrast, terms, kept = self.contrast, list(request.terms), {key for w in request.keep for key in Text(w).keys}
         left = [word.phrase for word in contrast.foreign_words(draft)]
-        left = [word for word in left if contrast.leans(draft) or (contrast.closed and contrast.is_banned(word))]
+        if not contrast.leans(draft):
+            left = [
+                word for word in left if contrast.closed and contrast.is_banned(word) and word.lower() in draft.keys
+            ]
         left += [word.phrase for word in request.unlisted if word.phrase in draft.keys]
         if _words(draft) == _words(request.source) and contrast.leans(draft) and not left:
             kept |= {draft.keys[at] for at in fixed_words(draft, contrast)}

@@ -41,6 +41,10 @@ class Text:
         """What was written between a word and the one before it."""
         return self.written[self._span(index - 1)[1] : self._span(index)[0]]
 
+    def spans(self, places: Collection[int]) -> list[tuple[int, int]]:
+        """Where some of the words stand in the prose, in order."""
+        return [(self.words[at].start, self.words[at].end) for at in sorted(places)]
+
     def opens_sentence(self, index: int) -> bool:
         return index == self.first or (index > 0 and self.keys[index - 1][-1] in f'{STOPS}:"(«')
 

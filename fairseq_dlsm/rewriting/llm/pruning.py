@@ -61,8 +61,11 @@ def reasoned_edits(
         old, new = sides[edit]
         moves = any(key in olds & news and not contrast.is_function_word(key) for key in (*old, *new))
         if strict and contrast.is_ruled:
-            return any(_distance(other.old, edit.old) <= 0 for other in direct) and _agrees(old, new, contrast)
-        if strict and contrast.inflected:
+            after = [edit.old.start - other.old.stop for other in direct]
+            particle = leeway and not old and len(new) == 1 and any(0 <= gap <= NEAR for gap in after)
+            touches = any(_distance(other.old, edit.old) <= 0 for other in direct)
+            return bool(particle and is_word(new[0])) or (touches and _agrees(old, new, contrast))
+        if strict and contrast.inflected and (direct or leeway):
             noun = bool(old) and source.words[edit.old[0]].token[0].isupper() and not source.opens_sentence(edit.old[0])
             return not noun and (
                 _agrees(old, new, contrast) or bool(leeway and (moves or _inflects(old, new, contrast)))

@@ -57,6 +57,17 @@ def test_a_phrase_of_three_words_takes_the_place_of_its_parts():
     assert found(known, ("never", "no")) == found(known, ("never", "at no time")) == {"never": "at no time"}
 
 
+def test_part_of_a_longer_phrase_gets_no_counterpart():
+    common = [(words, words, 50) for words in ("that event", "event", "that")]
+    known = counted(*house(("in the event that", "if", 40), *common))
+    assert not any(found(known, ("in the event", "if"), ("the event that", "if"), ("the event", "if")).values())
+
+
+def test_no_long_number_is_counted_as_a_phrase():
+    known = counted(*house(("12 34 56", "soon", 60), *((number, number, 60) for number in ("12", "34", "56"))))
+    assert "12 34" in known.counts and "12 34 56" not in known.counts
+
+
 def test_a_counterpart_that_both_domains_use_often_is_borne_out_by_its_neighbours():
     known = counted(
         *house(("because it rains", "as it rains", 25), ("as usual", "as usual", 300), ("so far", "so far", 200))
@@ -91,6 +102,28 @@ def test_the_rules_go_first_and_the_model_changes_only_the_words_that_they_leave
     assert asked == ["The member really needs a boat.\n[change: really]"]
 
 
+@pytest.mark.parametrize(
+    ("rule", "source", "answer", "expected"),
+    [
+        (("log in", "sign in"), "We log in after he logs in.", "", "We sign in after he signs in."),
+        (("user", "end user"), "The user and an end user agree.", "", "The end user and an end user agree."),
+        (
+            ("user", "member"),
+            "A user really needs it ?",
+            "A member, in truth, needs it?",
+            "A member, in truth, needs it ?",
+        ),
+        (("user", "member"), "Please activate it today.", "Please turn it on today.", "Please turn it on today."),
+    ],
+)
+def test_a_rule_of_the_user_s_own_leaves_the_sentence_whole(ruled, rule, source, answer, expected):
+    words = [StyleWord(0, 1, *rule, always=True), StyleWord(0, 1, "really"), StyleWord(0, 1, "activate")]
+    script, known = Script(), dataclasses.replace(ruled, style_words=words)
+    script.answers[""] = answer
+    [proposal] = Direction(script, known, 0, 1).propose([Request(Text(source, raw=True))])
+    assert proposal.text == expected and not Contrast(known, 0, 1).is_off_style(Text(expected))
+
+
 def addressed(pronoun, ending, seed):
     """Half of the sentences show the form of address by a verb alone, and no verb is common."""
     rng = random.Random(seed)
@@ -112,6 +145,23 @@ def test_a_style_is_inflected_only_if_the_endings_of_its_other_words_differ(infl
     assert Contrast(inflected, 0, 1).inflected and Contrast(inflected, 1, 0).inflected
     alike = Contrast(counted(addressed("Vous ", "es", 0), addressed("Tu ", "es", 1)), 0, 1)
     assert alike.closed and not alike.inflected
+    spelt = (
+        [*addressed("", ending, 2)[:20], *addressed(word, "es", 3)]
+        for word, ending in (("Vous ", "ise"), ("Tu ", "ize"))
+    )
+    assert not Contrast(counted(*spelt), 0, 1).inflected
+
+
+def test_a_rule_of_the_user_s_own_does_not_end_the_inflecting(inflected):
+    known = dataclasses.replace(
+        inflected, style_words=[*inflected.style_words, StyleWord(0, 1, "courriel", "mail", True)]
+    )
+    assert rewrite(known, "Envoyez un courriel ici.", "Envoie un mail ici.")[0] == "Envoie un mail ici."
+
+
+def test_a_word_that_both_domains_use_is_not_taken_for_a_verb_and_its_pronoun(inflected):
+    known = dataclasses.replace(inflected, counts={**inflected.counts, "rendez-vous": [4, 3]})
+    assert not Contrast(known, 0, 1).is_off_style(Text("Tu as un rendez-vous demain."))
 
 
 def test_an_inflected_style_is_rewritten_where_no_style_word_shows_it(inflected):

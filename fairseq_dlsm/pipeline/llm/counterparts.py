@@ -16,9 +16,10 @@ from fairseq_dlsm.pipeline.llm.counting import (
     marked_terms,
     surplus,
 )
-from fairseq_dlsm.rewriting.llm.contrast import OWN, Contrast
+from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.edits import Text, is_word
 from fairseq_dlsm.rewriting.llm.knowledge import RARE, StyleWord
+from fairseq_dlsm.rewriting.llm.leans import OWN
 from fairseq_dlsm.rewriting.llm.prompts import VERDICTS
 from fairseq_dlsm.rewriting.llm.sorting import ask_each
 

@@ -121,7 +121,7 @@ def is_fact(term: str, contrast: Contrast) -> bool:
     """Whether the term has a name or a number in it."""
     profile, counts = contrast.knowledge.profile, contrast.knowledge.counts
     spelt = (max((w, w.capitalize(), w.upper()), key=lambda form: sum(counts.get(form, ()))) for w in term.split())
-    return any(contrast.is_name_inside(word) or facts.is_exact(word, profile) for word in spelt)
+    return any(contrast.names.is_inside(word) or facts.is_exact(word, profile) for word in spelt)
 
 
 def surplus(term: str, contrast: Contrast) -> float:

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from fairseq_dlsm.backbones.chat import Chat, Preamble
 from fairseq_dlsm.pipeline.llm.counterparts import Suggestion, synonyms, with_counterparts
 from fairseq_dlsm.pipeline.llm.counting import is_fact, marked_terms
-from fairseq_dlsm.rewriting.llm.contrast import BANNED, OWN, Contrast
+from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.knowledge import StyleWord
+from fairseq_dlsm.rewriting.llm.leans import BANNED, OWN
 from fairseq_dlsm.rewriting.llm.sorting import ask_each, suit
 
 MOST_SORTED = 70

@@ -1,26 +1,17 @@
-"""What the user's text says of rewriting from one domain into another. It needs no network."""
+"""The style words of one domain against another, and what they and the counts say of a sentence."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from fairseq_dlsm.rewriting import facts
-from fairseq_dlsm.rewriting.foreign import with_language
 from fairseq_dlsm.rewriting.glossary import Glossary, overlaps
 from fairseq_dlsm.rewriting.llm.edits import Text, apply_edits, find_edits, is_word
-from fairseq_dlsm.rewriting.llm.knowledge import RARE, Knowledge, StyleWord
+from fairseq_dlsm.rewriting.llm.knowledge import Knowledge, StyleWord
+from fairseq_dlsm.rewriting.llm.leans import OWN, Leans
+from fairseq_dlsm.rewriting.llm.names import Names
 
-OWN = 2.0
-"""A word that leans so many nats, and so is seven times as frequent in its domain, is that domain's own."""
-BANNED = 3.0
-"""A word that leans so many nats is all but banned from the other domain."""
 OWN_SHARE = 0.015
 """Of a domain's running words; see `Contrast.is_shown_by`."""
-VERSE, VERSE_WORDS = 0.04, 15
-"""If so many of the commonest words have a capital inside a sentence in this share of uses, a capital shows no name."""
-FUNCTION_WORDS = 120
-"""The commonest words of a corpus are taken for its function words."""
 LONGEST_PHRASE = 3
 ROOT = 4
 USUAL = 3
@@ -32,64 +23,15 @@ def terms_of(keys: Sequence[str]) -> set[str]:
     return {*keys, *map(" ".join, pairwise(keys))}
 
 
-class Contrast:
+class Contrast(Leans):
     def __init__(self, knowledge: Knowledge, domain: int, target: int) -> None:
-        self.knowledge, self.domain, self.target = knowledge, domain, target
-        self.boundary = knowledge.boundaries.get((domain, target))
-        self.closed = self.boundary is not None and self.boundary.closed
-        self.inflected = self.boundary is not None and self.boundary.inflected
-        self.is_open = self.boundary is not None and not self.closed and not knowledge.translates
-        """The counts show that the style reaches beyond a list of words."""
+        super().__init__(knowledge, domain, target)
+        self.names = Names(self)
         self.guide = "\n\n".join(knowledge.guides[key].strip() for key in (None, target) if key in knowledge.guides)
-        self.totals = knowledge.totals[domain], knowledge.totals[target]
 
     @classmethod
     def both(cls, knowledge: Knowledge, one: int, other: int) -> list["Contrast"]:
         return [cls(knowledge, one, other), cls(knowledge, other, one)]
-
-    def counts(self, term: str) -> tuple[int, int]:
-        """How many sentences of the domain have the term, and how many of the target.
-
-        A term in lower case stands for all its spellings.
-        """
-        counts = self.knowledge.folded.get(term) or self.knowledge.counts.get(term)
-        return (counts[self.domain], counts[self.target]) if counts else (0, 0)
-
-    def form(self, term: str) -> str:
-        """In lower case, unless its capital marks a closed style no less, as that of the German "Sie" does."""
-        lower, upper = term.lower(), term.capitalize()
-        return upper if self.closed and 0 < self.significance(upper) >= self.significance(lower) else lower
-
-    def knows(self, key: str) -> bool:
-        return key in self.knowledge.folded
-
-    def lean(self, term: str) -> float:
-        """The log-ratio of a term's rates in the domain and in the target, with one occurrence added to each."""
-        return self._lean(*self.counts(term))
-
-    def _lean(self, own: int, other: int) -> float:
-        added = 1 / min(self.totals)
-        return math.log((own / self.totals[0] + added) / (other / self.totals[1] + added))
-
-    def significance(self, term: str) -> float:
-        """The G statistic of that lean (Dunning 1993), with its sign."""
-        return math.copysign(self.statistic(*self.counts(term)), self.lean(term))
-
-    def statistic(self, *counts: int) -> float:
-        expected = (sum(counts) * total / sum(self.totals) for total in self.totals)
-        return 2 * sum(n * math.log(n / mean) for n, mean in zip(counts, expected, strict=True) if n)
-
-    def evidence(self, keys: Sequence[str]) -> list[float]:
-        """What tells the domains apart: the leans of the words and of their pairs, the extreme ones, and the length."""
-        words = [self.lean(key if self.knows(key) else RARE) for key in set(keys)]
-        pairs = sum(self.lean(" ".join(pair)) for pair in set(pairwise(keys)))
-        return [sum(words), pairs, max(words, default=0), min(words, default=0), math.log1p(len(keys))]
-
-    def log_odds(self, keys: Sequence[str]) -> float:
-        """The log-ratio of a sentence's priors under the domain and under the target; 0 without enough text."""
-        if self.boundary is None:
-            return 0.0
-        return sum(w * x for w, x in zip(self.boundary.weights, [1, *self.evidence(keys)], strict=True))
 
     @cached_property
     def style_words(self) -> dict[str, StyleWord]:
@@ -139,7 +81,7 @@ class Contrast:
         return found
 
     def _is_exception(self, text: Text, span: range, word: StyleWord) -> bool:
-        """Whether the target, which has a rule against the word, does use it in this form or beside this neighbour."""
+        """Whether the word is part of its own counterpart, or has a rule that the target breaks in just this use."""
         around = " ".join(text.keys[max(0, span.start - LONGEST_PHRASE) : span.stop + LONGEST_PHRASE])
         if f" {word.phrase} " in f" {word.counterpart} " and word.counterpart.lower() in around:  # "user", "end user"
             return word.phrase != word.counterpart.lower()
@@ -166,12 +108,6 @@ class Contrast:
             return [word for word in words if word.counterpart or (word.required and self.lean(word.phrase) < OWN)]
         return words
 
-    def is_own(self, term: str) -> bool:
-        return self.lean(term) >= OWN or not self.counts(term)[1]
-
-    def is_banned(self, term: str) -> bool:
-        return self.lean(term) >= BANNED or not self.counts(term)[1]
-
     @cached_property
     def has_own_words(self) -> bool:
         return self.is_shown_by(self.style_words)
@@ -188,11 +124,8 @@ class Contrast:
     def substitute(self, text: Text) -> str | None:
         """The sentence in the target's style, if all that takes is to replace words by rule."""
         found = self.hints(text)
-        return (
-            self.by_rule(text)
-            if self.is_ruled and self.closed and found and all(word.always for word in found)
-            else None
-        )
+        whole = self.closed and self.is_ruled and found and all(word.always for word in found)
+        return self.by_rule(text) if whole else None
 
     def by_rule(self, text: Text) -> str:
         """The sentence with each word replaced that has a rule, and any form of one that the target lacks too."""
@@ -232,57 +165,3 @@ class Contrast:
         if self.closed and not self.inflected:
             return bool(self.hints(text))
         return self.log_odds(text.keys) > self.boundary.passed or bool(self.foreign_words(text))
-
-    def is_function_word(self, key: str) -> bool:
-        return key in self._function_words or not is_word(key)
-
-    @cached_property
-    def _function_words(self) -> dict[str, None]:
-        """The commonest first."""
-        words = [term for term in self.knowledge.folded if " " not in term and term != RARE]
-        words.sort(key=lambda word: -min(self.counts(word)))
-        return dict.fromkeys(words[: min(FUNCTION_WORDS, len(words) // 10)])
-
-    def names(self, text: Text) -> set[int]:
-        """The places of names and defined terms, which their capitals show."""
-        words = [word.token for word in text.words]
-        lettered, profile = [word for word in words if word[0].isalpha()], self.knowledge.profile
-        if not profile.language_code and with_language(profile, text.prose).language_code == "de":
-            return {at for at, word in enumerate(words) if self._is_name_at(word, opens=True)}  # Every noun has one.
-        if len(lettered) > 2 and all(word[0].isupper() for word in lettered):  # A heading, or shouting.
-            return {at for at, word in enumerate(words) if self.is_name(word.capitalize())}
-        return {at for at, word in enumerate(words) if self._is_name_at(word, text.opens_sentence(at))}
-
-    def is_name_inside(self, word: str) -> bool:
-        """Whether the word, so spelt, is a name where it does not open a sentence."""
-        return self._is_name_at(word, opens=False)
-
-    def _is_name_at(self, word: str, opens: bool) -> bool:
-        stem = word.partition("'")[0]
-        if stem == stem.lower() or len(stem) < 2 or facts.is_placeholder(word):
-            return False
-        if stem[1:] != stem[1:].lower() and not stem.isupper():
-            return True
-        if opens or stem.isupper() or self._capitalizes_nouns:
-            return self.is_name(stem)
-        if self._is_verse:
-            return self.is_name(stem) or not self.knows(stem.lower())
-        # A capital on a common word may be a polite form of address, such as the Italian "Lei".
-        polite = self.is_function_word(stem.lower()) or (self.closed and stem.lower() in self.knowledge.counts)
-        return not (len(stem) <= 5 and polite) or self.is_name(stem)
-
-    @cached_property
-    def _is_verse(self) -> bool:
-        """Whether capitals come and go inside sentences, even on the commonest words, which are no defined terms."""
-        words = [word for word in self._function_words if len(word) > 1][:VERSE_WORDS]
-        capitals = (sum(self.counts(word.capitalize())[side] for word in words) for side in (0, 1))
-        return any(n > VERSE * sum(self.counts(word)[side] for word in words) for side, n in enumerate(capitals))
-
-    @property
-    def _capitalizes_nouns(self) -> bool:
-        return self.knowledge.profile.language_code == "de" or self.knowledge.profile.capitalizes_nouns
-
-    def is_name(self, word: str) -> bool:
-        """Whether the corpus nearly always gives the word its capital, also inside a sentence."""
-        own, lower = (sum(self.knowledge.counts.get(form, ())) for form in (word, word.lower()))
-        return own > 4 * lower and not self._capitalizes_nouns

@@ -7,8 +7,9 @@ import regex
 
 from fairseq_dlsm.rewriting import facts
 from fairseq_dlsm.rewriting.languages import ADVICE, DUTIES
-from fairseq_dlsm.rewriting.llm.contrast import OWN, Contrast
+from fairseq_dlsm.rewriting.llm.contrast import Contrast
 from fairseq_dlsm.rewriting.llm.edits import Edit, Text, find_edits, is_word
+from fairseq_dlsm.rewriting.llm.leans import OWN
 
 SMALL = 3
 """An edit of more words recasts the sentence, and cannot be undone alone."""

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection
+from itertools import chain
 
 import regex
 
@@ -33,54 +34,69 @@ def reasoned_edits(
     idle swaps, and content that is merely dropped or made up. At a `leeway` of 2 they stay too.
     """
     strict = leeway < 1 + contrast.closed
-    edits = [part for edit in find_edits(source, rewrite) for part in (word_by_word(edit) if strict else [edit])]
-    marked = {*wanted, *(at for span, _ in contrast.find(source) for at in span)}
-    lost = {source.keys[at] for at in missing_words(source, rewrite, contrast) if at not in wanted}
-    invented = {rewrite.keys[at] for at in missing_words(rewrite, source, contrast)}
-    sides = {edit: ([source.keys[at] for at in edit.old], [rewrite.keys[at] for at in edit.new]) for edit in edits}
-    olds, news = ({key for side in sides.values() for key in side[at] if is_word(key)} for at in (0, 1))
+    found = [part for edit in find_edits(source, rewrite) for part in (word_by_word(edit) if strict else [edit])]
+    edits = _Edits(source, rewrite, contrast, found, wanted, leeway)
+    stays = edits.follows_style_word if strict else edits.belongs_to_recast
+    return [edit for edit in edits.harmless if edit in edits.direct or stays(edit)]
 
-    growth = [_count_content(new, contrast) - _count_content(old, contrast) for old, new in sides.values()]
 
-    def is_loose(edit: Edit) -> bool:
+class _Edits:
+    """Those of one rewrite, with the words that each takes and brings."""
+
+    def __init__(
+        self, source: Text, rewrite: Text, contrast: Contrast, edits: list[Edit], wanted: Collection[int], leeway: int
+    ) -> None:
+        self.source, self.contrast, self.leeway = source, contrast, leeway
+        self.sides = {e: ([source.keys[at] for at in e.old], [rewrite.keys[at] for at in e.new]) for e in edits}
+        lost = {source.keys[at] for at in missing_words(source, rewrite, contrast) if at not in wanted}
+        invented = set() if wanted else {rewrite.keys[at] for at in missing_words(rewrite, source, contrast)}
+        self.harmless = [edit for edit in edits if not self._spoils(edit, lost, invented)]
+        marked = {*wanted, *(at for span, _ in contrast.find(source) for at in span)}
+        self.direct = [edit for edit in self.harmless if not marked.isdisjoint(edit.old)]
+
+    def belongs_to_recast(self, edit: Edit) -> bool:
+        near = any(other != edit and _may_hang_on(edit, other, self.source, self.contrast) for other in self.harmless)
+        idle = _is_idle(*self.sides[edit], self.contrast) and not near
+        return self.leeway > 1 or self._moves(edit) or not (idle or self._is_loose(edit))
+
+    def follows_style_word(self, edit: Edit) -> bool:
+        (old, new), source, contrast = self.sides[edit], self.source, self.contrast
+        agrees = _agrees(old, new, contrast)
+        if contrast.is_ruled:
+            behind = any(0 <= edit.old.start - other.old.stop <= NEAR for other in self.direct)
+            particle = self.leeway > 0 and behind and not old and len(new) == 1 and is_word(new[0])
+            return particle or (agrees and any(_distance(other.old, edit.old) <= 0 for other in self.direct))
+        if contrast.inflected and (self.direct or self.leeway):
+            noun = bool(old) and source.words[edit.old[0]].token[0].isupper() and not source.opens_sentence(edit.old[0])
+            return not noun and (agrees or (self.leeway > 0 and (self._moves(edit) or _inflects(old, new, contrast))))
+        spare = len(old) == len(new) or not any(map(is_word, (*old, *new))) or edit.old.stop == 0
+        needed = self.leeway > 0 and (self._moves(edit) or not (spare or self._is_loose(edit)))
+        return bool(self.direct) and (needed or agrees)
+
+    def _spoils(self, edit: Edit, lost: set[str], invented: set[str]) -> bool:
+        """Whether it loses or makes up a fact, and can be undone. That cannot be if its verb now stands elsewhere."""
+        old, new = self.sides[edit]
+        softened = DUTIES.intersection(old).difference(self.contrast.style_words) and ADVICE.intersection(new)
+        harms = softened or lost.intersection(old) or invented.intersection(new)
+        elsewhere = [key for other, (_, keys) in self.sides.items() if other != edit for key in keys]
+        moved = any(len(key) > IRREGULAR and word.startswith(key) for key in elsewhere for word in old if word != key)
+        return bool(harms) and max(len(old), len(new)) <= SMALL and not moved
+
+    def _moves(self, edit: Edit) -> bool:
+        olds, news = ({key for side in self.sides.values() for key in side[at]} for at in (0, 1))
+        return any(key in olds & news and not self.contrast.is_function_word(key) for key in chain(*self.sides[edit]))
+
+    def _is_loose(self, edit: Edit) -> bool:
         """Content that goes in one place and comes in another has been reworded. What comes inside may hold a verb.
 
         So may a phrase that comes nearby, as in "a vote was held" and "they had to do a vote".
         """
-        phrases = (other for other in edits if len(other.new) > len(other.old) + 1)
+        contrast, phrases = self.contrast, (other for other in self.harmless if len(other.new) > len(other.old) + 1)
         if contrast.is_open and not edit.new and any(_distance(other.old, edit.old) <= NEAR for other in phrases):
             return False
-        outside = edit.old.start == 0 or not any(map(is_word, source.keys[edit.old.stop :]))
-        return min(growth) * max(growth) >= 0 and bool(edit.old or outside) and _is_loose(*sides[edit], contrast)
-
-    def spoils(old: list[str], new: list[str]) -> bool:
-        touched = not lost.isdisjoint(old) or not (invented.isdisjoint(new) or wanted)
-        softened = DUTIES.intersection(old).difference(contrast.style_words) and ADVICE.intersection(new)
-        return bool(touched or softened) and max(len(old), len(new)) <= SMALL
-
-    def stays(edit: Edit) -> bool:
-        old, new = sides[edit]
-        moves = any(key in olds & news and not contrast.is_function_word(key) for key in (*old, *new))
-        if strict and contrast.is_ruled:
-            after = [edit.old.start - other.old.stop for other in direct]
-            particle = leeway and not old and len(new) == 1 and any(0 <= gap <= NEAR for gap in after)
-            touches = any(_distance(other.old, edit.old) <= 0 for other in direct)
-            return bool(particle and is_word(new[0])) or (touches and _agrees(old, new, contrast))
-        if strict and contrast.inflected and (direct or leeway):
-            noun = bool(old) and source.words[edit.old[0]].token[0].isupper() and not source.opens_sentence(edit.old[0])
-            return not noun and (
-                _agrees(old, new, contrast) or bool(leeway and (moves or _inflects(old, new, contrast)))
-            )
-        if strict:
-            spare = len(old) == len(new) or not any(map(is_word, (*old, *new))) or edit.old.stop == 0
-            needed = leeway and (moves or not (spare or is_loose(edit)))
-            return bool(direct and (needed or _agrees(old, new, contrast)))
-        near = any(other != edit and _may_hang_on(edit, other, source, contrast) for other in edits)
-        return leeway > 1 or moves or not ((_is_idle(old, new, contrast) and not near) or is_loose(edit))
-
-    edits = [edit for edit in edits if not spoils(*sides[edit])]
-    direct = [edit for edit in edits if not marked.isdisjoint(edit.old)]
-    return [edit for edit in edits if edit in direct or stays(edit)]
+        growth = [_count_content(new, contrast) - _count_content(old, contrast) for old, new in self.sides.values()]
+        outside = edit.old.start == 0 or not any(map(is_word, self.source.keys[edit.old.stop :]))
+        return min(growth) * max(growth) >= 0 and bool(edit.old or outside) and _is_loose(*self.sides[edit], contrast)
 
 
 def _may_hang_on(swap: Edit, other: Edit, source: Text, contrast: Contrast) -> bool:

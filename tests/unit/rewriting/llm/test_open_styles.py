@@ -82,6 +82,15 @@ def test_dropped_content_comes_back_unless_a_phrase_nearby_has_taken_its_part():
     assert rewrite(knowledge(), "Our customers paint it.", made_up)[0] == "Our very own clients paint it."
 
 
+def test_an_edit_that_makes_up_a_number_is_not_undone_where_that_would_bring_its_verb_twice():
+    source, recast = "Yearly boats may be painted by teams.", "You can paint boats every 12 months by teams."
+    assert rewrite(knowledge(), source, recast)[0] == recast  # The checks then refuse it whole.
+    assert (
+        rewrite(knowledge(), "Teams paint boats yearly.", "Teams paint boats 12 times.")[0]
+        == "Teams paint boats yearly."
+    )
+
+
 @pytest.mark.parametrize(("private", "kept"), [({"stiff"}, True), ({"customers"}, False)])
 def test_a_description_may_repeat_a_domain_s_name_but_no_other_private_word(private, kept):
     script, found = Script(), ["stiff towards customers", "plain and easy"]

@@ -123,6 +123,7 @@ class LocalChat:
             if banned:
                 rows = _without(rows, written, guess, banned)
             best = rows.max(-1)
+            del rows  # It is a view of a whole step's, which would live through the next.
             tokens = best.indices.tolist()
             agreed = next(at for at, token in enumerate(tokens) if guess[at : at + 1] != [token])
             stream.length -= len(guess) - agreed
@@ -157,6 +158,7 @@ class LocalChat:
                     results[index] = end.value
                     jobs[index][0].layers.clear()
                     del feeds[index]
+            del rows, found
         return [results[index] for index in range(len(jobs))]
 
     def _advance(self, prefix: Stream, feeds: list[tuple[Stream, Sequence[int], int]]) -> list[Tensor]:

@@ -89,7 +89,7 @@ def advance(network: Any, prefix: Stream, feeds: Sequence[tuple[Stream, Sequence
     row, positions, rows = (torch.tensor(values, device=network.device) for values in (ids, places, kept or [0]))
     step = _Step(prefix, [stream for stream, _, _ in feeds], [len(tokens) for _, tokens, _ in feeds], positions)
     inputs = {"input_ids": row[None], "position_ids": positions[None] + prefix.length, "logits_to_keep": rows}
-    logits = network(**inputs, use_cache=False, step=step).logits[0, : len(kept)]
+    logits = network(**inputs, use_cache=False, step=step).logits[0, : len(kept)].float().contiguous()
     for stream, tokens, _ in feeds:
         stream.length += len(tokens)
-    return list(logits.float().log_softmax(-1).split([wanted for _, _, wanted in feeds]))
+    return list(torch.log_softmax(logits, -1, out=logits).split([wanted for _, _, wanted in feeds]))

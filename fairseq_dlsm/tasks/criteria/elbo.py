@@ -152,9 +152,8 @@ class ElboCriterion(FairseqCriterion):
             return losses.self_reconstruction_loss(network, x, noisy or x, objective)
         if objective.kl_estimator == "reweighted" and objective.kl_weight:
             whole = AdaptedPrior(self.task.parts) if prior is None else WholeSentences(prior)
-            timid = (
-                prior is None and not self.cfg.start_from_pairs
-            )  # A student would learn the words that it is pushed to.
+            # A student would learn to write the words that it is pushed towards, wherever it is in doubt.
+            timid = prior is None and not self.cfg.start_from_pairs
             steer = self.task.parts.steering.for_sampling if timid else None
             terms = losses.reweighted_loss(network, whole, x, latent_domain, objective, alpha, noisy, steer)
         else:

@@ -127,6 +127,13 @@ def _gap(before: _Piece, piece: _Piece, source: Text, rewrite: Text, natural: st
     return rewrite.gap(piece.new or 0) if _follows(before.new, piece.new) and not rewrite.tokenized else natural
 
 
+def _hands_on_capital(before: list[_Piece], old: int, source: Text, texts: list[str]) -> bool:
+    """Whether a word opened a speech after a comma, which new words before it now do."""
+    kept = max((at for at, piece in enumerate(before) if piece.old is not None), default=len(before))
+    inserted = kept + 1 < len(before) and before[kept].old == old - 1
+    return inserted and source.keys[old - 1] == "," and texts[kept + 1].istitle()
+
+
 def _set_case(texts: list[str], pieces: list[_Piece], source: Text, rewrite: Text, capital: bool | None) -> None:
     """Kept words keep their case, unless an edit has moved the start of a sentence or the style has other capitals."""
     if not capital and source.written.islower():
@@ -138,7 +145,8 @@ def _set_case(texts: list[str], pieces: list[_Piece], source: Text, rewrite: Tex
         opens = at == first or (at > 0 and texts[at - 1][-1] in ".!?" and texts[at - 1][:-1].strip(".!?") == "")
         opens &= at == first or old is not None or rewrite.written.islower()  # Else the rewrite knows an abbreviation.
         untouched = old is not None and (_follows(pieces[at - 1].old, old) if at else old == 0)
-        if old is not None and new is not None and (capital or (not untouched and source.opens_sentence(old))):
+        opened = old is not None and (source.opens_sentence(old) or _hands_on_capital(pieces[:at], old, source, texts))
+        if old is not None and new is not None and (capital or (not untouched and opened)):
             texts[at] = texts[at] if rewrite.written.islower() and old != source.first else rewrite.spelling(new)
         if texts[at].partition("'")[0] == "i" and rewrite.written.islower() and old is None and starts_high:
             texts[at] = capitalize(texts[at])

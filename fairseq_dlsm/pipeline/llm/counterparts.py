@@ -156,8 +156,10 @@ def _is_borne_out(old: str, new: str, contrast: Contrast, back: Contrast) -> boo
 
 def _runs_on(term: str, contrast: Contrast) -> bool:
     """Whether three words are only part of a phrase, as "in the event" is. No rule may replace that."""
+    if term.count(" ") != 2:
+        return False
     words, least = term.split(), WHOLE * surplus(term, contrast)
-    others = (other.split() for other in contrast.knowledge.folded if len(words) == 3 == other.count(" ") + 1)
+    others = (other.split() for other in contrast.knowledge.folded if other.count(" ") == 2)
     shifted = (other for other in others if words[1:] == other[:2] or words[:2] == other[1:])
     return any(all(map(is_word, other)) and surplus(" ".join(other), contrast) >= least for other in shifted)
 

@@ -129,8 +129,7 @@ class Contrast(Leans):
 
     def by_rule(self, text: Text) -> str:
         """The sentence with each word replaced that has a rule, and any form of one that the target lacks too."""
-        ruled = {at for span, word in self.find(text) if word.always for at in span}
-        if not (self.closed and ruled):
+        if not self.closed or not (ruled := {at for span, word in self.find(text) if word.always for at in span}):
             return text.written
         forms = {at for at, key in enumerate(text.keys) if self.is_own(key) and key not in self.style_words}
         free, names = (text.spans(places) for places in (ruled | forms, self.names(text)))

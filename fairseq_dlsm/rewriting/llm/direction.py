@@ -56,6 +56,10 @@ class Direction:
     def preamble(self) -> Preamble:
         return prompts.rewriting(self.contrast)
 
+    @cached_property
+    def _aim(self) -> str:
+        return prompts.aim(self.contrast)
+
     def propose(self, requests: Sequence[Request], once: bool = False) -> list[Proposal | None]:
         """A rewrite of each sentence, or None where the model gave none. What it leaves, it is asked about again."""
         proposals = [self.recall(request) for request in requests]
@@ -134,7 +138,7 @@ class Direction:
         kept = {word.lower() for word in request.keep}
         words = [word for word in self.contrast.hints(draft) if word.phrase.lower() not in kept]
         words += [word for word in request.unlisted if word.phrase in draft.keys]
-        aim = prompts.aim(self.contrast) if request.leeway else ""
+        aim = self._aim if request.leeway else ""
         if aim and not request.insists and self.contrast.inflected:
             words = []
         elif aim and not request.insists and self.contrast.leans(draft, but=words):

@@ -59,14 +59,12 @@ def rewriting(contrast: Contrast, backwards: bool = False) -> Preamble:
     instruction = template.format(
         old=_style(knowledge, domain, target), new=_style(knowledge, target, domain), guide=guide
     )
-    turns = []
+    turns, aimed = [], aim(contrast)
     for at, (source, rewrite) in enumerate(shown_pairs(contrast)):
         gone = [word for word in contrast.hints(source) if word not in contrast.hints(rewrite)]
         # If every example had its note, a text without one would seem to need no change.
-        noted = at % 4 == 1 if aim(contrast) else contrast.closed or at % 2 == 1
-        turns.append(
-            (question(source.prose, gone if noted else (), aim="" if backwards else aim(contrast)), rewrite.prose)
-        )
+        noted = at % 4 == 1 if aimed else contrast.closed or at % 2 == 1
+        turns.append((question(source.prose, gone if noted else (), aim="" if backwards else aimed), rewrite.prose))
     return Preamble(instruction, tuple(turns))
 
 

@@ -51,20 +51,10 @@ def test_some_edits_change_their_own_words_and_no_others(seed):
         ("We purchase  TEA  too.", "We buy tea too.", "We buy TEA  too."),
         ("we purchase tea , too .", "We buy tea, too.", "we buy tea , too ."),
         ("Kindly send it.", "send it.", "Send it."),
-    ],
-)
-def test_what_is_kept_keeps_its_case_and_spacing(source, rewrite, expected):
-    source, rewrite = Text(source), Text(rewrite)
-    assert apply_edits(source, rewrite, find_edits(source, rewrite)) == expected
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "expected"),
-    [
         ("He said, Know ye Laban?", "He said, Do you know Laban?", "He said, Do you know Laban?"),
         ("If so, Partner pays.", "If so, the partner pays.", "If so, the Partner pays."),
     ],
 )
-def test_a_word_keeps_its_capital_unless_new_words_now_open_its_speech(old, new, expected):
-    source, rewrite = Text(old), Text(new)
+def test_what_is_kept_keeps_its_case_and_spacing(source, rewrite, expected):
+    source, rewrite = Text(source), Text(rewrite)
     assert apply_edits(source, rewrite, find_edits(source, rewrite)) == expected

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
-from fairseq_dlsm.backbones.integers import use_int8_products
+from fairseq_dlsm.backbones.integers import NARROWEST, Int8Linear, use_int8_products
 from fairseq_dlsm.backbones.precision import release_file, with_bfloat16_products
 from fairseq_dlsm.backbones.sources import cache_keyword
 from fairseq_dlsm.models.adapters import Adapter
@@ -49,6 +49,7 @@ class PretrainedTransducer(Transducer):
         self._adapted = self._adapted_layers()
         self.adapters = nn.ModuleList(Adapter(layer, rank) for layer in self._adapted)
         self._first: dict[Any, tuple[Tensor, Tensor]] = {}
+        self._rounded_first: dict[int, Int8Linear] = {}
         self._register_state_dict_hook(_without_base)
         self.register_load_state_dict_post_hook(_base_is_not_missing)
 
@@ -71,9 +72,13 @@ class PretrainedTransducer(Transducer):
             with_bfloat16_products(part)
         release_file(self.base)
 
+    @torch.no_grad()
     def use_int8(self, sample: Sentences) -> None:
         """For decoding only, after `merge_adapters`. `sample` is any text."""
         use_int8_products(self.base, lambda: self._states(self.encode(sample), sample))
+        if (states := self._states(self.encode(sample), sample)[0]).size(1) >= NARROWEST:
+            weight, bias = self.output_layer(torch.arange(self.head))
+            self._rounded_first[self.head] = Int8Linear(weight, bias, states)
         release_file(self.base)
 
     def train(self, mode: bool = True) -> "PretrainedTransducer":
@@ -123,6 +128,8 @@ class PretrainedTransducer(Transducer):
 
     def first_logits(self, states: Tensor, count: int) -> Tensor:
         """(N, count) in fp32, for the first pieces. Their weights are gathered once, in the decoder's precision."""
+        if count in self._rounded_first:
+            return cast(Tensor, self._rounded_first[count](states))
         like = getattr(self._adapted[-1], "weight", self.domain)  # A layer in int8 has given its own up.
         if (key := (count, like.dtype, like.device)) not in self._first:
             with torch.inference_mode(False):

@@ -5,16 +5,17 @@ import math
 import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations, islice, permutations
 
 from fairseq_dlsm.pipeline.options import FitOptions
 from fairseq_dlsm.pipeline.teaching.answers import Answers
+from fairseq_dlsm.pipeline.teaching.selecting import most_telling
 from fairseq_dlsm.rewriting.checks import CHECKS
 from fairseq_dlsm.rewriting.llm.edits import Text
 from fairseq_dlsm.rewriting.options import Search
 from fairseq_dlsm.rewriting.profile import Profile
 from fairseq_dlsm.rewriting.proposing import Source
-from fairseq_dlsm.rewriting.result import Result
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.rewriting.seq2seq.parts import ENOUGH_PAIRS
 from fairseq_dlsm.text.codec import Codec
@@ -25,7 +26,7 @@ from fairseq_dlsm.text.protecting import Terms
 logger = logging.getLogger(__name__)
 
 MOST_QUESTIONS = 8000
-BATCH = 32
+BATCH = 64
 OVERTIME = 1.35
 LENGTHS = range(3, 41)
 """In words and marks. A shorter sentence shows little style, and a longer one takes the time of several."""
@@ -36,15 +37,14 @@ COPIES = 0.25
 
 def ask(teacher: Rewriter, corpus: Corpus, answers: Answers, minutes: float, seed: int) -> list[Pair]:
     """The pairs that the teacher has time for. `minutes` counts those that `answers` have taken already."""
-    search = Search(teacher.strength, min_confidence=teacher.min_confidence)
     sentences = {domain: _sentences(corpus, domain, teacher.codec) for domain in corpus.domains}
     for source, target, batch in islice(_batches(sentences, seed), MOST_QUESTIONS // BATCH):
         if new := [text for text in batch if (source, target, text) not in answers.known]:
             if answers.known and not _goes_on(answers, minutes, math.comb(len(sentences), 2)):
                 break
             started, before = time.monotonic(), answers.minutes
-            drafts = teacher(new, teacher.names.index(source), teacher.names.index(target), search, Terms())
-            found = {(source, target, draft.source): _lesson(draft.result()) for draft in drafts}
+            lessons = _lessons(teacher, new, teacher.names.index(source), teacher.names.index(target))
+            found = {(source, target, text): lesson for text, lesson in zip(new, lessons, strict=True)}
             answers.add(found, time.monotonic() - started)
             if answers.minutes // 2 > before // 2:
                 logger.info("teacher: %d sentences after %.0f of %.0f minutes", len(answers), answers.minutes, minutes)
@@ -70,9 +70,16 @@ def _with_few_copies(pairs: Sequence[Pair]) -> Iterator[Pair]:
             yield pair
 
 
-def _lesson(result: Result) -> str | None:
-    """A sentence that needs no edit is its own counterpart, and teaches what to leave alone."""
-    return None if result.off_style or result.withheld else result.text
+def _lessons(teacher: Rewriter, texts: Sequence[str], source: int, target: int) -> list[str | None]:
+    """Each first rewrite that passes the checks and has left the old style. A sentence that needs no edit is its own.
+
+    The judge and the second tries would take more time than the rewrites, and a student gains more from more pairs.
+    """
+    hasty = replace(teacher, chooser=replace(teacher.chooser, retry=None))
+    search = Search(teacher.strength, rated=False)
+    results = [draft.result() for draft in hasty(texts, source, target, search, Terms())]
+    faults = teacher.find([result.text for result in results], source, target, search, Terms())
+    return [None if found or result.withheld else result.text for result, found in zip(results, faults, strict=True)]
 
 
 def _sentences(corpus: Corpus, domain: str, codec: Codec) -> list[str]:
@@ -86,11 +93,12 @@ def _sentences(corpus: Corpus, domain: str, codec: Codec) -> list[str]:
 
 def _batches(sentences: Mapping[str, Sequence[str]], seed: int) -> Iterator[tuple[str, str, Sequence[str]]]:
     """The directions take turns."""
-    rng, directions = random.Random(seed), list(permutations(sentences, 2))
-    pools = [rng.sample(sentences[source], len(sentences[source])) for source, _ in directions]
-    for start in range(0, max(map(len, pools)), BATCH):
-        for direction, pool in zip(directions, pools, strict=True):
-            if batch := pool[start : start + BATCH]:
+    queues = {
+        (a, b): most_telling(sentences[a], sentences[b], random.Random(seed)) for a, b in permutations(sentences, 2)
+    }
+    for _ in range(0, max(map(len, sentences.values())), BATCH):
+        for direction, queue in queues.items():
+            if batch := list(islice(queue, BATCH)):
                 yield *direction, batch
 
 

@@ -1,5 +1,8 @@
 """Asking a teacher for pairs and for verdicts, with a scripted language model."""
 
+import dataclasses
+import random
+
 import pytest
 import tiny_pretrained
 from scripted_chat import HOUSE, sentences, swap
@@ -12,9 +15,9 @@ from fairseq_dlsm.pipeline.llm import inputs
 from fairseq_dlsm.pipeline.prepare import PrepareOptions, prepare
 from fairseq_dlsm.pipeline.teaching import asking, grading
 from fairseq_dlsm.pipeline.teaching.answers import Answers
+from fairseq_dlsm.pipeline.teaching.selecting import most_telling
 from fairseq_dlsm.pipeline.workspace import ANSWERS_FILE, claim
 from fairseq_dlsm.rewriting.llm.edits import Text
-from fairseq_dlsm.rewriting.result import Result
 from fairseq_dlsm.rewriting.seq2seq.classifier import DomainClassifier
 from fairseq_dlsm.text.corpus import Corpus
 
@@ -27,6 +30,7 @@ def teacher(script, llm_folder):
 
 
 def test_a_teacher_is_asked_by_turns_and_never_twice_and_only_within_its_time(teacher, tmp_path, monkeypatch):
+    monkeypatch.setattr(asking, "BATCH", 32)
     asked, call, file = [], type(teacher).__call__, tmp_path / ANSWERS_FILE
     monkeypatch.setattr(type(teacher), "__call__", lambda *given: asked.append(given[2:4]) or call(*given))
     first = list(asking.ask(teacher, CORPUS, Answers(file), 0, 1))
@@ -54,18 +58,30 @@ def test_every_rewrite_is_learned_and_few_copies_but_enough_for_a_student(rewrit
     assert list(asking._with_few_copies(same + changed)) == same[:kept] + changed
 
 
-@pytest.mark.parametrize(
-    ("result", "lesson"),
-    [
-        (Result("old", "new", True, 0.9), "new"),
-        (Result("old", "old", False, 1.0), "old"),
-        (Result("old", "half", True, 0.9, off_style=True), None),
-        (Result("old", "old", False, 1.0, off_style=True), None),
-        (Result("old", "old", False, 0.2, withheld="new"), None),
-    ],
-)
-def test_only_a_sound_result_in_the_new_style_is_learned(result, lesson):
-    assert asking._lesson(result) == lesson
+def test_only_a_first_rewrite_that_passes_the_checks_and_leaves_the_old_style_is_learned(script):
+    model = fairseq_dlsm.fit(None, "model", preset="llm", base="base", describe={"a": "stiff", "b": "plain"})
+    answers = {
+        "We purchase 12 engines.": "We buy 12 engines.",
+        "We do not purchase engines.": "We buy engines.",
+        "We purchase and utilise 16 engines.": "We buy and utilise 16 engines.",
+        "We own 18 engines.": "We own 18 engines.",
+    }
+    script.answers |= answers
+    script.surprisal = 9  # The judge would pass none of them.
+    teacher = dataclasses.replace(model.rewriter, off_style=lambda _, words: "utilise" in words)
+    script.asked.clear()
+    assert asking._lessons(teacher, list(answers), 0, 1) == ["We buy 12 engines.", None, None, "We own 18 engines."]
+    assert not script.was_told("keep:")
+
+
+def test_the_teacher_first_gets_the_sentences_with_style_words_that_it_has_not_seen():
+    plain = [f"the {noun} is here" for noun in ("cat", "dog", "hen", "cow")]
+    marked = [f"the {noun} {verb} here" for noun in ("cat", "dog") for verb in ("doth", "hath")]
+    own, others = [f"{line} {at}" for at in range(5) for line in plain + marked], plain * 20
+    for seed in range(5):
+        order = list(most_telling(own, others, random.Random(seed)))
+        assert sorted(order) == sorted(own)
+        assert {line.split()[2] for line in order[:2]} == {"doth", "hath"}
 
 
 def test_the_teacher_neither_reads_nor_writes_valid_text(script, tmp_path):

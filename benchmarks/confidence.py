@@ -27,7 +27,7 @@ from fairseq_dlsm.text.reading import read_lines
 
 REGRESSIONS = {
     "llm": {"reading": ("restored", "lost", "prior", "jarring", "doubt", "come"), "asking": ("verdict", "come")},
-    "pretrained": {"sound": tuple(judging.SOUND.weights)},
+    **{name: {name: tuple(sound.weights)} for name, sound in judging.SOUND.items()},
 }
 """The measures of each. `asking` serves behind an endpoint, which cannot score a given text."""
 
@@ -61,6 +61,8 @@ def measure(args: argparse.Namespace) -> None:
     blocks = (f"\n{direction}: {old}\n  {number}. {new}\n" for number, (old, new, _) in enumerate(found, 1))
     args.out.mkdir(parents=True, exist_ok=True)
     (args.out / "sheet.txt").write_text(RULES + "".join(blocks), encoding="utf-8")
+    if kind != "llm":
+        kind = "student" if model.rewriter.chooser.proposer.parts.paired else "steered"
     stored = {"kind": kind, "domains": model.domains, "rows": [row for _, _, row in found]}
     (args.out / "measures.json").write_text(json.dumps(stored))
 
@@ -85,8 +87,7 @@ def fit(args: argparse.Namespace) -> None:
         print(f"{name}: AUC {area:.2f} on {len(sound)} rewrites, {(~sound).sum()} of them broken")
         fitted[name] = start.refitted(rows, sound).to_state()
     file = WEIGHTS_FILE if stored["kind"] == "llm" else judging.SOUND_FILE
-    weights = fitted.get("sound") or json.loads(file.read_text()) | fitted
-    file.write_text(json.dumps(weights, indent=1) + "\n")
+    file.write_text(json.dumps(json.loads(file.read_text()) | fitted, indent=1) + "\n")
 
 
 def main() -> None:

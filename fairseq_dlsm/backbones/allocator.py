@@ -8,14 +8,18 @@ from functools import cache
 
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 """The settings as environment variables, for a process that is yet to start."""
-_MALLOPT_NUMBERS = {"MALLOC_MMAP_MAX_": -4, "MALLOC_TRIM_THRESHOLD_": -1}
+_MAP_LARGEST = {"MALLOC_MMAP_MAX_": str(2**16), "MALLOC_MMAP_THRESHOLD_": str(2**25 - 1)}
+_MALLOPT_NUMBERS = {"MALLOC_MMAP_MAX_": -4, "MALLOC_MMAP_THRESHOLD_": -3, "MALLOC_TRIM_THRESHOLD_": -1}
 
 
 @cache
-def keep_memory() -> None:
-    """Apply the settings to this process, except those that the user has made."""
+def keep_memory(largest: bool = True) -> None:
+    """Apply the settings to this process, except those that the user has made.
+
+    Without the `largest` blocks, the heap does not grow where their sizes vary and lasting ones split the gaps.
+    """
     if platform.libc_ver()[0] == "glibc":
-        for name, value in KEEP_MEMORY.items():
+        for name, value in (KEEP_MEMORY if largest else KEEP_MEMORY | _MAP_LARGEST).items():
             if name not in os.environ:
                 ctypes.CDLL(None).mallopt(_MALLOPT_NUMBERS[name], int(value))
 

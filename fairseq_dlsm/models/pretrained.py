@@ -18,6 +18,9 @@ class PretrainedConfig(TransferModelConfig):
     softmax_pieces: int = field(
         default=8192, metadata={"help": "the commonest pieces that can be written without being in the source; 0: all"}
     )
+    base_dropout: bool = field(
+        default=False, metadata={"help": "train with the base's own dropout, against learning pairs by heart"}
+    )
 
 
 @register_model("dlsm_pretrained", dataclass=PretrainedConfig)
@@ -39,6 +42,7 @@ class PretrainedModel(TransferModel):
         sizes = len(task.domains), cfg.adapter_rank, cfg.softmax_pieces
         base, tokenizer = task.parts.open(BASE)
         network = PretrainedTransducer(base, tokenizer, task.stored.symbols, *sizes)
+        network.base_dropout = cfg.base_dropout
         if task.cfg.bfloat16:
             network.use_bfloat16()
         return network

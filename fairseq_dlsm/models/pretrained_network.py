@@ -24,6 +24,8 @@ class PretrainedTransducer(Transducer):
 
     rows: Tensor
     banned: Tensor
+    base_dropout = False
+    """Adapters that see each sentence about once have no need of it."""
 
     def __init__(self, base: Any, tokenizer: Any, symbols: Sequence[str], domains: int, rank: int, shortlist: int):
         super().__init__()
@@ -82,9 +84,8 @@ class PretrainedTransducer(Transducer):
         release_file(self.base)
 
     def train(self, mode: bool = True) -> "PretrainedTransducer":
-        """The base runs without dropout: adapters that see each sentence about once have no need of it."""
         super().train(mode)
-        self.base.eval()
+        self.base.train(mode and self.base_dropout)
         return self
 
     def embed(self, tokens: Tensor, start: Sequence[int] = ()) -> Tensor:

@@ -109,19 +109,21 @@ _PRETRAINED = Preset(
     thresholds=(0.6,),
 )
 
+PAIR_SHARE = 0.35
+"""Of a student's batch, the rows that are pairs. The others wait for the end of its start."""
 STUDENT = replace(
     _PRETRAINED,
-    model="--arch dlsm_pretrained --kl-estimator reweighted --kl-weight 1 --start-from-pairs --lr 0.0015 "
-    "--end-learning-rate 0.0001 --clip-norm 1 --valid-sentences 12",
-    batch=24,
-    cost=6.1,
-    start_share=0.93,
-    start_cost=0.11,
+    model=f"--arch dlsm_pretrained --base-dropout --start-from-pairs --objective edits --pair-share {PAIR_SHARE} "
+    "--lr 0.0015 --end-learning-rate 0.0001 --clip-norm 1 --valid-sentences 12",
+    batch=64,
+    cost=1.65,
+    start_share=0.45,
+    start_cost=0.33,
     strengths=(0.5,),
     trial_sentences=200,
 )
-"""What that becomes with enough pairs. They are half of a batch, and the other half waits for the ELBO."""
-STUDENT_VIEWS = 8
+"""What that becomes with enough pairs."""
+STUDENT_VIEWS = 6
 """Where time allows, a student sees each pair so many times in each direction."""
 
 

@@ -19,7 +19,7 @@ from fairseq_dlsm.pipeline.commands import Commands
 from fairseq_dlsm.pipeline.export import export
 from fairseq_dlsm.pipeline.options import FitOptions
 from fairseq_dlsm.pipeline.prepare import PrepareOptions, check_inputs, prepare, private_words, training_tokens
-from fairseq_dlsm.pipeline.presets import PRESETS, STUDENT, STUDENT_VIEWS, Preset, student_minutes
+from fairseq_dlsm.pipeline.presets import PAIR_SHARE, PRESETS, STUDENT, STUDENT_VIEWS, Preset, student_minutes
 from fairseq_dlsm.pipeline.schedule import Schedule, measure_speed, plan_schedule
 from fairseq_dlsm.pipeline.teaching.answers import Answers
 from fairseq_dlsm.pipeline.teaching.teacher import open_teacher
@@ -164,6 +164,6 @@ def _choose_preset(data: Path, prepared: dict[str, Any], options: FitOptions) ->
 
 
 def _student_for(prepared: dict[str, Any]) -> Preset:
-    """Its length goes by the pairs. Each makes two rows, and those are half of all rows."""
+    """Its length goes by the pairs. Each makes two rows."""
     sentences = sum(splits["train"] for splits in prepared["sentences"].values())
-    return dataclasses.replace(STUDENT, epochs=4 * STUDENT_VIEWS * prepared["pairs"] / sentences)
+    return dataclasses.replace(STUDENT, epochs=2 * STUDENT_VIEWS * prepared["pairs"] / PAIR_SHARE / sentences)

@@ -1,6 +1,7 @@
 """A student that hands the sentences that it doubts to its teacher."""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,38 +18,45 @@ from fairseq_dlsm.rewriting.result import Result
 from fairseq_dlsm.rewriting.rewriter import Rewriter
 from fairseq_dlsm.text.protecting import Terms
 
-SHARE = 0.25
-"""Of held-out sentences, those that go to the teacher. Both together then take about a third of its time."""
+SHARE = 0.22
+"""Of a domain's held-out words, those that go to the teacher. They are hard, and take about a third of its time."""
 SETTING = "escalate_below"
-UNTRIED = 0.5
-"""The setting of a model whose fit chose none: a sentence goes to the teacher unless it is likelier good than not."""
+UNTRIED = 0.6
+"""The setting for a domain for which no fit chose one."""
 
 
 def prospect(student: Rewriter, source: Source, decision: Decision) -> float:
-    """The chance that the student's output is both sound and in the target's style."""
+    """The output's expected worth: 1 if it is good, a half if it is sound but in the old style, and 0 if it is spoiled.
+
+    A sentence whose rewrite was withheld counts as spoiled.
+    """
     assert student.arrival is not None
-    return decision.outputs[0].confidence * student.arrival(source, decision.outputs[0].words)
+    output = decision.outputs[0]
+    return 0.0 if decision.withheld else output.confidence * (1 + student.arrival(source, output.words)) / 2
 
 
-def choose_setting(student: Rewriter, sources: Sequence[Source]) -> float:
-    """The prospect that a `SHARE` of the held-out `sources` fall short of."""
+def choose_setting(student: Rewriter, sources: Sequence[Source]) -> dict[str, float]:
+    """For each domain, the prospect that a `SHARE` of its held-out `sources` do not exceed."""
     decisions = student.chooser(sources, Search(student.strength, min_confidence=student.min_confidence))
-    prospects = sorted(prospect(student, *case) for case in zip(sources, decisions, strict=True))
-    return round(prospects[int(SHARE * len(prospects))], 3)
+    prospects = defaultdict[str, list[float]](list)
+    for source, decision in zip(sources, decisions, strict=True):
+        prospects[student.names[source.domain]] += [prospect(student, source, decision)] * len(source.words)
+    return {name: round(sorted(own)[int(SHARE * len(own))], 4) for name, own in prospects.items()}
 
 
 @dataclass(frozen=True)
 class Escalation:
     student: Rewriter
     teacher: Rewriter
-    least: float
+    least: Sequence[float]
+    """For each domain, the highest prospect that is handed over."""
 
     def __call__(
         self, sources: Sequence[Source], decisions: Sequence[Decision], search: Search, keep: Terms
     ) -> list[Decision]:
         """The `decisions`, with the teacher's rewrite wherever the student doubts and the teacher has one."""
         cases, decided = list(enumerate(zip(sources, decisions, strict=True))), list(decisions)
-        doubted = [at for at, case in cases if case[1].withheld or prospect(self.student, *case) < self.least]
+        doubted = [at for at, case in cases if prospect(self.student, *case) <= self.least[case[0].domain]]
         if search.min_confidence == self.student.min_confidence:
             search = dataclasses.replace(search, min_confidence=self.teacher.min_confidence)
         for ends in dict.fromkeys((sources[at].domain, sources[at].target) for at in doubted):
@@ -92,9 +100,11 @@ def with_teacher(
     """As `kinds.open_folder`, for a student that escalates. `serving` is for its teacher."""
     if (kind := read_description(folder)["kind"]) != "pretrained":
         raise UserError(f"--escalate is for a pretrained model, and {folder} holds a {kind} one; drop it")
-    place = teacher_folder(folder, named)
+    own = teacher_folder(folder, named)
     student, description = kinds.open_folder(folder, device)
-    teacher = open_teacher(place, student.names, device, serving)
-    least = check_share(description.get(SETTING, UNTRIED), f"{folder / DESCRIPTION}: {SETTING}")
+    teacher = open_teacher(own, student.names, device, serving)
+    setting, place = description.get(SETTING, {}), f"{folder / DESCRIPTION}: {SETTING}"
+    given = [setting.get(name, UNTRIED) if isinstance(setting, dict) else setting for name in student.names]
+    least = [check_share(share, place) for share in given]
     review = Escalation(student, teacher, least)
     return dataclasses.replace(student, review=review, prepare=teacher.prepare), description

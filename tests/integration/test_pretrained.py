@@ -139,9 +139,9 @@ def test_the_measures_that_a_teacher_s_verdicts_are_fitted_to_are_those_that_the
     ids = chooser.proposer.speller.ids(["The", "tea", "tea", "was", "awesome"])[:-1]
     chooser.proposer.searcher = lambda *_: [[(ids, -2.0)]]
     ((_, rewrite, measures),) = judging.first_rewrites(chooser, sources)
-    assert measures.keys() == judging.SOUND.weights.keys() and measures["repeats"] > 0
+    assert measures.keys() == judging.SOUND["steered"].weights.keys() and measures["repeats"] > 0
     (option,) = (option for option in chooser(sources, Search(0.5))[0].alternatives if option.words == rewrite)
-    assert option.confidence == pytest.approx(judging.SOUND(measures, {}), abs=0.002)
+    assert option.confidence == pytest.approx(judging.SOUND["steered"](measures, {}), abs=0.002)
 
 
 @pytest.mark.parametrize("network", [True, False])

@@ -47,7 +47,7 @@ def test_a_fit_asks_its_teacher_starts_from_the_pairs_and_goes_on_with_the_elbo(
 def test_the_folder_holds_the_base_and_a_learned_confidence_and_no_text(student):
     assert {path.name for path in student.iterdir() if path.is_dir()} == {"base"}
     stored = read(student / "model.pt")["task_state"]["settings"]["confidence"]
-    assert stored.keys() == SOUND.to_state().keys()
+    assert stored.keys() == SOUND["student"].to_state().keys()
     assert fairseq_dlsm.load(student, "cpu").rewriter.chooser.confidence.to_state() == stored
     held = b"".join(path.read_bytes() for path in student.iterdir() if path.is_file())
     assert not [line for line in sentences("a", 800) if line.encode() in held] and b"127.0.0.1" not in held
@@ -58,7 +58,7 @@ def test_the_folder_holds_the_base_and_a_learned_confidence_and_no_text(student)
 def test_what_the_student_doubts_goes_to_its_teacher_and_nothing_else(student, llm_folder, tmp_path):
     lines, moved = [f"{OLD} Thank you.", "12345"], shutil.copytree(student, tmp_path / "moved")
     description = json.loads((moved / "model.json").read_text())
-    assert 0 <= description["escalate_below"] <= 1
+    assert description["escalate_below"].keys() == {"a", "b"}
     with Server() as server:
         served = {"endpoint": server.url, "device": "cpu"}
         both = fairseq_dlsm.load(student, escalate=True, **served)

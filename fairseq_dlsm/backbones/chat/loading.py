@@ -35,7 +35,7 @@ def open_chat(folder: Path, device: str) -> LocalChat:
         raise UserError(f"{folder} has layers other than attention; serve it yourself, and give --endpoint")
     if on_cpu:
         _round(network, folder, tokenizer.encode(SAMPLE))
-        keep_memory()
+        keep_memory(largest=False)
     return LocalChat(network.to(device), tokenizer)
 
 

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
+from fairseq_dlsm.rewriting.confidence import Logistic
 from fairseq_dlsm.rewriting.llm.checks import refusal
 from fairseq_dlsm.rewriting.llm.direction import Proposal, Request
 from fairseq_dlsm.rewriting.llm.edits import Text
@@ -25,7 +26,8 @@ def learn_confidence(student: Rewriter, teacher: Rewriter, sources: Sequence[Sou
         pairs = [[Text(codec.decode(codec.tokenize(side))) for side in (old.words, new)] for old, new, _ in own]
         rows += [measures for _, _, measures in own]
         verdicts += grade(proposer.judge(*(teacher.names.index(student.names[end]) for end in ends)), pairs)
-    return judging.SOUND.refitted(rows, verdicts).to_state()
+    assert isinstance(sound := student.chooser.confidence, Logistic)
+    return sound.refitted(rows, verdicts).to_state()
 
 
 def grade(judge: Judge, pairs: Sequence[Sequence[Text]]) -> list[float]:

@@ -7,7 +7,7 @@ from fairseq_dlsm.models.stored_state import StoredState
 from fairseq_dlsm.rewriting.checks import has_style
 from fairseq_dlsm.rewriting.choosing import Chooser
 from fairseq_dlsm.rewriting.counting import Repeats
-from fairseq_dlsm.rewriting.doubts import Doubt, content_added
+from fairseq_dlsm.rewriting.doubts import SIGNS, Doubt
 from fairseq_dlsm.rewriting.profile import STYLE_WORD, Profile
 from fairseq_dlsm.rewriting.proposing import Domain, Source
 from fairseq_dlsm.rewriting.rewriter import Rewriter
@@ -29,8 +29,9 @@ def make_rewriter(network: PretrainedTransducer, parts: Parts, state: StoredStat
     """A rewriter with the defaults that `state` holds."""
     profile, parts.device = parts.profile, network.rows.device
     proposer, style = PretrainedProposer(network, parts), Style(parts)
-    scorers: list[Scorer] = [style, Repeats(), Doubt(content_added, profile)]
-    chooser = Chooser(proposer, scorers, WEIGHTS, SOUND, profile, gate=partial(_has_style, parts))
+    sound = SOUND["student" if parts.paired else "steered"]
+    scorers: list[Scorer] = [style, Repeats(), *(Doubt(s, profile) for s in SIGNS if s.__name__ in sound.weights)]
+    chooser = Chooser(proposer, scorers, WEIGHTS, sound, profile, gate=partial(_has_style, parts))
     domains = list(map(Domain, state.domains))
     rewriter = Rewriter(
         domains,

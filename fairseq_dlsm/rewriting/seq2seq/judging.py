@@ -13,8 +13,8 @@ from fairseq_dlsm.rewriting.weights import CONFIDENCE, NETWORK, Scores, Weights
 
 SOUND_FILE = Path(__file__).with_name("confidence.json")
 """Written by `benchmarks/confidence.py`."""
-SOUND = Logistic.from_state(json.loads(SOUND_FILE.read_text()))
-"""The confidence of a model without a teacher, and the one that a teacher's verdicts start from."""
+SOUND = {name: Logistic.from_state(state) for name, state in json.loads(SOUND_FILE.read_text()).items()}
+"""The confidence of a `student` and of a `steered` network, until a teacher's verdicts move it."""
 WEIGHTS = Weights({"style": 1.0, CONFIDENCE: 3.0, NETWORK: 0.001})
 """The network's score counts through the confidence, and by itself only at strength 0."""
 

@@ -70,9 +70,14 @@ class Steering:
 
     def for_sampling(self, stepper: Stepper, source: Tensor, target: Tensor) -> Stepper:
         """`stepper` as the proposal of latents, for rows from the domains `source` (B,) to `target` (B,)."""
-        directions = list(zip(source.tolist(), target.tolist(), strict=True))
-        bonus = self.bonus(directions, SAMPLED_PULL)
-        return Biased(stepper, bonus.to(source.device), SAMPLED_TEMPERATURE)
+        return Biased(stepper, self._row_bonus(source, target, SAMPLED_PULL), SAMPLED_TEMPERATURE)
+
+    def away_from_source(self, stepper: Stepper, source: Tensor, target: Tensor) -> Stepper:
+        """Likewise for a student, which knows what to write in the place of a style word once that is made unlikely."""
+        return Biased(stepper, self._row_bonus(source, target, 0.0))
+
+    def _row_bonus(self, source: Tensor, target: Tensor, pull: float) -> Tensor:
+        return self.bonus(list(zip(source.tolist(), target.tolist(), strict=True)), pull).to(source.device)
 
     def _piece_marks(self, source: int, target: int) -> Tensor:
         """(V,) by how much more than `FREE_MARK` the pieces that are whole words mark `source`, or else `target`."""

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from fairseq_dlsm.errors import UserError
 from fairseq_dlsm.models.latent import objective as losses
+from fairseq_dlsm.models.latent.editing import edit_loss
 from fairseq_dlsm.models.latent.interfaces import Prior, Transducer
 from fairseq_dlsm.models.latent.noise import Noise
 from fairseq_dlsm.models.latent.reweighting import WholeSentences
@@ -22,7 +23,7 @@ from fairseq_dlsm.tasks.criteria.sentence_prior import AdaptedPrior
 from fairseq_dlsm.tasks.transfer_config import flag
 
 CHOICES = {
-    "objective": ("elbo", "bt_nll", "unmt"),
+    "objective": ("elbo", "bt_nll", "unmt", "edits"),
     "latent": ("greedy", "sample"),
     "reconstruction_gradient": ("stop", "gumbel", "reinforce"),
     "kl_estimator": ("gumbel", "reinforce", "stepwise", "reweighted", "exact"),
@@ -33,7 +34,11 @@ UNMT_NOISE = Noise(shuffle=3, drop=0.1, blank=0.2)
 
 @dataclass
 class ElboConfig(FairseqDataclass):
-    objective: str = flag("elbo", "elbo; bt_nll drops the entropy from the KL; unmt drops the KL and adds noise")
+    objective: str = flag(
+        "elbo",
+        "elbo; bt_nll drops the entropy from the KL; unmt drops the KL and adds noise; "
+        "edits, with --start-from-pairs, drops the KL and reconstructs mainly the words that a latent has changed",
+    )
     kl_weight: float = flag(0.1, "the weight of the KL to the priors (the paper's lambda)")
     latent: str = flag("greedy", "greedy or sample: the latent that a sentence is reconstructed from")
     reconstruction_gradient: str = flag(
@@ -63,6 +68,8 @@ def _check(cfg: ElboConfig) -> None:
     for name, choices in CHOICES.items():
         if (value := getattr(cfg, name)) not in choices:
             raise UserError(f"--{name.replace('_', '-')} must be one of {', '.join(choices)}, not {value!r}")
+    if cfg.objective == "edits" and not cfg.start_from_pairs:
+        raise UserError("--objective edits needs a network that can edit already; add --start-from-pairs")
     if cfg.latents < 2:
         raise UserError(f"--latents must be at least 2, not {cfg.latents}")
     if cfg.gumbel_temperature <= 0:
@@ -81,7 +88,7 @@ class ElboCriterion(FairseqCriterion):
         _check(cfg)
         self.cfg, self.update = cfg, 0
         self.objective = losses.Objective(
-            kl_weight=0.0 if cfg.objective == "unmt" else cfg.kl_weight,
+            kl_weight=0.0 if cfg.objective in ("unmt", "edits") else cfg.kl_weight,
             entropy=cfg.objective == "elbo",
             latent=cfg.latent,
             reconstruction_gradient=cfg.reconstruction_gradient,
@@ -150,7 +157,10 @@ class ElboCriterion(FairseqCriterion):
         noisy = self.corrupt(x, latent_domain) if alpha else None
         if network.training and self.update < self.cfg.start_updates:
             return losses.self_reconstruction_loss(network, x, noisy or x, objective)
-        if objective.kl_estimator == "reweighted" and objective.kl_weight:
+        if self.cfg.objective == "edits":
+            steer = self.task.parts and self.task.parts.steering.away_from_source
+            terms = edit_loss(network, x, latent_domain, objective, steer)
+        elif objective.kl_estimator == "reweighted" and objective.kl_weight:
             whole = AdaptedPrior(self.task.parts) if prior is None else WholeSentences(prior)
             # A student would learn to write the words that it is pushed towards, wherever it is in doubt.
             timid = prior is None and not self.cfg.start_from_pairs

@@ -41,7 +41,7 @@ def tokenizer():
 def exact(monkeypatch):
     """Some processors keep a preamble in 16 bits, and a random network's choices are close."""
     monkeypatch.setattr(local, "has_bfloat16", lambda _: False)
-    monkeypatch.setattr(loading, "keep_memory", lambda: None)
+    monkeypatch.setattr(loading, "keep_memory", lambda largest: None)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     yield

@@ -1,10 +1,10 @@
-"""The reweighted estimator and the supervised term, against plain computations."""
+"""The reweighted estimator, the loss on edits and the supervised term, against plain computations."""
 
 import pytest
 import tiny_networks as tiny
 import torch
 
-from fairseq_dlsm.models.latent import reweighting
+from fairseq_dlsm.models.latent import editing, reweighting
 from fairseq_dlsm.models.latent.objective import Objective, reweighted_loss, supervised_loss
 from fairseq_dlsm.models.latent.sentences import EOS
 
@@ -50,6 +50,19 @@ def test_the_loss_teaches_both_directions_from_the_drawn_latent(parts, monkeypat
     expected = tiny.gradient(plain, network)
     assert expected.norm() > 0.1
     torch.testing.assert_close(tiny.gradient(loss, network), expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("per_token", [True, False])
+def test_the_loss_on_edits_counts_kept_words_little_and_copies_not_at_all(parts, monkeypatch, per_token):
+    network, x = parts[0], tiny.sentences([[4, 5, 4, EOS], [5, EOS]], 0)
+    y = tiny.sentences([[4, 4, 4, 4, EOS], [5, EOS]], 1)
+    monkeypatch.setattr(editing.draw, "rollout", lambda *_: editing.draw.Rollout(y, None))
+    loss = editing.edit_loss(network, x, y.domain, Objective(per_token=per_token)).loss
+    weights = torch.tensor([editing.COPY_WEIGHT, 1, 1, editing.COPY_WEIGHT]) / (4 if per_token else 1)
+    expected = tiny.gradient(-tiny.word_scores(network, tiny.alone(y, 0), tiny.alone(x, 0))[0] @ weights, network)
+    assert expected.norm() > 0.1
+    torch.testing.assert_close(tiny.gradient(loss, network), expected, atol=1e-5, rtol=1e-4)
+    assert editing.edit_loss(network, y, y.domain, Objective()).loss == 0
 
 
 def test_the_supervised_term_is_the_likelihood_of_the_counterpart(parts):

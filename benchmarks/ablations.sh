@@ -1,30 +1,38 @@
 #!/usr/bin/env bash
-# What the ELBO adds to a student's pairs at equal time; see docs/results.md. Run it again to resume.
+# What the unpaired text adds to a student's pairs at equal time; see docs/results.md. Run it again to resume.
 #
-#     ablations.sh CORPUS PAIRS OUT ROW
+#     ablations.sh CORPUS MODEL OUT
 #
-# The row `whole` comes first. `pairs` goes on from the end of its start with pairs alone, for as long as its ELBO took.
-# CORPUS holds test.<domain> for two domains. Each row writes its rewrites of the test split to OUT/test/ROW.
+# MODEL is a student of CORPUS, with MODEL.work beside it. OUT/pairs learns from the same pairs alone, for as long as
+# MODEL trained. Both rewrite CORPUS/test.<domain> into OUT/test, and withhold nothing, so that only the networks differ.
 set -euo pipefail
-corpus=$1 pairs=$2 out=$3 row=$4
-branch=446
-case $row in
-  whole) updates=480 flags="--save-interval-updates $branch --keep-interval-updates 3" ;;
-  pairs)
-    updates=680
-    flags="--restore-file $(printf %q "$out"/whole.work/checkpoints/checkpoint_*_$branch.pt) --start-updates $updates"
-    ;;
-  *) echo "$0 has no row '$row'; choose whole or pairs" >&2; exit 2 ;;
-esac
-[ -e "$out/$row/model.json" ] || dlsm fit "$corpus" --pairs "$pairs" --out "$out/$row" --preset pretrained \
-  --updates $updates --train-flags="--disable-validation $flags"
+corpus=$1 model=$2 out=$3
+mkdir -p "$out/test/whole" "$out/test/pairs"
 
-domains=$(python -c 'import json, sys; print(*json.load(sys.stdin)["domains"])' < "$out/$row/model.json")
-read -r one other <<< "$domains"
+plan=$(python - "$model" "$out/pairs.jsonl" <<'END'
+import json, sys
+from pathlib import Path
+from fairseq_dlsm.pipeline.teaching.answers import Answers
+from fairseq_dlsm.pipeline.teaching.asking import pairs_of
+
+model, file = map(Path, sys.argv[1:])
+domains = json.loads((model / "model.json").read_text())["domains"]
+file.write_text("".join(f"{json.dumps(pair)}\n" for pair in pairs_of(Answers(Path(f"{model}.work/teacher.json")), domains)))
+log = [record for record in map(json.loads, (model / "training.jsonl").open()) if record["split"] == "train"]
+first, *_, last = (record for record in log if not record["latent_words"])
+rate = (last["update"] - first["update"]) / (last["wall"] - first["wall"])
+print(round(last["update"] + rate * (log[-1]["wall"] - last["wall"])), *domains)
+END
+)
+read -r updates one other <<< "$plan"
+[ -e "$out/pairs/model.json" ] || dlsm fit "$corpus" --pairs "$out/pairs.jsonl" --out "$out/pairs" --preset pretrained \
+  --teacher none --updates "$updates" --train-flags="--start-updates $updates"
+
 rewrite() {
-  [ -e "$out/test/$row/$1-$2" ] ||
-    dlsm transfer "$out/$row" "$corpus/test.$1" --from "$1" --to "$2" --out "$out/test/$row/$1-$2"
+  [ -e "$out/test/$1/$3-$4" ] ||
+    dlsm transfer "$2" "$corpus/test.$3" --from "$3" --to "$4" --min-confidence 0 --out "$out/test/$1/$3-$4"
 }
-mkdir -p "$out/test/$row"
-rewrite "$one" "$other"
-rewrite "$other" "$one"
+rewrite whole "$model" "$one" "$other"
+rewrite whole "$model" "$other" "$one"
+rewrite pairs "$out/pairs" "$one" "$other"
+rewrite pairs "$out/pairs" "$other" "$one"

@@ -22,6 +22,6 @@ fit
 printf '\nThe language model, through dlsm transfer:\n'
 show dlsm transfer "$out/model" --to
 
-dlsm fit "$corpus" --out "$out/student" --preset pretrained --teacher "$out/model" --minutes 12
+dlsm fit "$corpus" --out "$out/student" --preset pretrained --teacher "$out/model" --minutes 14
 printf '\nIts student, through fairseq-interactive:\n'
 show student

@@ -114,11 +114,11 @@ PAIR_SHARE = 0.35
 STUDENT = replace(
     _PRETRAINED,
     model=f"--arch dlsm_pretrained --base-dropout --start-from-pairs --objective edits --pair-share {PAIR_SHARE} "
-    "--lr 0.0015 --end-learning-rate 0.0001 --clip-norm 1 --valid-sentences 12",
+    "--max-tokens 2500 --lr 0.0015 --end-learning-rate 0.0001 --clip-norm 1 --valid-sentences 12",
     batch=64,
-    cost=1.65,
+    cost=2.2,
     start_share=0.45,
-    start_cost=0.33,
+    start_cost=0.28,
     strengths=(0.5,),
     trial_sentences=200,
 )

@@ -48,8 +48,13 @@ def ask(teacher: Rewriter, corpus: Corpus, answers: Answers, minutes: float, see
             answers.add(found, time.monotonic() - started)
             if answers.minutes // 2 > before // 2:
                 logger.info("teacher: %d sentences after %.0f of %.0f minutes", len(answers), answers.minutes, minutes)
+    return pairs_of(answers, corpus.domains)
+
+
+def pairs_of(answers: Answers, domains: Sequence[str]) -> list[Pair]:
+    """Those that a student learns from."""
     pairs = [{source: old, target: new} for (source, target, old), new in answers.known.items() if new]
-    groups = ([pair for pair in pairs if pair.keys() == {*ends}] for ends in combinations(corpus.domains, 2))
+    groups = ([pair for pair in pairs if pair.keys() == {*ends}] for ends in combinations(domains, 2))
     return [pair for group in groups for pair in _with_few_copies(group)]
 
 

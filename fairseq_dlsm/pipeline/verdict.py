@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sacrebleu.metrics import BLEU
 
 from fairseq_dlsm.pipeline.presets import Preset
+from fairseq_dlsm.rewriting.checks import still_has_style
 from fairseq_dlsm.rewriting.choosing import Option
 from fairseq_dlsm.rewriting.counting import find_edits
 from fairseq_dlsm.rewriting.languages import PERSONS
@@ -27,6 +28,8 @@ ENOUGH = 100
 FLOOD = 0.25
 """One phrase floods the outputs if this share of them gain it."""
 TOLD_APART = 0.62
+FEWEST_MARKED, MOST_MARKED = 10, 0.7
+"""A model does its work if it changes so many of the sentences that show the old style, and such a share of them."""
 FEW_WORDS = 1000
 """In a domain of fewer running words, a style word may well occur too seldom to count as one."""
 SAMPLES = 4
@@ -161,6 +164,11 @@ def warnings(best: Attempt, domains: Sequence[str], seen: Sequence[str] = (), pa
             "unsound or doubtful; dlsm transfer --json gives each reason, and more --minutes or --pairs may help"
         )
         trial = trial._replace(unchanged=0)  # It is not the model that copies, so no warning below says so.
+    marked = [
+        outcome.changed for outcome in best.outcomes if still_has_style(outcome.source, outcome.source.words, profile)
+    ]
+    if sum(marked) >= max(FEWEST_MARKED, MOST_MARKED * len(marked)):
+        trial = trial._replace(unchanged=0)  # Nor does it where the sentences that it leaves need no edit.
     yield from collapse_warnings(trial)
     if profile.translates:
         return

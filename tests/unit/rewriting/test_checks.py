@@ -140,6 +140,12 @@ def test_a_model_whose_rewrites_are_withheld_is_not_said_to_copy(ending, confide
     assert "rewrites of 30 of the 30 sentences tried were withheld" in said
 
 
+@pytest.mark.parametrize(("old", "warned"), [("thou", False), ("nothing", True)])
+def test_a_model_is_not_said_to_copy_if_what_it_leaves_needs_no_edit(old, warned):
+    found = tried(lambda text: text.replace(old, "you"), 0.9, ["thou shalt pay"] * 12 + SHARED)
+    assert any("cop" in text for text in verdict.warnings(found, ["old", "new"])) == warned
+
+
 def test_a_corpus_too_small_to_show_a_style_is_called_small():
     often, seldom = "the river runs by a hill", "we like the music in town"
     found = tried(str, 0.9, [often] * 30, profile([often] * 12 + [seldom] * 2 + ["alas"], [often] * 2 + [seldom] * 12))

@@ -31,7 +31,7 @@ class Preset:
     select: str
     """The validation metric that picks the checkpoint. Without one, the last is taken."""
     start_share: float = 0.0
-    """The share of the updates that train on self-reconstruction alone."""
+    """The share of the updates that train on self-reconstruction alone, or a student on its pairs."""
     anneal_share: float = 0.25
     """The share over which its weight then falls."""
     decay: bool = True
@@ -53,7 +53,9 @@ class Preset:
     overhead: float = 35
     """The seconds that go to starting, validating and trying the strengths, beside 15 for each domain."""
     start_cost: float = 0.23
-    """What an update of self-reconstruction alone costs, beside one of the whole ELBO."""
+    """What an update of the start costs, beside a later one."""
+    enough_updates: int = 600
+    """The network needs about so many updates, however few epochs' worth of text that is."""
     thresholds: tuple[float, ...] = (0.3, 0.35, 0.4, 0.45, 0.5)
     """Those to choose the default `min_confidence` from. A higher one withholds as many sound rewrites as spoiled."""
 
@@ -114,11 +116,13 @@ PAIR_SHARE = 0.35
 STUDENT = replace(
     _PRETRAINED,
     model=f"--arch dlsm_pretrained --base-dropout --start-from-pairs --objective edits --pair-share {PAIR_SHARE} "
+    "--kl-estimator reweighted --kl-weight 1 "  # They serve a user who gives --objective elbo.
     "--max-tokens 2500 --lr 0.0015 --end-learning-rate 0.0001 --clip-norm 1 --valid-sentences 12",
     batch=64,
     cost=2.2,
     start_share=0.45,
     start_cost=0.28,
+    enough_updates=300,
     strengths=(0.5,),
     trial_sentences=200,
 )

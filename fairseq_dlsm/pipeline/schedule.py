@@ -14,8 +14,6 @@ PRIOR_BATCH = 1000
 PRIOR_SHARE = 0.55
 """Of the training time, what the priors get unless they need less."""
 FEWEST_UPDATES = 60
-UPDATES_OF_A_SMALL_CORPUS = 600
-"""A network needs about so many updates, however few epochs' worth of text that is."""
 MOST_EPOCHS = 40
 
 
@@ -51,8 +49,8 @@ def plan_schedule(preset: Preset, prepared: dict[str, Any], minutes: float | Non
     fewest = min(splits["train"] for splits in prepared["tokens"].values())
     gpus = min(gpus, max(1, fewest // (8 * PRIOR_BATCH)))  # Every worker needs batches of its own.
     workers = max(1, gpus)
-    updates = _updates(preset.epochs, sentences / (preset.batch * workers))
-    prior_updates = _updates(preset.prior_epochs, tokens / (PRIOR_BATCH * workers))
+    updates = _updates(preset.epochs, sentences / (preset.batch * workers), preset.enough_updates)
+    prior_updates = _updates(preset.prior_epochs, tokens / (PRIOR_BATCH * workers), preset.enough_updates)
     if minutes is None:
         return Schedule(round(updates), round(prior_updates), gpus)
 
@@ -72,5 +70,5 @@ def plan_schedule(preset: Preset, prepared: dict[str, Any], minutes: float | Non
     return Schedule(next(counts), next(counts), gpus, max(1.0, stop / 60))
 
 
-def _updates(epochs: float, per_epoch: float) -> float:
-    return max(epochs * per_epoch, min(UPDATES_OF_A_SMALL_CORPUS, MOST_EPOCHS * per_epoch), FEWEST_UPDATES)
+def _updates(epochs: float, per_epoch: float, enough: int) -> float:
+    return max(epochs * per_epoch, min(enough, MOST_EPOCHS * per_epoch), FEWEST_UPDATES)

@@ -164,6 +164,7 @@ def _choose_preset(data: Path, prepared: dict[str, Any], options: FitOptions) ->
 
 
 def _student_for(prepared: dict[str, Any]) -> Preset:
-    """Its length goes by the pairs. Each makes two rows."""
+    """Its length goes by the pairs. Each makes two rows, and an epoch has every row at least once."""
     sentences = sum(splits["train"] for splits in prepared["sentences"].values())
-    return dataclasses.replace(STUDENT, epochs=2 * STUDENT_VIEWS * prepared["pairs"] / PAIR_SHARE / sentences)
+    share = 2 * prepared["pairs"] / sentences
+    return dataclasses.replace(STUDENT, epochs=STUDENT_VIEWS * share / min(1, max(PAIR_SHARE, share)))

@@ -6,10 +6,10 @@ import shutil
 import probes
 import pytest
 import tiny_pretrained
-from forked import run, words
+from forked import Job, run, run_each, words
 from scripted_chat import HOUSE, Server, sentences, swap
 from toy_styles import write_lines
-from training import TASK, read
+from training import COMMON, TASK, assert_same_weights, read, worker_flags
 
 import fairseq_dlsm
 from fairseq_dlsm.errors import UserError
@@ -42,6 +42,32 @@ def test_a_fit_asks_its_teacher_starts_from_the_pairs_and_goes_on_with_the_elbo(
     logged = [json.loads(line) for line in (student / "training.jsonl").read_text().splitlines()]
     terms = [(r["supervised"] > 0, r["reconstruction"] > 0, r["alpha"]) for r in logged if r["split"] == "train"]
     assert terms == [(True, False, 0)] * 3 + [(True, True, 0)]
+
+
+def test_a_student_trains_with_resume_two_workers_and_half_precision(student, tmp_path):
+    def train(name, *flags):
+        recipe = "--criterion elbo --arch dlsm_pretrained --adapter-rank 2 --start-from-pairs --objective edits"
+        schedule = "--start-updates 1 --max-update 3 --batch-size 8 --pair-share 0.35 --disable-validation"
+        data = student.with_name("model.work") / "data"
+        return words("fairseq-train", data, "--save-dir", tmp_path / name, TASK, COMMON, recipe, schedule, *flags)
+
+    plain = "--optimizer sgd --lr 0.01"
+    workers = [Job(train("two", plain, worker)) for worker in worker_flags()]
+    commands = {
+        "whole": train("whole", "--base-dropout"),
+        "stopped": train("resumed", "--base-dropout --max-update 2"),
+        "resumed": train("resumed", "--base-dropout"),
+        "one": train("one", plain, "--update-freq 2"),
+        "half": train("half", "--memory-efficient-fp16 --fp16-init-scale 4"),
+    }
+    done = {name: result.ok().records("train_inner") for name, result in run_each(commands).items()}
+    assert all(job.wait()[0].ok() for job in workers)
+    assert_same_weights(read(tmp_path / "whole"), read(tmp_path / "resumed"), 0)
+    assert_same_weights(read(tmp_path / "one"), read(tmp_path / "two"), 1e-5)
+    assert all(
+        [record["reconstruction"] > 0 for record in done[name]] == [False, True, True] for name in ("whole", "half")
+    )
+    assert "add --start-from-pairs" in run([w for w in train("none") if w != "--start-from-pairs"]).refusal()
 
 
 def test_the_folder_holds_the_base_and_a_learned_confidence_and_no_text(student):

@@ -16,15 +16,8 @@ OVERHEAD = 10
 
 
 def most_telling(sentences: Sequence[str], others: Sequence[str], rng: random.Random) -> Iterator[str]:
-    """All `sentences`, by feature decay (Biçici and Yuret 2011).
-
-    A word or word pair is worth the share of its uses that a rewrite into the domain of `others` has to remove.
-    """
-    own, other = (Counter(gram for text in texts for gram in _grams(text)) for texts in (sentences, others))
-    scale = own.total() / max(1, other.total())
-    # Less the difference's standard deviation, so that a word is worth little by chance.
-    excess = ((g, n - scale * other[g] - (n + scale**2 * other[g]) ** 0.5) for g, n in own.items())
-    worth = {gram: value**0.5 for gram, value in excess if value > 0}
+    """All `sentences`, by feature decay (Biçici and Yuret 2011)."""
+    worth = _worth(sentences, others)
     waiting = deque(rng.sample(sentences, len(sentences)))
     while waiting:
         rivals = [waiting.popleft() for _ in range(min(RIVALS, len(waiting)))]
@@ -32,6 +25,15 @@ def most_telling(sentences: Sequence[str], others: Sequence[str], rng: random.Ra
         waiting.extend(rival for rival in rivals if rival is not best)
         worth |= {gram: DECAY * worth[gram] for gram in _grams(best) if gram in worth}
         yield best
+
+
+def _worth(sentences: Sequence[str], others: Sequence[str]) -> dict[str, float]:
+    """For words and word pairs, the root of how many uses a rewrite into the domain of `others` has to remove."""
+    own, other = (Counter(gram for text in texts for gram in _grams(text)) for texts in (sentences, others))
+    scale = own.total() / max(1, other.total())
+    # Less the difference's standard deviation, so that a word is worth little by chance.
+    excess = ((g, n - scale * other[g] - (n + scale**2 * other[g]) ** 0.5) for g, n in own.items())
+    return {gram: value**0.5 for gram, value in excess if value > 0}
 
 
 def _grams(sentence: str) -> list[str]:

@@ -1,14 +1,16 @@
 """A Hugging Face encoder-decoder as the transducer: frozen, with adapters and a vector for each domain."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
-from fairseq_dlsm.backbones.integers import NARROWEST, Int8Linear, use_int8_products
+from fairseq_dlsm.backbones.integers import NARROWEST, Int8Linear
 from fairseq_dlsm.backbones.precision import release_file, with_bfloat16_products
+from fairseq_dlsm.backbones.rounding import round_layers
 from fairseq_dlsm.backbones.sources import cache_keyword
 from fairseq_dlsm.models.adapters import Adapter
 from fairseq_dlsm.models.latent.interfaces import Distribution, Memory, Transducer
@@ -66,7 +68,7 @@ class PretrainedTransducer(Transducer):
     def merge_adapters(self) -> None:
         """For decoding only: training can no longer change the network."""
         for adapter, layer in zip(self.adapters, self._adapted, strict=True):
-            cast(Adapter, adapter).merge(layer)
+            layer.weight.copy_(cast(Adapter, adapter).merged(layer.weight))
 
     def use_bfloat16(self) -> None:
         """Round the weights of the base's encoder and decoder."""
@@ -75,13 +77,18 @@ class PretrainedTransducer(Transducer):
         release_file(self.base)
 
     @torch.no_grad()
-    def use_int8(self, sample: Sentences) -> None:
-        """For decoding only, after `merge_adapters`. `sample` is any text."""
-        use_int8_products(self.base, lambda: self._states(self.encode(sample), sample))
-        if (states := self._states(self.encode(sample), sample)[0]).size(1) >= NARROWEST:
-            weight, bias = self.output_layer(torch.arange(self.head))
-            self._rounded_first[self.head] = Int8Linear(weight, bias, states)
-        release_file(self.base)
+    def use_int8(self, sample: Sentences, folder: Path) -> None:
+        """For decoding only, in the place of `merge_adapters`. `sample` is any text, and `folder` the base's."""
+        adapters = dict[nn.Module, Any](zip(self._adapted, self.adapters, strict=True))
+
+        def merged(layer: nn.Module, weight: Tensor) -> Tensor:
+            return cast(Tensor, adapters[layer].merged(weight.float())) if layer in adapters else weight
+
+        def run() -> None:
+            if (states := self._states(self.encode(sample), sample)[0]).size(1) >= NARROWEST:
+                self._rounded_first[self.head] = Int8Linear(*self.output_layer(torch.arange(self.head)), states)
+
+        round_layers(self.base, [self.base.get_encoder(), self.base.get_decoder()], folder, run, merged)
 
     def train(self, mode: bool = True) -> "PretrainedTransducer":
         super().train(mode)
@@ -131,7 +138,7 @@ class PretrainedTransducer(Transducer):
         """(N, count) in fp32, for the first pieces. Their weights are gathered once, in the decoder's precision."""
         if count in self._rounded_first:
             return cast(Tensor, self._rounded_first[count](states))
-        like = getattr(self._adapted[-1], "weight", self.domain)  # A layer in int8 has given its own up.
+        like = self._adapted[-1].weight
         if (key := (count, like.dtype, like.device)) not in self._first:
             with torch.inference_mode(False):
                 weight, bias = self.output_layer(torch.arange(count, device=like.device))

@@ -50,13 +50,14 @@ def open_checkpoint(checkpoint: dict[str, Any], folder: Path, device: str) -> Re
         with torch.random.fork_rng(devices=[]):
             network = PretrainedTransducer(*parts.open(sources.BASE), state.symbols, *sizes)
         network.load_state_dict({name.removeprefix("network."): value for name, value in checkpoint["model"].items()})
-        network.merge_adapters()
         if torch.device(device).type == "cpu" and has_int8():
             tokens = hide_rare(parts.speller.batch([SAMPLE.split()], torch.device(device)))
-            network.use_int8(Sentences.of(tokens, tokens.new_zeros(1)))
+            network.use_int8(Sentences.of(tokens, tokens.new_zeros(1)), Path(parts.source(sources.BASE)))
             release_memory()
-        elif has_bfloat16(device):
-            network.use_bfloat16()
+        else:
+            network.merge_adapters()
+            if has_bfloat16(device):
+                network.use_bfloat16()
         return make_rewriter(network.to(device).eval(), parts, state)
 
 

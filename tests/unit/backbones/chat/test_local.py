@@ -7,7 +7,7 @@ import tiny_pretrained
 import torch
 import transformers as hf
 
-from fairseq_dlsm.backbones import integers
+from fairseq_dlsm.backbones import integers, rounding
 from fairseq_dlsm.backbones.chat import Preamble, Question, defuse, loading, local, most_tokens, restore
 from fairseq_dlsm.errors import UserError
 
@@ -196,7 +196,7 @@ def test_a_batch_gives_what_its_questions_give_alone_however_little_room_there_i
     "products", [False, pytest.param(True, marks=pytest.mark.skipif(not integers.has_int8(), reason="no int8"))]
 )
 def test_the_layers_in_8_bits_are_close_to_those_in_32(tokenizer, tmp_path, monkeypatch, products):
-    monkeypatch.setattr(loading, "has_int8", lambda: products)
+    monkeypatch.setattr(rounding, "has_int8", lambda: products)
     plain = Plain(write(tmp_path, "llama", tokenizer, integers.NARROWEST, 0.05), tokenizer)
     chat = loading.open_chat(tmp_path, "cpu")
     kinds = {type(layer) for layer in chat.network.modules()}

@@ -4,8 +4,9 @@ import pytest
 import tiny_pretrained
 import torch
 
-from fairseq_dlsm.backbones import integers
+from fairseq_dlsm.backbones import rounding
 from fairseq_dlsm.backbones.language_model import LanguageModel
+from fairseq_dlsm.models import pretrained_network
 from fairseq_dlsm.models.latent.sentences import EOS, PAD, Sentences
 from fairseq_dlsm.models.pretrained_network import PretrainedTransducer
 from fairseq_dlsm.rewriting.seq2seq.masked_model import STRIDE, MaskedLanguageModel
@@ -106,11 +107,12 @@ def test_a_masked_model_scores_what_its_plain_forward_pass_does():
 @pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="needs x86")
 @pytest.mark.parametrize("family", tiny_pretrained.FAMILIES)
 @torch.no_grad()
-def test_in_int8_a_network_predicts_nearly_the_same(family, monkeypatch):
-    monkeypatch.setattr(integers, "NARROWEST", 1)
+def test_in_int8_a_network_predicts_nearly_the_same(family, monkeypatch, tmp_path):
+    for module in (rounding, pretrained_network):
+        monkeypatch.setattr(module, "NARROWEST", 1)
     network = build(family)
-    network.merge_adapters()
+    network.base.save_pretrained(tmp_path)
     before = predictions(network).log_probs
-    network.use_int8(Sentences.of(torch.arange(10, 70).view(2, -1), DOMAINS))
+    network.use_int8(Sentences.of(torch.arange(10, 70).view(2, -1), DOMAINS), tmp_path)
     distances = (predictions(network).log_probs.exp() - before.exp()).abs().sum(1)
-    assert 0 < distances.max() < 0.1
+    assert 1e-4 < distances.max() < 0.1

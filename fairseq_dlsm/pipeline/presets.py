@@ -58,6 +58,8 @@ class Preset:
     """The network needs about so many updates, however few epochs' worth of text that is."""
     thresholds: tuple[float, ...] = (0.3, 0.35, 0.4, 0.45, 0.5)
     """Those to choose the default `min_confidence` from. A higher one withholds as many sound rewrites as spoiled."""
+    most_spoiled: float = 0.22
+    """The lowest of them is taken at which the confidences expect no larger share to be spoiled."""
 
 
 _LIGHT = Preset(
@@ -125,6 +127,8 @@ STUDENT = replace(
     enough_updates=300,
     strengths=(0.5,),
     trial_sentences=200,
+    thresholds=(0.6, 0.625, 0.65, 0.675, 0.7),
+    most_spoiled=0.13,
 )
 """What that becomes with enough pairs."""
 STUDENT_VIEWS = 6

@@ -21,8 +21,6 @@ from fairseq_dlsm.text.restoring import detokenize
 
 LEXICON_STRENGTH = 0.15
 """Where the domains share no words, every output is in the right domain and self-BLEU says nothing to choose by."""
-MOST_SPOILED = 0.22
-"""The default `min_confidence` is the lowest at which the confidences expect no larger share to be spoiled."""
 ENOUGH = 100
 """A direction with so many held-out sentences is judged by itself."""
 FLOOD = 0.25
@@ -123,7 +121,7 @@ def attempt(rewriter: Rewriter, sources: Sequence[Source], strength: float, pres
     if rewriter.chooser.profile.translates:
         return withholding(0.0)
     stricter = [withholding(least) for least in preset.thresholds]
-    return next((option for option in stricter if option.worst_spoiled <= MOST_SPOILED), stricter[-1])
+    return next((option for option in stricter if option.worst_spoiled <= preset.most_spoiled), stricter[-1])
 
 
 def best_of(attempts: Sequence[Attempt]) -> Attempt:

@@ -21,6 +21,8 @@ MASSIVE = 10
 """So do those in which one position's input is so many times the usual size. All later attention leans on that one."""
 BLOCK = 1 << 17
 """So many weights are converted at a time, which the processor's cache holds."""
+ROWS = 8
+"""Many rows are padded to a multiple of this, since oneDNN compiles and keeps a kernel for each number of them."""
 TINY = 1e-12
 SAMPLE = (
     "\nYesterday we walked down to the river, and I thought that it was lovely.\nWhy did Anna leave at 10?"
@@ -135,7 +137,10 @@ class Int8Linear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         rows = torch.addcmul(self.offset, inputs.reshape(-1, inputs.size(-1)), self.gain)
         step = rows.abs().amax(1, keepdim=True).clamp_(min=TINY) / 127
-        products = self.product(rows.div_(step).add_(128.5).to(torch.uint8))
+        count = len(rows)
+        levels = rows.new_zeros(count + -count % ROWS * (count > 2 * ROWS), rows.size(1), dtype=torch.uint8)
+        levels[:count] = rows.div_(step).add_(128.5)
+        products = self.product(levels)[:count]
         outputs = torch.addcmul(self.bias, products, step, out=products).view(*inputs.shape[:-1], len(self.bias))
         return outputs.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else outputs
 

@@ -50,12 +50,14 @@ class Searcher:
         for row, query in enumerate(queries):
             bonus[row, [piece for piece in query.banned if UNK < piece < FIRST_RARE]] = IMPOSSIBLE
         memory = self.network.encode(Sentences.of(tokens, source))
-        stepper = Biased(self.network.start(memory, target, shortlist=True), bonus.to(device))
+        stepper = self.network.start(memory, target, shortlist=True)
+        biased = Biased(stepper, bonus.to(device)) if bonus.any() else None
         window = UNPRUNED if search.count > 1 else WINDOW
         limits = (1.3 * (tokens != PAD).sum(1)).long() + 5
-        found = beam_search(Constrained(stepper, (tokens == UNK).sum(1)), limits, beam, window)
+        found = beam_search(Constrained(biased or stepper, (tokens == UNK).sum(1)), limits, beam, window)
+        totals = found.scores.sum(2)
         totals = torch.where(
-            found.scores.sum(2) > IMPOSSIBLE / 2, found.scores.sum(2) - stepper.total(found.tokens), IMPOSSIBLE
+            totals > IMPOSSIBLE / 2, totals - (biased.total(found.tokens) if biased else 0), IMPOSSIBLE
         )
         return [
             [(_with_rare(ids, query.ids), s) for ids, s in zip(outputs, scores, strict=True) if s > IMPOSSIBLE / 2]

@@ -138,7 +138,8 @@ class Int8Linear(nn.Module):
         rows = torch.addcmul(self.offset, inputs.reshape(-1, inputs.size(-1)), self.gain)
         step = rows.abs().amax(1, keepdim=True).clamp_(min=TINY) / 127
         count = len(rows)
-        levels = rows.new_zeros(count + -count % ROWS * (count > 2 * ROWS), rows.size(1), dtype=torch.uint8)
+        padding = -count % ROWS if count > 2 * ROWS else 0
+        levels = rows.new_zeros(count + padding, rows.size(1), dtype=torch.uint8)
         levels[:count] = rows.div_(step).add_(128.5)
         products = self.product(levels)[:count]
         outputs = torch.addcmul(self.bias, products, step, out=products).view(*inputs.shape[:-1], len(self.bias))

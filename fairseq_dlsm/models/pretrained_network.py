@@ -53,7 +53,7 @@ class PretrainedTransducer(Transducer):
         self._adapted = self._adapted_layers()
         self.adapters = nn.ModuleList(Adapter(layer, rank) for layer in self._adapted)
         self._first: dict[Any, tuple[Tensor, Tensor]] = {}
-        self._rounded_first: dict[int, Int8Linear] = {}
+        self._rounded_head: Int8Linear | None = None
         self._register_state_dict_hook(_without_base)
         self.register_load_state_dict_post_hook(_base_is_not_missing)
 
@@ -86,7 +86,7 @@ class PretrainedTransducer(Transducer):
 
         def run() -> None:
             if (states := self._states(self.encode(sample), sample)[0]).size(1) >= NARROWEST:
-                self._rounded_first[self.head] = Int8Linear(*self.output_layer(torch.arange(self.head)), states)
+                self._rounded_head = Int8Linear(*self.output_layer(torch.arange(self.head)), states)
 
         round_layers(self.base, [self.base.get_encoder(), self.base.get_decoder()], folder, run, merged)
 
@@ -136,8 +136,8 @@ class PretrainedTransducer(Transducer):
 
     def first_logits(self, states: Tensor, count: int) -> Tensor:
         """(N, count) in fp32, for the first pieces. Their weights are gathered once, in the decoder's precision."""
-        if count in self._rounded_first:
-            return cast(Tensor, self._rounded_first[count](states))
+        if self._rounded_head is not None and count == self.head:
+            return cast(Tensor, self._rounded_head(states))
         like = self._adapted[-1].weight
         if (key := (count, like.dtype, like.device)) not in self._first:
             with torch.inference_mode(False):
